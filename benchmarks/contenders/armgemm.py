@@ -1,0 +1,62 @@
+"""armgemm's prepared layers, writing into an array that is reused."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import armgemm as ag
+from contenders import Entry
+from contenders.formats import X_SCALE, X_ZERO, Y_SCALE, Y_ZERO, quantized, real
+from layers import Layer, Network, Workload
+
+
+def operator(layer: Layer, precision: str) -> Callable[..., np.ndarray]:
+    """The layer bound to its input. It takes ``out=``."""
+    options: dict[str, Any] = {"activation": "relu"}
+    if precision == "i8":
+        x, w, scale, bias = quantized(layer)
+        options["quantization"] = ag.Quantization(
+            input_scale=X_SCALE,
+            input_zero_point=X_ZERO,
+            weight_scale=scale,
+            output_scale=Y_SCALE,
+            output_zero_point=Y_ZERO,
+        )
+    else:
+        x, w, bias = (a.astype(np.float16 if precision == "f16" else a.dtype) for a in layer.data())
+    return bind(layer, x, w, bias, **options)
+
+
+def bind(
+    layer: Layer, x: np.ndarray, w: np.ndarray, bias: np.ndarray, **options: Any
+) -> Callable[..., np.ndarray]:
+    """``options`` go to weighted layers, and their ``layout`` to any."""
+    layout = options.get("layout", "NHWC")
+    window = {"stride": layer.stride, "padding": "same"}
+    if layer.kind in ("conv", "deconv"):
+        make = ag.Conv2d if layer.kind == "conv" else ag.ConvTranspose2d
+        window |= {"dilation": layer.dilation, "groups": layer.groups}
+        return partial(make(w, bias, **window, **options), x)
+    if layer.kind == "linear":
+        return partial(ag.Dense(w[0, 0], bias, **options), x)
+    if layer.kind == "mean":
+        return partial(ag.global_avg_pool2d, x, layout=layout)
+    if layer.kind == "corr":
+        reach = layer.kernel
+        attrs = ag.CorrelationAttrs(max_displacement=reach, stride2=layer.stride, padding=reach)
+        return partial(ag.correlation, x, w, attrs, layout=layout)
+    pool = ag.max_pool2d if layer.kind == "max" else ag.avg_pool2d
+    return partial(pool, x, layer.kernel, **window, layout=layout)
+
+
+def prepare(layer: Workload, precision: str, threads: int) -> Entry:
+    ag.set_num_threads(threads)
+    if isinstance(layer, Network):
+        model = ag.load(layer.path, precision="float16" if precision == "f16" else "float32")
+        run = partial(model, layer.data())
+        return Entry(run, lambda: y[0] if isinstance(y := run(), tuple) else y)
+    call = operator(layer, precision)
+    out = np.zeros_like(call())
+    return Entry(partial(call, out=out), lambda: real(out))

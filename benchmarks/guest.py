@@ -1,0 +1,16 @@
+"""The part of a modelled race that runs under armsim: one contender on a list of layers."""
+
+import pickle
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import contenders
+from region import measure
+
+name, precision, folder = sys.argv[1:]
+for index, layer in enumerate(pickle.loads(Path(folder, "layers").read_bytes())):
+    if entry := contenders.prepare(name, layer, precision, 1):
+        measure(str(index), entry.run)
+        np.save(Path(folder, f"{index}.npy"), entry.result())
