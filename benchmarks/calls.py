@@ -4,13 +4,15 @@
 import argparse
 import multiprocessing
 import re
+import subprocess
+import sys
 import timeit
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -211,9 +213,17 @@ def print_scratch(threads: int) -> None:
         print(line, flush=True)
 
 
+def print_import_time() -> None:
+    code = "import numpy, timeit; print(timeit.timeit('import armgemm', number=1))"
+    command = [sys.executable, "-c", code]
+    seconds = [float(subprocess.check_output(command, cwd=Path(__file__).parent)) for _ in range(9)]
+    print(f"median {median(seconds) * 1e3:.1f} ms\n")
+
+
 def main() -> None:
     titles = {name: title for name, (title, _) in COMPARISONS.items()}
     titles["scratch"] = "memory a thread on those large inputs"
+    titles["import"] = "time that importing armgemm adds to NumPy's"
     parser = argparse.ArgumentParser(
         description=__doc__,
         epilog="\n".join(f"{name:12}{title}" for name, title in titles.items()),
@@ -228,6 +238,8 @@ def main() -> None:
         ag.set_num_threads(options.threads)
         if name == "scratch":
             print_scratch(options.threads)
+        elif name == "import":
+            print_import_time()
         else:
             compare(COMPARISONS[name][1](), options.threads)
 
