@@ -1,0 +1,45 @@
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("cases", "support")
+
+import armgemm as ag  # noqa: E402
+from catalogue import CATALOGUE  # noqa: E402
+from draw import Draw  # noqa: E402
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "kernels: is run again on every other instruction set")
+
+
+def pytest_report_header():
+    return f"armgemm: {ag.cpu_info()}"
+
+
+@pytest.fixture
+def draw(request):
+    """Seeded by the test's name. Set ARMGEMM_TEST_SEED to try other cases."""
+    return Draw(request.node.name + os.environ.get("ARMGEMM_TEST_SEED", ""))
+
+
+@pytest.fixture(params=["NHWC", "NCHW"])
+def layout(request):
+    return request.param
+
+
+@pytest.fixture(params=CATALOGUE)
+def case(request, draw):
+    """One small call of each operator, by each of its algorithms."""
+    return CATALOGUE[request.param](draw)
+
+
+@pytest.fixture(autouse=True)
+def three_threads():
+    """Splits work unevenly, and does so even on a machine with one core."""
+    before = ag.get_num_threads()
+    ag.set_num_threads(3)
+    yield
+    ag.set_num_threads(before)

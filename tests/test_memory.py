@@ -1,0 +1,78 @@
+"""Scratch memory depends on the tile, not on the image, and nothing leaks."""
+
+import sys
+
+import pytest
+
+from support import native_only, run_python
+
+pytestmark = [native_only, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
+
+# Not ru_maxrss, which starts from the parent's peak.
+MEASURE = """
+import re
+import numpy as np
+import armgemm as ag
+
+def peak_kb():
+    return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+
+def ones(*shape):
+    return np.ones(shape, np.float32)
+
+ag.set_num_threads(2)
+{setup}
+before = peak_kb()
+{work}
+print(peak_kb() - before)
+"""
+
+
+def growth_in_megabytes(setup, work):
+    return int(run_python("-c", MEASURE.format(setup=setup, work=work))) / 1024
+
+
+@pytest.mark.parametrize(
+    "shape", [(1, 768, 1024, 16), (1, 6, 131072, 16), (192, 64, 64, 16)], ids=str
+)
+@pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
+def test_scratch_stays_under_8_mb_a_thread_on_a_50_mb_input(shape, layout):
+    batch, height, width, channels = shape
+    nhwc = layout == "NHWC"
+    setup = f"""
+x, out = (ones{shape if nhwc else (batch, channels, height, width)} for _ in range(2))
+weight = ones{(3, 3, 16, 16) if nhwc else (16, 16, 3, 3)}
+depthwise = ones{(3, 3, 1, 16) if nhwc else (16, 1, 3, 3)}
+options = dict(padding=1, layout="{layout}", out=out)
+nine_channels = {"out[..., :9]" if nhwc else "out[:, :9]"}
+"""
+    work = f"""
+ag.conv2d(x, weight, algorithm="direct", **options)
+ag.conv2d(x, weight, **options)
+ag.conv2d(x, depthwise, groups=16, **options)
+ag.conv_transpose2d(x, weight, **options)
+ag.avg_pool2d(x, 3, stride=1, **options)
+ag.correlation(x, x, ag.CorrelationAttrs(padding=1), layout="{layout}", out=nine_channels)
+"""
+    assert growth_in_megabytes(setup, work) < 2 * 8
+
+
+def test_memory_stays_flat_as_layers_sizes_and_errors_come_and_go():
+    setup = """
+weight = ones(3, 3, 32, 32)
+kept = ag.Conv2d(weight, padding=1)
+
+def churn(rounds):
+    for i in range(rounds):
+        x = ones(1 + i % 13, 1 + i % 17, 32)
+        kept(x, out=x)
+        ag.Conv2d(weight, padding=1)(x)
+        ag.matmul(x, weight[0, 0])
+        try:
+            ag.conv2d(x[..., :5], weight)
+        except ValueError:
+            pass
+
+churn(13 * 17)
+"""
+    assert growth_in_megabytes(setup, "churn(2000)") < 4

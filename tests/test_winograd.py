@@ -1,0 +1,88 @@
+"""Layers wide enough for Winograd. Each test first makes sure that it is what runs."""
+
+import numpy as np
+import pytest
+
+import cases
+import random_cases
+from catalogue import CATALOGUE
+from draw import ACTIVATIONS
+from support import trials
+
+pytestmark = pytest.mark.kernels
+
+LAYERS = {
+    "3x3": {"window": 3, "padding": 1},
+    "3x3 valid": {"window": 3},
+    "5x5": {"window": 5, "padding": (2, 1, 0, 3)},
+    "1x5": {"window": (1, 5), "padding": "same"},
+    "dilated": {"window": 3, "dilation": 2, "padding": 2},
+    "strided": {"window": 5, "stride": 2, "padding": 2},
+    "grouped": {"window": 3, "groups": 2, "padding": 1},
+    "transposed": {"window": 3, "transposed": True, "padding": 1},
+    "upsampling": {"window": 4, "transposed": True, "stride": 2, "padding": 1},
+}
+every_layer = pytest.mark.parametrize("name", LAYERS)
+
+
+def winograd_case(draw, name, layout="NHWC", **options):
+    options |= LAYERS[name]
+    scale = 1 if options.get("transposed") else options.get("stride", 1)
+    groups = options.get("groups", 1)
+    shape = 1, *draw.pair(14 * scale, 19 * scale), groups * draw.choice([47, 48, 49])
+    case = cases.conv(draw, shape, filters=groups * draw.choice([47, 48]), layout=layout, **options)
+    assert case.algorithm().startswith("winograd")
+    return case
+
+
+@trials(2)
+@every_layer
+def test_matches_the_reference(draw, name, trial):
+    layout = draw.choice(["NHWC", "NCHW"])
+    winograd_case(draw, name, layout, **random_cases.epilogue(draw)).check()
+
+
+@every_layer
+def test_non_finite_values_reach_just_their_windows(draw, name):
+    case = winograd_case(draw, name, residual=True, activation="relu")
+    case.input[0, 0, 0, 0] = np.inf
+    case.input[0, 6, 7, -1] = np.nan
+    case.input[0, -1, -2, 5] = -np.inf
+    case.check()
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS, ids=str)
+def test_no_activation_hides_a_spoilt_tile(draw, layout, activation):
+    case = CATALOGUE[f"winograd-{layout}"](draw, activation=activation)
+    assert case.algorithm().startswith("winograd")
+    case.input[0, 5, 6, 7] = np.nan
+    case.check()
+
+
+def test_values_that_overflow_only_in_the_transform(draw):
+    case = winograd_case(draw, "3x3", bias=False)
+    case.input[...] *= 1e38
+    case.operands["weight"] *= 1e-3
+    case.check()
+
+
+def test_a_layer_serves_sizes_that_want_different_tiles(draw):
+    case = cases.conv(draw, (1, 1, 1, 32), 3, 32, padding=1)
+    layer, algorithms = case.layer(), set()
+    for plane in [(1, 1), (2, 2), (4, 4), (6, 6), (1, 40), (40, 2), (5, 10), (24, 24), (4, 4)]:
+        x = case.operands["x"] = draw.array(1, *plane, 32)
+        algorithms.add(layer.algorithm(x.shape))
+        case.check(layer(x))
+    assert len(algorithms) > 1
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "algorithm"),
+    [
+        ("winograd", {"algorithm": "direct"}, "direct"),
+        ("pointwise", {}, "direct"),
+        ("depthwise", {}, "depthwise"),
+    ],
+)
+def test_other_algorithms_are_named(draw, layout, name, options, algorithm):
+    assert CATALOGUE[f"{name}-{layout}"](draw, **options).algorithm() == algorithm

@@ -1,0 +1,58 @@
+"""The same values laid out in memory in the ways that users' arrays are."""
+
+import numpy as np
+
+
+def filled(view, values):
+    view[...] = values
+    return view
+
+
+def reversed_axes(x):
+    return np.flip(np.flip(x).copy())
+
+
+def every_other(x):
+    return filled(np.zeros([2 * n for n in x.shape], x.dtype)[(np.s_[::2],) * x.ndim], x)
+
+
+def cropped(x):
+    """Rows are contiguous, as in a region of a frame or a channel range of a wider tensor."""
+    return filled(np.zeros([n + 3 for n in x.shape], x.dtype)[(np.s_[1:-2],) * x.ndim], x)
+
+
+def channels_last(x):
+    """How PyTorch may store an NCHW tensor."""
+    return np.moveaxis(np.moveaxis(x, 1, -1).copy(), -1, 1) if x.ndim > 1 else x.copy()
+
+
+def unaligned(x):
+    return filled(np.zeros(x.nbytes + 1, np.uint8)[1:].view(x.dtype).reshape(x.shape), x)
+
+
+def record_field(x):
+    """Strides that are no multiple of the element's size."""
+    return filled(np.zeros(x.shape, [("value", x.dtype), ("flag", np.uint8)])["value"], x)
+
+
+def fortran_order(x):
+    return x.copy(order="F")
+
+
+def byte_swapped(x):
+    return x.astype(x.dtype.newbyteorder())
+
+
+def read_only(x):
+    return np.frombuffer(x.tobytes(), x.dtype).reshape(x.shape)
+
+
+STRIDED = [
+    reversed_axes,
+    every_other,
+    cropped,
+    channels_last,
+    unaligned,
+    record_field,
+    fortran_order,
+]
