@@ -1,0 +1,16 @@
+// Every kernel, for the vector vocabulary that was included before this header.
+#pragma once
+
+#include "kernels/activation.h"
+#include "kernels/copy.h"
+#include "kernels/depthwise.h"
+#include "kernels/dot.h"
+#include "kernels/gemm.h"
+#include "kernels/reduce.h"
+#include "kernels/winograd.h"
+
+#define ALL_KERNELS                                                                               \
+    .lanes = LANES, .panel = PANEL, .depthwise_panel = DEPTHWISE_PANEL, .gemm = gemm, .dot = dot, \
+    .depthwise = depthwise, .winograd_input = winograd_input, .winograd_output = winograd_output, \
+    .reduce = reduce, .activate = activate, .combine = combine, .copy_rows = copy_rows,           \
+    .transpose = transpose

@@ -1,0 +1,58 @@
+// Moving 4-byte elements between layouts.
+#pragma once
+
+#include "kernels/vectors.h"
+
+INLINE void copy_step(int64_t offset, int lanes, int vectors, char *to, const char *from) {
+    vec values[4];
+    EACH (v, vectors) {
+        values[v] = load_lanes(from + offset + v * VECTOR_BYTES, lanes);
+    }
+    EACH (v, vectors) {
+        store_lanes(to + offset + v * VECTOR_BYTES, values[v], lanes);
+    }
+}
+
+static void copy_rows(char *to, const char *from, ag_loop rows, int64_t width) {
+    int64_t bulk = (width & -(4 * LANES)) * 4;
+    for (int64_t row = 0; row < rows.count; row++) {
+        const char *source = from + row * rows.from_stride;
+        char *target = to + row * rows.to_stride;
+        for (int64_t offset = 0; offset < bulk; offset += 4 * VECTOR_BYTES) {
+            copy_step(offset, LANES, 4, target, source);
+        }
+        EACH_VECTOR(width - bulk / 4, copy_step, 1, target + bulk, source + bulk);
+    }
+}
+
+INLINE void transpose_square(char *to, const char *from, ag_loop rows, int height, int width) {
+    vec square[LANES];
+    EACH (i, LANES) {
+        if (i && i < height) from = opaque(from + rows.from_stride);
+        square[i] = i < height ? load_lanes(from, width) : vec_splat(0);
+    }
+    vec_transpose(square);
+    EACH (i, LANES) {
+        if (i >= width) break;
+        if (i) to = (char *)opaque(to + rows.to_stride);
+        store_lanes(to, square[i], height);
+    }
+}
+
+static void transpose(char *to, const char *from, ag_loop rows, int64_t width) {
+    // Bands of 16 rows write whole cache lines, and read few enough streams to prefetch.
+    for (int64_t band = 0; band < rows.count; band += 16) {
+        int64_t end = band + 16 < rows.count ? band + 16 : rows.count;
+        for (int64_t j = 0; j < width; j += LANES) {
+            for (int64_t i = band; i < end; i += LANES) {
+                char *target = to + j * rows.to_stride + i * 4;
+                const char *source = from + i * rows.from_stride + j * 4;
+                int down = end - i < LANES ? (int)(end - i) : LANES;
+                int across = width - j < LANES ? (int)(width - j) : LANES;
+                down == LANES &&across == LANES
+                    ? transpose_square(target, source, rows, LANES, LANES)
+                    : transpose_square(target, source, rows, down, across);
+            }
+        }
+    }
+}

@@ -1,0 +1,121 @@
+// Pooling along one axis. Two passes make a window of any size.
+#pragma once
+
+#include "kernels/vectors.h"
+
+enum { REDUCE_VECTORS = 8 };  // enough chains to hide the latency of an add on two pipes
+
+INLINE vec reduce_first(ag_reduction reduction, vec x) {
+    return reduction == AG_SUM_OF_SQUARES ? x * x : x;
+}
+
+INLINE vec reduce_next(ag_reduction reduction, vec total, vec x) {
+    if (reduction == AG_SUM_OF_SQUARES) return vec_fma(total, x, x);
+    return reduction == AG_MAXIMUM ? vec_max(total, x) : total + x;
+}
+
+INLINE vec reduce_merge(ag_reduction reduction, vec a, vec b) {
+    return reduction == AG_MAXIMUM ? vec_max(a, b) : a + b;
+}
+
+INLINE void reduce_finish(const ag_reduce_args *args, ag_reduction reduction, vec *totals,
+                          int vectors, int lanes, char *to) {
+    if (args->resume) {
+        EACH (v, vectors) {
+            totals[v] =
+                reduce_merge(reduction, totals[v], load_lanes(to + v * VECTOR_BYTES, lanes));
+        }
+    }
+    if (reduction != AG_MAXIMUM && args->scale != 1) {
+        EACH (v, vectors) totals[v] *= args->scale;
+    }
+    if (reduction != AG_MAXIMUM && args->root) {
+        EACH (v, vectors) totals[v] = vec_sqrt(totals[v]);
+    }
+    EACH (v, vectors) store_lanes(to + v * VECTOR_BYTES, totals[v], lanes);
+}
+
+INLINE void reduce_step(int64_t offset, int lanes, const ag_reduce_args *args,
+                        ag_reduction reduction, int vectors, const char *from, char *to) {
+    vec totals[REDUCE_VECTORS];
+    from += offset;
+    EACH (v, vectors) {
+        totals[v] = reduce_first(reduction, load_lanes(from + v * VECTOR_BYTES, lanes));
+    }
+    for (int64_t tap = args->taps; tap > 1; tap--) {
+        from += args->tap_stride;
+        EACH (v, vectors) {
+            totals[v] =
+                reduce_next(reduction, totals[v], load_lanes(from + v * VECTOR_BYTES, lanes));
+        }
+    }
+    reduce_finish(args, reduction, totals, vectors, lanes, to + offset);
+}
+
+INLINE void reduce_run(const ag_reduce_args *args, ag_reduction reduction, const char *from,
+                       char *to) {
+    const char *end = from + args->taps * 4;
+    vec total = vec_splat(reduction == AG_MAXIMUM ? -INFINITY : 0), other = total;
+    for (; end - from >= 2 * VECTOR_BYTES; from += 2 * VECTOR_BYTES) {
+        total = reduce_next(reduction, total, vec_load(from));
+        other = reduce_next(reduction, other, vec_load(from + VECTOR_BYTES));
+    }
+    if (end - from > VECTOR_BYTES) {
+        total = reduce_next(reduction, total, vec_load(from));
+        from += VECTOR_BYTES;
+    }
+    if (from < end) {
+        // Lanes that load as zero suit a sum; a maximum may see some taps twice instead.
+        vec last = reduction == AG_MAXIMUM ? vec_load(end - VECTOR_BYTES)
+                                           : vec_load_first(from, (int)(end - from) / 4);
+        other = reduce_next(reduction, other, last);
+    }
+    total = reduce_merge(reduction, total, other);
+    if (reduction == AG_MAXIMUM) {
+        float lanes[LANES];
+        vec_store(lanes, total);
+        UNROLL
+        for (int i = 1; i < LANES; i++) total = vec_max(total, vec_splat(lanes[i]));
+    } else {
+        total = vec_splat(vec_sum(total));
+    }
+    reduce_finish(args, reduction, &total, 1, 1, to);
+}
+
+INLINE void reduce_pixels(const ag_reduce_args *args, ag_reduction reduction) {
+    for (int64_t pixel = 0; pixel < args->pixels.count; pixel++) {
+        const char *from = args->from + pixel * args->pixels.from_stride;
+        char *to = args->to + pixel * args->pixels.to_stride;
+        if (args->along_taps) {
+            reduce_run(args, reduction, from, to);
+            continue;
+        }
+        int64_t done = 0;
+        for (; done + REDUCE_VECTORS * LANES <= args->channels; done += REDUCE_VECTORS * LANES) {
+            reduce_step(done * 4, LANES, args, reduction, REDUCE_VECTORS, from, to);
+        }
+        if (args->channels & 4 * LANES) {
+            reduce_step(done * 4, LANES, args, reduction, 4, from, to);
+            done += 4 * LANES;
+        }
+        if (args->channels & 2 * LANES) {
+            reduce_step(done * 4, LANES, args, reduction, 2, from, to);
+            done += 2 * LANES;
+        }
+        EACH_VECTOR(args->channels - done, reduce_step, args, reduction, 1, from + done * 4,
+                    to + done * 4);
+    }
+}
+
+static void reduce(const ag_reduce_args *given) {
+    ag_reduce_args args = *given;
+    if (args.pixels.from_stride == args.channels * 4 &&
+        args.pixels.to_stride == args.channels * 4) {
+        args.channels *= args.pixels.count, args.pixels.count = args.pixels.count > 0;
+    }
+    switch (args.reduction) {
+    case AG_MAXIMUM: reduce_pixels(&args, AG_MAXIMUM); break;
+    case AG_SUM: reduce_pixels(&args, AG_SUM); break;
+    case AG_SUM_OF_SQUARES: reduce_pixels(&args, AG_SUM_OF_SQUARES); break;
+    }
+}

@@ -1,0 +1,127 @@
+// The contract between operators and kernels. Kernels are pure: they do not allocate, keep state,
+// or touch a byte outside the arrays described here. Every stride and offset counts bytes.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "armgemm.h"
+#include "kernels/winograd_points.h"
+
+enum {
+    AG_TILE_ROWS = 6,         // of the GEMM's register tile
+    AG_MAX_PANEL = 64,        // the widest `panel` of any instruction set
+    AG_DEPTHWISE_PIXELS = 8,  // outputs that share a depthwise kernel's loads
+    AG_STRIP_TAPS = 5,        // weights that it holds in registers
+};
+
+// What happens to a sum on its way out: clamp(bias + sum + addend).
+typedef struct ag_epilogue {
+    const float *bias;   // padded to whole vectors; NULL for none
+    const char *addend;  // laid out as the output, which it may be; NULL for none
+    float low, high;     // infinite for no bound
+} ag_epilogue;
+
+// A sum over `taps` runs of `depth` elements: row r of A has run t at a + a_rows[r] + a_taps[t].
+// Packed B is panels of `panel` columns, each stored row by row; the last has whole vectors only.
+typedef struct ag_gemm_args {
+    const char *a;
+    const int64_t *a_rows, *a_taps;
+    int64_t taps, depth;
+    const char *b;
+    int64_t b_depth, b_first;  // the rows that a packed panel has, and the first to use
+    int64_t b_stride;          // if not 0, B is not packed but row-major, and has whole vectors
+    char *c;
+    const int64_t *c_rows;
+    int64_t rows, columns;
+    ag_epilogue epilogue;
+} ag_gemm_args;
+
+// c[i][j] = scale * the sum over `depth` of a[i] * b[j], or of |a[i] - b[j]|.
+typedef struct ag_dot_args {
+    const char *a, *b;
+    char *c;
+    int64_t a_stride, b_stride, c_stride;
+    int64_t rows, columns, depth;
+    float scale;
+    bool distance;
+    bool resume;  // add to what c holds
+} ag_dot_args;
+
+// Taps of one kernel row that are as far apart as the outputs, so that they share their inputs.
+typedef struct ag_strip {
+    int64_t pixel;   // the first tap's input, from the window's left edge
+    int64_t weight;  // the first tap's offset in a kernel row
+    int taps;
+    unsigned inside;  // the kernel's own note: which inputs of the current tile exist
+} ag_strip;
+
+// One row of a depthwise convolution. Pixels outside [0, width) are skipped as padding. Weights are
+// panels of `depthwise_panel` channels, each [kernel row][kernel column][channel].
+typedef struct ag_depthwise_args {
+    const char *in;  // pixel 0 of the first input row
+    int64_t rows, row_stride, width, pixel_stride;
+    int64_t left, step;  // the first window's left edge, and the pixels to the next window's
+    ag_strip *strips;
+    int64_t strip_count;
+    const char *weights;
+    int64_t tap_stride, kernel_row_stride, panel_stride;  // `tap_stride` is within a strip
+    char *out;
+    int64_t pixels, out_stride, channels;
+    ag_epilogue epilogue;
+} ag_depthwise_args;
+
+// A family of equal steps through an input and an output.
+typedef struct ag_loop {
+    int64_t count, from_stride, to_stride;
+} ag_loop;
+
+// A one-dimensional Winograd transform, over `width` adjacent channels at each step of two loops.
+typedef struct ag_transform_args {
+    int points;
+    const char *from;
+    char *to;
+    int64_t from_step, to_step;  // between the elements of one transform
+    ag_loop outer, inner;
+    int64_t width;
+    int outputs, kept;            // an inverse transform's results, and how many of them to store
+    const ag_epilogue *epilogue;  // for the last inverse transform, else NULL
+} ag_transform_args;
+
+typedef enum ag_reduction { AG_MAXIMUM, AG_SUM, AG_SUM_OF_SQUARES } ag_reduction;
+
+// For each pixel and channel, `to` = scale * the reduction of `taps` inputs, then its root.
+typedef struct ag_reduce_args {
+    ag_reduction reduction;
+    const char *from;
+    char *to;
+    ag_loop pixels;
+    int64_t channels, taps, tap_stride;
+    bool along_taps;  // one channel with a vector or more of adjacent taps, as in a plane of NCHW
+    bool resume;      // start from what `to` holds
+    float scale;
+    bool root;
+} ag_reduce_args;
+
+typedef struct ag_kernels {
+    const char *name;
+    int64_t lanes, panel, depthwise_panel;
+    double stream_bytes_per_cycle;  // from beyond the L2 cache, for cost estimates
+
+    void (*gemm)(const ag_gemm_args *args);
+    void (*dot)(const ag_dot_args *args);
+    void (*depthwise)(const ag_depthwise_args *args);
+    void (*winograd_input)(const ag_transform_args *args);
+    // With an epilogue, returns whether every result was finite before it.
+    bool (*winograd_output)(const ag_transform_args *args);
+    void (*reduce)(const ag_reduce_args *args);
+    // Applies in place an activation from AG_CLIP on.
+    void (*activate)(const ag_activation *activation, char *rows, int64_t count, int64_t stride,
+                     int64_t width);
+    // to[row][i] = the sum over `terms` of factors[row][term] * from[term][i], for whole vectors.
+    void (*combine)(const float factors[][AG_MAX_POINTS], int terms, const char *from,
+                    int64_t from_stride, char *const *to, int rows, int64_t width);
+    // Both move 4-byte elements. `transpose` writes column j of `from` at to + j * to_stride.
+    void (*copy_rows)(char *to, const char *from, ag_loop rows, int64_t width);
+    void (*transpose)(char *to, const char *from, ag_loop rows, int64_t width);
+} ag_kernels;

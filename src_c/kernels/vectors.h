@@ -1,0 +1,43 @@
+// What all kernels share: partial vectors and the epilogue.
+#pragma once
+
+#include <math.h>
+
+#include "kernels/table.h"
+
+enum { VECTOR_BYTES = LANES * sizeof(float) };
+
+// With a constant `lanes`, as on every hot path, the choice folds away.
+INLINE vec load_lanes(const char *from, int lanes) {
+    return __builtin_constant_p(lanes) && lanes == LANES ? vec_load(from)
+                                                         : vec_load_first(from, lanes);
+}
+
+INLINE void store_lanes(char *to, vec x, int lanes) {
+    __builtin_constant_p(lanes) && lanes == LANES ? vec_store(to, x)
+                                                  : vec_store_first(to, x, lanes);
+}
+
+// Runs `step(offset, lanes, ...)` over `width` floats: whole vectors, then what is left.
+#define EACH_VECTOR(width, step, ...)                                                        \
+    do {                                                                                     \
+        int64_t offset_ = 0, whole_ = (int64_t)((uint64_t)(width) / LANES) * VECTOR_BYTES;   \
+        for (; offset_ < whole_; offset_ += VECTOR_BYTES) step(offset_, LANES, __VA_ARGS__); \
+        if ((width) & (LANES - 1)) step(offset_, (int)((width) & (LANES - 1)), __VA_ARGS__); \
+    } while (0)
+
+// The bias from `channel` on, for at most one panel.
+INLINE const char *bias_from(const ag_epilogue *epilogue, int64_t channel) {
+    static _Alignas(64) const float zeros[AG_MAX_PANEL];
+    return (const char *)(epilogue->bias ? epilogue->bias + channel : zeros);
+}
+
+// Each bound costs as much as one step of a sum, so a missing one is skipped.
+INLINE void clamp_all(vec *values, int count, float low, float high) {
+    if (low > -INFINITY) {
+        EACH (i, count) values[i] = vec_at_least(values[i], vec_splat(low));
+    }
+    if (high < INFINITY) {
+        EACH (i, count) values[i] = vec_at_most(values[i], vec_splat(high));
+    }
+}

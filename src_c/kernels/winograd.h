@@ -1,0 +1,158 @@
+// The input and output transforms of Winograd convolution along one axis, for any table of points.
+// Once unrolled, the loops over points fold into the shortest known sequences (12 operations for
+// six points, 26 for eight): the compiler merges equal terms and drops unused ones.
+#pragma once
+
+#include "kernels/vectors.h"
+
+// The inputs are a polynomial's coefficients; this multiplies in the factor x^2 - p^2.
+INLINE void deflate(vec *terms, int points, float p) {
+    UNROLL
+    for (int i = 0; i + 2 < points; i++) {
+        terms[i] = vec_fma(terms[i + 2], terms[i], vec_splat(-p * p));
+    }
+}
+
+INLINE void input_step(int64_t offset, int lanes, const ag_transform_args *args, int points,
+                       const char *from, char *to) {
+    const float *pair = ag_winograd_pairs[points];
+    int pairs = (points - 1) / 2, zero = points % 2 == 0;
+    vec inputs[AG_MAX_POINTS], results[AG_MAX_POINTS];
+    EACH (i, points) {
+        inputs[i] = load_lanes(from + i * args->from_step + offset, lanes);
+    }
+    // A point's row has every other point as a root; the rows of zero and infinity have all pairs.
+    UNROLL
+    for (int j = 0; j <= pairs; j++) {
+        vec terms[AG_MAX_POINTS];
+        EACH (i, points) terms[i] = inputs[i];
+        EACH (other, pairs) {
+            if (other != j) deflate(terms, points, pair[other]);
+        }
+        if (j < pairs) {
+            results[2 * j] = terms[zero + 1] + terms[zero] * pair[j];
+            results[2 * j + 1] = terms[zero + 1] - terms[zero] * pair[j];
+        } else {
+            results[2 * j] = terms[0], results[points - 1] = terms[zero];
+        }
+    }
+    EACH (i, points) {
+        store_lanes(to + i * args->to_step + offset, results[i], lanes);
+    }
+}
+
+INLINE void input_loops(const ag_transform_args *args, int points) {
+    for (int64_t i = 0; i < args->outer.count; i++) {
+        const char *from = args->from + i * args->outer.from_stride;
+        char *to = args->to + i * args->outer.to_stride;
+        for (int64_t j = 0; j < args->inner.count; j++) {
+            EACH_VECTOR(args->width, input_step, args, points, from + j * args->inner.from_stride,
+                        to + j * args->inner.to_stride);
+        }
+    }
+}
+
+static void winograd_input(const ag_transform_args *given) {
+    const ag_transform_args args = *given;  // which no store can alias
+    WITH_CONSTANT(points, args.points, AG_MAX_POINTS, input_loops(&args, points));
+}
+
+// Result i is the sum over the points of p^i times the point's product. Scratch is padded, so
+// only the last transform, which has an epilogue and writes the output, heeds `lanes`.
+INLINE void output_step(int64_t offset, int lanes, const ag_transform_args *args, int points,
+                        int outputs, const ag_epilogue *epilogue, const char *from, int64_t to,
+                        vec *poison) {
+    const float *pair = ag_winograd_pairs[points];
+    int pairs = (points - 1) / 2;
+    vec products[AG_MAX_POINTS], results[AG_MAX_POINTS];
+    EACH (i, points) {
+        products[i] = load_lanes(from + i * args->from_step + offset, lanes);
+    }
+    EACH (i, outputs) {
+        vec sum = products[i == outputs - 1 ? points - 1 : points - 2];
+        bool started = i == outputs - 1 || (i == 0 && points % 2 == 0);
+        UNROLL
+        for (int j = 0; j < pairs; j++, started = true) {
+            vec plus = products[2 * j], minus = products[2 * j + 1];
+            vec term = i % 2 ? plus - minus : plus + minus;
+            float power = 1;
+            EACH (n, i) power *= pair[j];
+            sum = !started     ? term * power
+                  : power == 1 ? sum + term
+                               : vec_fma(sum, term, vec_splat(power));
+        }
+        results[i] = sum;
+    }
+    if (epilogue) {
+        // Every product feeds the first or the last result, and zero times infinity is NaN.
+        *poison = vec_fma(*poison, results[0] + results[outputs - 1], vec_splat(0));
+        vec bias = load_lanes((const char *)epilogue->bias + offset, lanes);
+        EACH (i, outputs) results[i] += bias;
+        if (epilogue->addend) {
+            EACH (i, outputs) {
+                if (i >= args->kept) break;
+                results[i] += load_lanes(epilogue->addend + to + i * args->to_step + offset, lanes);
+            }
+        }
+        clamp_all(results, outputs, epilogue->low, epilogue->high);
+    }
+    EACH (i, outputs) {
+        if (epilogue && i >= args->kept) break;
+        store_lanes(args->to + to + i * args->to_step + offset, results[i], lanes);
+    }
+}
+
+INLINE bool output_loops(const ag_transform_args *args, int points, int outputs,
+                         const ag_epilogue *epilogue) {
+    vec poison = vec_splat(0);
+    int64_t width = epilogue ? args->width : (args->width + LANES - 1) & -LANES;
+    for (int64_t i = 0; i < args->outer.count; i++) {
+        const char *from = args->from + i * args->outer.from_stride;
+        int64_t to = i * args->outer.to_stride;
+        for (int64_t j = 0; j < args->inner.count; j++) {
+            EACH_VECTOR(width, output_step, args, points, outputs, epilogue,
+                        from + j * args->inner.from_stride, to + j * args->inner.to_stride,
+                        &poison);
+        }
+    }
+    return vec_sum(poison) == 0;
+}
+
+INLINE bool output_transform(const ag_transform_args *args, int points, int outputs) {
+    if (!ag_winograd_exists(points, outputs)) __builtin_unreachable();
+    if (!args->epilogue) return output_loops(args, points, outputs, NULL);
+    const ag_epilogue epilogue = *args->epilogue;
+    return output_loops(args, points, outputs, &epilogue);
+}
+
+static bool winograd_output(const ag_transform_args *given) {
+    const ag_transform_args args = *given;
+    bool finite;
+    WITH_CONSTANT(points, args.points, AG_MAX_POINTS,
+                  WITH_CONSTANT(outputs, args.outputs, (points == 1 ? 1 : points - 1),
+                                finite = output_transform(&args, points, outputs)));
+    return finite;
+}
+
+INLINE void combine_terms(const float factors[][AG_MAX_POINTS], int terms, const char *from,
+                          int64_t from_stride, char *const *to, int rows, int64_t width) {
+    for (int row = 0; row < rows; row++) {
+        vec factor[AG_MAX_POINTS];
+        char *target = to[row];
+        EACH (term, terms) factor[term] = vec_splat(factors[row][term]);
+        for (int64_t offset = 0; offset < width * 4; offset += VECTOR_BYTES) {
+            vec sum = vec_load(from + offset) * factor[0];
+            UNROLL
+            for (int term = 1; term < terms; term++) {
+                sum = vec_fma(sum, vec_load(from + term * from_stride + offset), factor[term]);
+            }
+            vec_store(target + offset, sum);
+        }
+    }
+}
+
+static void combine(const float factors[][AG_MAX_POINTS], int terms, const char *from,
+                    int64_t from_stride, char *const *to, int rows, int64_t width) {
+    WITH_CONSTANT(count, terms, AG_MAX_POINTS - 1,
+                  combine_terms(factors, count, from, from_stride, to, rows, width));
+}

@@ -1,0 +1,29 @@
+// Where each Toom-Cook transform evaluates its polynomials. All three of its matrices follow.
+//
+// A transform of n points takes, in this order: (n - 1) / 2 pairs +p and -p, then zero if n is
+// even, then infinity. The pairs come from a search for the least amplification of rounding error,
+// among numbers short enough for their powers to be exact in float32.
+#pragma once
+
+#include <stdbool.h>
+
+#include "simd/compiler.h"
+
+enum { AG_MAX_POINTS = 8, AG_MAX_PAIRS = 3, AG_MAX_OUTPUTS = 6 };
+
+static const float ag_winograd_pairs[AG_MAX_POINTS + 1][AG_MAX_PAIRS] = {
+    [3] = {1},
+    [4] = {1},
+    [5] = {0.4375f, 1.25f},
+    [6] = {0.6875f, 1.5f},
+    [7] = {0.3125f, 0.875f, 1.625f},
+    [8] = {1, 0.5625f, 1.75f},
+};
+
+// One point is the identity, for an axis with one tap. Seven outputs would break the accuracy
+// bound.
+INLINE bool ag_winograd_exists(int points, int outputs) {
+    return points == 1 ? outputs == 1
+                       : points <= AG_MAX_POINTS && outputs >= 2 && outputs < points &&
+                             outputs <= AG_MAX_OUTPUTS;
+}

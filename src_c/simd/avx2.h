@@ -1,0 +1,62 @@
+// The vector vocabulary of simd/scalar.h, on AVX2 with FMA.
+#pragma once
+
+#include <immintrin.h>
+
+#include "simd/compiler.h"
+
+enum { LANES = 8, REGISTERS = 16 };
+typedef float vec __attribute__((vector_size(32)));
+
+INLINE __m256i first_lanes(int count) {
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+
+INLINE vec vec_splat(float x) { return _mm256_set1_ps(x); }
+INLINE vec vec_load(const void *from) { return _mm256_loadu_ps(from); }
+INLINE void vec_store(void *to, vec x) { _mm256_storeu_ps(to, x); }
+INLINE vec vec_load_first(const void *from, int count) {
+    return _mm256_maskload_ps(from, first_lanes(count));
+}
+INLINE void vec_store_first(void *to, vec x, int count) {
+    // A masked store is microcoded on AMD before Zen 4.
+    count == LANES ? vec_store(to, x) : _mm256_maskstore_ps(to, first_lanes(count), x);
+}
+
+INLINE vec vec_fma(vec sum, vec a, vec b) { return _mm256_fmadd_ps(a, b, sum); }
+INLINE vec vec_reciprocal(vec x) { return vec_splat(1) / x; }
+INLINE vec vec_sqrt(vec x) { return _mm256_sqrt_ps(x); }
+INLINE vec vec_distance(vec a, vec b) { return _mm256_andnot_ps(vec_splat(-0.0f), a - b); }
+// x86's maximum and minimum return their second operand when either is NaN.
+INLINE vec vec_max(vec a, vec b) {
+    return _mm256_or_ps(_mm256_max_ps(a, b), _mm256_cmp_ps(a, a, _CMP_UNORD_Q));
+}
+INLINE vec vec_at_least(vec x, vec low) { return _mm256_max_ps(low, x); }
+INLINE vec vec_at_most(vec x, vec high) { return _mm256_min_ps(high, x); }
+INLINE vec vec_bits_to_exponent(vec x) { return (vec)_mm256_slli_epi32((__m256i)x, 23); }
+
+INLINE floats4 vec_sum4(const vec x[4]) {
+    vec sums = _mm256_hadd_ps(_mm256_hadd_ps(x[0], x[1]), _mm256_hadd_ps(x[2], x[3]));
+    return _mm256_castps256_ps128(sums) + _mm256_extractf128_ps(sums, 1);
+}
+INLINE float vec_sum(vec x) { return vec_sum4((vec[]){x, x, x, x})[0]; }
+
+INLINE void vec_transpose(vec rows[LANES]) {
+    vec pairs[8], fours[8];
+    UNROLL
+    for (int i = 0; i < 8; i += 2) {
+        pairs[i] = _mm256_unpacklo_ps(rows[i], rows[i + 1]);
+        pairs[i + 1] = _mm256_unpackhi_ps(rows[i], rows[i + 1]);
+    }
+    EACH (i, 4) {
+        int first = i / 2 * 4 + i % 2;
+        fours[2 * i] = _mm256_shuffle_ps(pairs[first], pairs[first + 2], 0x44);
+        fours[2 * i + 1] = _mm256_shuffle_ps(pairs[first], pairs[first + 2], 0xEE);
+    }
+    EACH (i, 4) {
+        rows[i] = _mm256_permute2f128_ps(fours[i], fours[i + 4], 0x20);
+        rows[i + 4] = _mm256_permute2f128_ps(fours[i], fours[i + 4], 0x31);
+    }
+}
+
+#include "simd/quad_in_memory.h"

@@ -1,0 +1,58 @@
+// The vector vocabulary of simd/scalar.h, on AVX-512.
+#pragma once
+
+#include <immintrin.h>
+
+#include "simd/compiler.h"
+
+enum { LANES = 16, REGISTERS = 32 };
+typedef float vec __attribute__((vector_size(64)));
+
+INLINE __mmask16 first_lanes(int count) { return (__mmask16)((1u << count) - 1); }
+
+INLINE vec vec_splat(float x) { return _mm512_set1_ps(x); }
+INLINE vec vec_load(const void *from) { return _mm512_loadu_ps(from); }
+INLINE void vec_store(void *to, vec x) { _mm512_storeu_ps(to, x); }
+INLINE vec vec_load_first(const void *from, int count) {
+    return _mm512_maskz_loadu_ps(first_lanes(count), from);
+}
+INLINE void vec_store_first(void *to, vec x, int count) {
+    _mm512_mask_storeu_ps(to, first_lanes(count), x);
+}
+
+INLINE vec vec_fma(vec sum, vec a, vec b) { return _mm512_fmadd_ps(a, b, sum); }
+INLINE vec vec_reciprocal(vec x) { return vec_splat(1) / x; }
+INLINE vec vec_sqrt(vec x) { return _mm512_sqrt_ps(x); }
+INLINE vec vec_distance(vec a, vec b) { return _mm512_abs_ps(a - b); }
+// x86's maximum and minimum return their second operand when either is NaN.
+INLINE vec vec_max(vec a, vec b) {
+    return _mm512_mask_max_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), a, b);
+}
+INLINE vec vec_at_least(vec x, vec low) { return _mm512_max_ps(low, x); }
+INLINE vec vec_at_most(vec x, vec high) { return _mm512_min_ps(high, x); }
+INLINE vec vec_bits_to_exponent(vec x) { return (vec)_mm512_slli_epi32((__m512i)x, 23); }
+
+INLINE float vec_sum(vec x) { return _mm512_reduce_add_ps(x); }
+INLINE floats4 vec_sum4(const vec x[4]) {
+    vec low = _mm512_unpacklo_ps(x[0], x[1]) + _mm512_unpackhi_ps(x[0], x[1]);
+    vec high = _mm512_unpacklo_ps(x[2], x[3]) + _mm512_unpackhi_ps(x[2], x[3]);
+    vec sums = _mm512_shuffle_ps(low, high, 0x44) + _mm512_shuffle_ps(low, high, 0xEE);
+    __m256 half = _mm512_castps512_ps256(sums) + _mm512_extractf32x8_ps(sums, 1);
+    return _mm256_castps256_ps128(half) + _mm256_extractf128_ps(half, 1);
+}
+
+// Four perfect shuffles of the rows are a transpose.
+INLINE void vec_transpose(vec rows[LANES]) {
+    __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    __m512i high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+    EACH (round, 4) {
+        vec mixed[LANES];
+        EACH (i, 8) {
+            mixed[2 * i] = _mm512_permutex2var_ps(rows[i], low, rows[i + 8]);
+            mixed[2 * i + 1] = _mm512_permutex2var_ps(rows[i], high, rows[i + 8]);
+        }
+        EACH (i, LANES) rows[i] = mixed[i];
+    }
+}
+
+#include "simd/quad_in_memory.h"

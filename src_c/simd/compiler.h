@@ -1,0 +1,54 @@
+// What kernels ask of GCC and Clang, so that no file needs flags of its own.
+#pragma once
+
+#define PRAGMA(...) _Pragma(#__VA_ARGS__)
+
+// Kernels take their tile sizes as constant arguments: inlined and unrolled, arrays are registers.
+#define INLINE static inline __attribute__((always_inline))
+#define OUTLINE static __attribute__((noinline))
+
+#ifdef __clang__
+#define UNROLL PRAGMA(clang loop unroll(full))
+#define BEGIN_TARGET(gcc, llvm) \
+    PRAGMA(clang attribute push(__attribute__((target(llvm))), apply_to = function))
+#define END_TARGET PRAGMA(clang attribute pop)
+#else
+#define UNROLL PRAGMA(GCC unroll 32)
+#define BEGIN_TARGET(gcc, llvm) PRAGMA(GCC push_options) PRAGMA(GCC target(gcc))
+#define END_TARGET PRAGMA(GCC pop_options)
+#endif
+
+// An unrolled loop over a constant count.
+#define EACH(index, count) \
+    UNROLL                 \
+    for (int index = 0; index < (count); index++)
+
+// Hides a pointer's origin. The compiler then loads through it afresh, where it would otherwise
+// spend vector moves or spilled offsets on reusing what it knows.
+INLINE const char *opaque(const void *pointer) {
+    __asm__ volatile("" : "+r"(pointer));
+    return pointer;
+}
+
+// Four floats on any instruction set, at any address that a float may have.
+typedef float floats4 __attribute__((vector_size(16), aligned(4)));
+
+// Runs a statement with `value`, from 1 to `most` (at most 8), as the constant `name`.
+#define WITH_CONSTANT(name, value, most, ...) \
+    switch (value) {                          \
+        CASE_OF(1, name, most, __VA_ARGS__)   \
+        CASE_OF(2, name, most, __VA_ARGS__)   \
+        CASE_OF(3, name, most, __VA_ARGS__)   \
+        CASE_OF(4, name, most, __VA_ARGS__)   \
+        CASE_OF(5, name, most, __VA_ARGS__)   \
+        CASE_OF(6, name, most, __VA_ARGS__)   \
+        CASE_OF(7, name, most, __VA_ARGS__)   \
+        CASE_OF(8, name, most, __VA_ARGS__)   \
+    default: __builtin_unreachable();         \
+    }
+#define CASE_OF(number, name, most, ...)            \
+    case number: {                                  \
+        const int name = number;                    \
+        if (number > most) __builtin_unreachable(); \
+        __VA_ARGS__;                                \
+    } break;

@@ -1,0 +1,78 @@
+// The vector vocabulary of simd/scalar.h, on ARMv8.0 NEON.
+#pragma once
+
+#include <arm_neon.h>
+
+#include "simd/compiler.h"
+
+enum { LANES = 4, REGISTERS = 32 };
+typedef float32x4_t vec;
+
+INLINE vec vec_splat(float x) { return vdupq_n_f32(x); }
+INLINE vec vec_load(const void *from) { return vld1q_f32(from); }
+INLINE void vec_store(void *to, vec x) { vst1q_f32(to, x); }
+
+INLINE vec vec_load_first(const void *from, int count) {
+    const float *floats = from;
+    if (count == 4) return vld1q_f32(floats);
+    if (count == 1) return vld1q_lane_f32(floats, vdupq_n_f32(0), 0);
+    vec pair = vcombine_f32(vld1_f32(floats), vdup_n_f32(0));
+    return count == 2 ? pair : vld1q_lane_f32(floats + 2, pair, 2);
+}
+
+INLINE void vec_store_first(void *to, vec x, int count) {
+    float *floats = to;
+    if (count == 4) {
+        vst1q_f32(floats, x);
+    } else if (count == 1) {
+        vst1q_lane_f32(floats, x, 0);
+    } else {
+        vst1_f32(floats, vget_low_f32(x));
+        if (count == 3) vst1q_lane_f32(floats + 2, x, 2);
+    }
+}
+
+INLINE vec vec_fma(vec sum, vec a, vec b) { return vfmaq_f32(sum, a, b); }
+INLINE vec vec_sqrt(vec x) { return vsqrtq_f32(x); }
+INLINE vec vec_distance(vec a, vec b) { return vabdq_f32(a, b); }
+INLINE vec vec_max(vec a, vec b) { return vmaxq_f32(a, b); }
+INLINE vec vec_at_least(vec x, vec low) { return vmaxq_f32(x, low); }
+INLINE vec vec_at_most(vec x, vec high) { return vminq_f32(x, high); }
+
+// Division is not pipelined; two Newton steps take the 8-bit estimate to full precision.
+INLINE vec vec_reciprocal(vec x) {
+    vec estimate = vrecpeq_f32(x);
+    estimate *= vrecpsq_f32(x, estimate);
+    return estimate * vrecpsq_f32(x, estimate);
+}
+
+INLINE vec vec_bits_to_exponent(vec x) {
+    return vreinterpretq_f32_u32(vshlq_n_u32(vreinterpretq_u32_f32(x), 23));
+}
+
+INLINE float vec_sum(vec x) { return vaddvq_f32(x); }
+INLINE floats4 vec_sum4(const vec x[4]) {
+    return (floats4)vpaddq_f32(vpaddq_f32(x[0], x[1]), vpaddq_f32(x[2], x[3]));
+}
+
+INLINE void vec_transpose(vec rows[LANES]) {
+    float32x4x2_t even = vzipq_f32(rows[0], rows[2]), odd = vzipq_f32(rows[1], rows[3]);
+    EACH (half, 2) {
+        rows[2 * half] = vzip1q_f32(even.val[half], odd.val[half]);
+        rows[2 * half + 1] = vzip2q_f32(even.val[half], odd.val[half]);
+    }
+}
+
+// One load serves four steps of a sum, as NEON multiplies by a lane.
+typedef float32x4_t quad;
+
+INLINE quad quad_load(const void *from) { return vld1q_f32(from); }
+INLINE quad quad_load_one(const void *from) { return vld1q_dup_f32(from); }
+INLINE vec vec_fma_lane(vec sum, vec a, quad b, int lane) {
+    switch (lane) {
+    case 0: return vfmaq_laneq_f32(sum, a, b, 0);
+    case 1: return vfmaq_laneq_f32(sum, a, b, 1);
+    case 2: return vfmaq_laneq_f32(sum, a, b, 2);
+    default: return vfmaq_laneq_f32(sum, a, b, 3);
+    }
+}

@@ -1,0 +1,14 @@
+#include "targets/targets.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define FEATURES "avx2,fma,f16c"
+BEGIN_TARGET(FEATURES, FEATURES)
+#include "simd/avx2.h"
+
+#include "kernels/all.h"
+END_TARGET
+
+const ag_kernels ag_avx2_kernels = {.name = "avx2", .stream_bytes_per_cycle = 24, ALL_KERNELS};
+#endif

@@ -1,0 +1,14 @@
+#include "targets/targets.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define FEATURES "avx512f,avx512dq,avx512bw,avx512vl,fma,f16c"
+BEGIN_TARGET(FEATURES, FEATURES)
+#include "simd/avx512.h"
+
+#include "kernels/all.h"
+END_TARGET
+
+const ag_kernels ag_avx512_kernels = {.name = "avx512", .stream_bytes_per_cycle = 24, ALL_KERNELS};
+#endif

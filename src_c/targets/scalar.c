@@ -1,0 +1,7 @@
+#include "targets/targets.h"
+
+#include "simd/scalar.h"
+
+#include "kernels/all.h"
+
+const ag_kernels ag_scalar_kernels = {.name = "scalar", .stream_bytes_per_cycle = 8, ALL_KERNELS};
