@@ -1,0 +1,122 @@
+// Finds what the CPU can do, and so which kernels run.
+#include "runtime/cpu.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/error.h"
+#include "targets/targets.h"
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+enum {
+    NEON = 1 << 0,
+    DOTPROD = 1 << 1,
+    FP16 = 1 << 2,
+    I8MM = 1 << 3,
+    AVX2 = 1 << 4,
+    AVX512 = 1 << 5,
+    VNNI = 1 << 6,
+};
+static const char *const feature_names[] = {"neon", "dotprod", "fp16", "i8mm",
+                                            "avx2", "avx512",  "vnni"};
+
+#if defined(__aarch64__) && defined(__APPLE__)
+#include <sys/types.h>
+int sysctlbyname(const char *, void *, size_t *, void *, size_t);  // hidden under strict C11
+
+static bool has(const char *name) {
+    int value = 0;
+    size_t size = sizeof value;
+    return sysctlbyname(name, &value, &size, NULL, 0) == 0 && value;
+}
+
+static unsigned detect_features(void) {
+    return NEON | DOTPROD * has("hw.optional.arm.FEAT_DotProd") |
+           FP16 * has("hw.optional.arm.FEAT_FP16") | I8MM * has("hw.optional.arm.FEAT_I8MM");
+}
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+
+static unsigned detect_features(void) {
+    // The bits of Linux's asm/hwcap.h, as older C libraries do not name them all.
+    enum { ASIMDHP = 10, ASIMDDP = 20, HWCAP2_INT8_MATRIX = 13 };
+    unsigned long first = getauxval(AT_HWCAP), second = getauxval(AT_HWCAP2);
+    return NEON | DOTPROD * (first >> ASIMDDP & 1) | FP16 * (first >> ASIMDHP & 1) |
+           I8MM * (second >> HWCAP2_INT8_MATRIX & 1);
+}
+#elif defined(__x86_64__)
+#define HAS(name) (__builtin_cpu_supports(name) != 0)
+
+static unsigned detect_features(void) {
+    __builtin_cpu_init();
+    bool avx512 = HAS("avx512f") && HAS("avx512dq") && HAS("avx512bw") && HAS("avx512vl");
+    return AVX2 * (HAS("avx2") && HAS("fma")) | AVX512 * avx512 | VNNI * HAS("avx512vnni");
+}
+#else
+static unsigned detect_features(void) { return 0; }
+#endif
+
+// Slowest first.
+static const struct {
+    const ag_kernels *kernels;
+    unsigned needs;
+} targets[] = {
+    {&ag_scalar_kernels, 0},
+#if defined(__aarch64__)
+#define ARCHITECTURE "aarch64"
+    {&ag_neon_kernels, NEON},
+#elif defined(__x86_64__)
+#define ARCHITECTURE "x86_64"
+    {&ag_avx2_kernels, AVX2},
+    {&ag_avx512_kernels, AVX2 | AVX512},
+#elif defined(__arm__)
+#define ARCHITECTURE "arm"
+#else
+#define ARCHITECTURE "other"
+#endif
+};
+
+enum { LIST_BYTES = 96 };
+const ag_kernels *ag_cpu;
+static char requested[LIST_BYTES], known[LIST_BYTES], runnable[LIST_BYTES], features[LIST_BYTES];
+
+static void append(char list[LIST_BYTES], const char *word) {
+    size_t used = strlen(list);
+    snprintf(list + used, LIST_BYTES - used, used ? " %s" : "%s", word);
+}
+
+static void choose(void) {
+    unsigned found = detect_features();
+    for (size_t bit = 0; bit < COUNT(feature_names); bit++) {
+        if (found >> bit & 1) append(features, feature_names[bit]);
+    }
+    const char *cap = getenv("ARMGEMM_ISA");
+    if (cap) append(requested, cap);
+    const ag_kernels *best = NULL;
+    for (size_t i = 0; i < COUNT(targets); i++) {
+        const char *name = targets[i].kernels->name;
+        append(known, name);
+        if ((found & targets[i].needs) == targets[i].needs) {
+            best = targets[i].kernels;
+            append(runnable, name);
+        }
+        if (!*requested || strcmp(requested, name) == 0) ag_cpu = best;
+    }
+}
+
+ag_status ag_cpu_init(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose);
+    AG_REQUIRE(ag_cpu, "ARMGEMM_ISA is '%s', but must be one of: %s", requested, known);
+    return AG_OK;
+}
+
+ag_status ag_get_cpu_info(ag_cpu_info *info) {
+    AG_REQUIRE_GIVEN(info);
+    AG_TRY(ag_cpu_init());
+    *info = (ag_cpu_info){ARCHITECTURE, ag_cpu->name, runnable, features};
+    return AG_OK;
+}

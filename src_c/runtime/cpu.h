@@ -1,0 +1,7 @@
+#pragma once
+
+#include "kernels/table.h"
+
+// Chooses the kernels, once. Every operator calls it before it reads `ag_cpu`.
+ag_status ag_cpu_init(void);
+extern const ag_kernels *ag_cpu;

@@ -1,0 +1,211 @@
+// Workers start on first need, spin briefly after a job, and then sleep. The caller always works
+// too, and waits only for workers that joined: one that is asleep or descheduled delays nobody.
+#define _GNU_SOURCE
+#include "runtime/pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "runtime/cores.h"
+#include "runtime/error.h"
+#include "runtime/float_mode.h"
+#include "runtime/integers.h"
+#include "runtime/memory.h"
+
+enum {
+    CYCLES_PER_THREAD = 20000,  // below this, handing work over costs more than it saves
+    SPIN_NANOSECONDS = 200000,  // spans the gap between two layers called from Python
+    WORKER_STACK_BYTES = 512 << 10,
+    OPEN = 1 << 30,
+};
+
+// Each thread starts on a range of its own, which keeps neighbouring tiles in one cache.
+typedef struct task_range {
+    _Alignas(AG_CACHE_LINE) _Atomic int64_t next;
+    int64_t end;
+} task_range;
+
+typedef struct worker {
+    _Alignas(AG_CACHE_LINE) atomic_uint calls;  // counts the jobs it was asked to join
+    atomic_bool asleep;
+    pthread_mutex_t mutex;
+    pthread_cond_t wake;
+} worker;
+
+static struct {
+    atomic_bool taken;  // by the caller whose job this is; only it changes `job` and `started`
+    atomic_int joined;  // workers in the job, plus OPEN while more may come
+    ag_job job;
+    int64_t started;
+    task_range ranges[AG_MAX_THREADS];
+    worker workers[AG_MAX_THREADS];  // from 1, as thread 0 is the caller
+} pool;
+
+static atomic_int thread_limit;
+
+static int threads_from(const char *variable) {
+    const char *text = getenv(variable);
+    return text ? (int)ag_clamp(strtol(text, NULL, 10), 0, AG_MAX_THREADS) : 0;
+}
+
+int64_t ag_get_num_threads(void) {
+    if (!thread_limit) {
+        int count = threads_from("ARMGEMM_NUM_THREADS"), unset = 0;
+        if (!count) count = threads_from("OMP_NUM_THREADS");
+        if (!count) count = (int)ag_clamp(ag_usable_cores(), 1, AG_MAX_THREADS);
+        atomic_compare_exchange_strong(&thread_limit, &unset, count);
+    }
+    return thread_limit;
+}
+
+ag_status ag_set_num_threads(int64_t count) {
+    AG_TRY(ag_check_range("the number of threads", count, 1, AG_MAX_THREADS));
+    thread_limit = (int)count;
+    return AG_OK;
+}
+
+int64_t ag_threads_for(double cycles) {
+    double worth = cycles / CYCLES_PER_THREAD;
+    if (worth < 2) return 1;
+    return ag_min(ag_get_num_threads(), worth < AG_MAX_THREADS ? (int64_t)worth : AG_MAX_THREADS);
+}
+
+static int64_t nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+// One turn of a spin. It yields now and then, in case the thread it waits for needs this core.
+static void relax(unsigned turn) {
+#if defined(__aarch64__)
+    __asm__ volatile("isb");
+#elif defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+    if (turn % 64 == 63) sched_yield();
+}
+
+static void drain(int64_t thread, char *scratch) {
+    const ag_job job = pool.job;
+    for (int64_t i = 0; i < job.threads; i++) {
+        task_range *range = &pool.ranges[(thread + i) % job.threads];
+        for (int64_t task; range->next < range->end && (task = range->next++) < range->end;) {
+            job.run(job.context, task, scratch);
+        }
+    }
+}
+
+static void await_call(worker *self, unsigned seen) {
+    int64_t deadline = nanoseconds() + SPIN_NANOSECONDS;
+    for (unsigned turn = 1; self->calls == seen; turn++) {
+        if (turn % 64 == 0 && nanoseconds() > deadline) {
+            pthread_mutex_lock(&self->mutex);
+            self->asleep = true;
+            while (self->calls == seen) pthread_cond_wait(&self->wake, &self->mutex);
+            self->asleep = false;
+            pthread_mutex_unlock(&self->mutex);
+        }
+        relax(turn);
+    }
+}
+
+static bool join(void) {
+    int joined = pool.joined;
+    while (joined & OPEN) {
+        if (atomic_compare_exchange_weak(&pool.joined, &joined, joined + 1)) return true;
+    }
+    return false;
+}
+
+static void *work(void *argument) {
+    worker *self = argument;
+    int64_t thread = self - pool.workers;
+    ag_swap_float_mode(AG_IEEE_MODE);
+    for (unsigned seen = 0;;) {
+        await_call(self, seen);
+        seen = self->calls;
+        if (!join()) continue;
+        void *scratch;
+        if (thread < pool.job.threads &&
+            ag_scratch(AG_FOR_TASKS, pool.job.scratch_bytes, &scratch) == AG_OK) {
+            drain(thread, scratch);
+        }
+        pool.joined--;
+    }
+    return NULL;
+}
+
+// The child of a fork has no workers, and no job, whatever the parent was doing.
+static void forget_workers(void) {
+    pool.started = 0;
+    pool.joined = 0;
+    pool.taken = false;
+}
+
+static bool survives_fork;
+static void watch_forks(void) { survives_fork = pthread_atfork(NULL, NULL, forget_workers) == 0; }
+
+static bool start_worker(worker *fresh) {
+    *fresh = (worker){.mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes)) return false;
+    pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    sigset_t all, before;  // signals belong to the application's threads
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    bool started = pthread_create(&thread, &attributes, work, fresh) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+static void call(worker *callee) {
+    callee->calls++;
+    if (!callee->asleep) return;
+    pthread_mutex_lock(&callee->mutex);
+    pthread_cond_signal(&callee->wake);
+    pthread_mutex_unlock(&callee->mutex);
+}
+
+// Returns false, having run nothing, if the pool is serving another caller.
+static bool share(const ag_job *job, int64_t threads, char *scratch) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    if (!survives_fork || atomic_exchange(&pool.taken, true)) return false;
+    while (pool.started + 1 < threads && start_worker(&pool.workers[pool.started + 1])) {
+        pool.started++;
+    }
+    pool.job = *job;
+    pool.job.threads = threads = ag_min(threads, pool.started + 1);
+    for (int64_t i = 0; i < threads; i++) {
+        pool.ranges[i].next = job->tasks * i / threads;
+        pool.ranges[i].end = job->tasks * (i + 1) / threads;
+    }
+    pool.joined = OPEN;
+    for (int64_t i = 1; i < threads; i++) call(&pool.workers[i]);
+    drain(0, scratch);
+    pool.joined -= OPEN;
+    for (unsigned turn = 0; pool.joined; turn++) relax(turn);
+    pool.taken = false;
+    return true;
+}
+
+ag_status ag_run(const ag_job *job) {
+    void *scratch;
+    AG_TRY(ag_scratch(AG_FOR_TASKS, job->scratch_bytes, &scratch));
+    uint64_t callers_mode = ag_swap_float_mode(AG_IEEE_MODE);
+    int64_t threads = ag_min(job->threads, job->tasks);
+    if (threads < 2 || !share(job, threads, scratch)) {
+        for (int64_t task = 0; task < job->tasks; task++) job->run(job->context, task, scratch);
+    }
+    ag_swap_float_mode(callers_mode);
+    return AG_OK;
+}

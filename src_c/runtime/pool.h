@@ -1,0 +1,23 @@
+// The thread pool.
+#pragma once
+
+#include <stdint.h>
+
+#include "armgemm.h"
+
+// Tasks that may run in any order, on any thread, each with scratch that is its thread's own.
+typedef struct ag_job {
+    void (*run)(const void *context, int64_t task, char *scratch);
+    const void *context;
+    int64_t tasks, scratch_bytes;
+    int64_t threads;  // the most to use
+} ag_job;
+
+// How many threads a job of about this many cycles is worth.
+int64_t ag_threads_for(double cycles);
+
+// How many tasks keep `threads` busy to the end, if one of them is late or slow.
+static inline int64_t ag_tasks_for(int64_t threads) { return threads > 1 ? 4 * threads : 1; }
+
+// Runs every task, or none if there is no memory. A task must not start another job.
+ag_status ag_run(const ag_job *job);

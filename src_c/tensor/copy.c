@@ -1,0 +1,181 @@
+#include "tensor/copy.h"
+
+#include <string.h>
+
+#include "runtime/cpu.h"
+#include "runtime/integers.h"
+#include "runtime/pool.h"
+#include "simd/compiler.h"
+#include "tensor/tensor.h"
+
+enum { MEMCPY_BYTES = 2048 };  // from here on, the C library's copy is worth its call
+
+// Sorts loops innermost first, by the destination, and joins those that continue one another.
+// Returns how many are left, or -1 if there is nothing to copy.
+static int64_t simplify(ag_loop *loops, int64_t count) {
+    int64_t sorted = 0, joined = 0;
+    for (int64_t i = 0; i < count; i++) {
+        ag_loop loop = loops[i];
+        if (loop.count <= 0) return -1;
+        if (loop.count == 1) continue;
+        int64_t at = sorted++;
+        for (; at && ag_abs(loops[at - 1].to_stride) > ag_abs(loop.to_stride); at--) {
+            loops[at] = loops[at - 1];
+        }
+        loops[at] = loop;
+    }
+    for (int64_t i = 0; i < sorted; i++) {
+        ag_loop *last = &loops[joined - (joined > 0)];
+        if (joined && loops[i].to_stride == last->to_stride * last->count &&
+            loops[i].from_stride == last->from_stride * last->count) {
+            last->count *= loops[i].count;
+        } else {
+            loops[joined++] = loops[i];
+        }
+    }
+    return joined;
+}
+
+// An item of `part` to twice `part` bytes is two moves, which overlap in the middle.
+INLINE void move_items(char *to, const char *from, ag_loop inner, ag_loop outer, int64_t bytes,
+                       size_t part) {
+    for (int64_t i = 0; i < outer.count; i++) {
+        char *target = to + i * outer.to_stride;
+        const char *source = from + i * outer.from_stride;
+        PRAGMA(GCC unroll 4)
+        for (int64_t j = 0; j < inner.count; j++) {
+            int64_t here = j * inner.to_stride, there = j * inner.from_stride;
+            int64_t rest = bytes - (int64_t)part;
+            memcpy(target + here, source + there, part);
+            if (rest) memcpy(target + here + rest, source + there + rest, part);
+        }
+    }
+}
+
+static void copy_items(char *to, const char *from, ag_loop inner, ag_loop outer, int64_t bytes,
+                       bool aligned) {
+    UNROLL
+    for (int power = 0; power <= 4; power++) {
+        int64_t part = 1 << power;
+        if (bytes >= 2 * part) continue;
+        bytes == part ? move_items(to, from, inner, outer, part, (size_t)part)
+                      : move_items(to, from, inner, outer, bytes, (size_t)part);
+        return;
+    }
+    for (int64_t i = 0; i < outer.count; i++) {
+        char *target = to + i * outer.to_stride;
+        const char *source = from + i * outer.from_stride;
+        if (aligned && bytes < MEMCPY_BYTES && ag_cpu->lanes > 1) {
+            ag_cpu->copy_rows(target, source, inner, bytes / 4);
+            continue;
+        }
+        for (int64_t j = 0; j < inner.count; j++) {
+            memcpy(target + j * inner.to_stride, source + j * inner.from_stride, (size_t)bytes);
+        }
+    }
+}
+
+typedef struct copy_plan {
+    const ag_loop *loops;
+    int64_t count, item_bytes;
+    bool aligned, transposes;  // the two innermost loops swap rows and columns
+} copy_plan;
+
+static void copy_nested(char *to, const char *from, const copy_plan *plan, int64_t count) {
+    const ag_loop once = {.count = 1}, *loops = plan->loops;
+    if (count > 2) {
+        ag_loop loop = loops[count - 1];
+        for (int64_t i = 0; i < loop.count; i++) {
+            copy_nested(to + i * loop.to_stride, from + i * loop.from_stride, plan, count - 1);
+        }
+    } else if (plan->transposes) {
+        ag_loop rows = {loops[0].count, loops[0].from_stride, loops[1].to_stride};
+        ag_cpu->transpose(to, from, rows, loops[1].count);
+    } else {
+        copy_items(to, from, count > 0 ? loops[0] : once, count > 1 ? loops[1] : once,
+                   plan->item_bytes, plan->aligned);
+    }
+}
+
+static void clear_nested(char *to, const ag_loop *loops, int64_t count, int64_t item_bytes) {
+    if (count == 0 || (count == 1 && loops->to_stride == item_bytes)) {
+        memset(to, 0, (size_t)(item_bytes * (count ? loops->count : 1)));
+        return;
+    }
+    for (int64_t i = 0; i < loops[count - 1].count; i++) {
+        clear_nested(to + i * loops[count - 1].to_stride, loops, count - 1, item_bytes);
+    }
+}
+
+static void swap(ag_loop *a, ag_loop *b) {
+    ag_loop kept = *a;
+    *a = *b, *b = kept;
+}
+
+void ag_copy(char *to, const char *from, ag_loop *loops, int64_t count, int64_t item_bytes) {
+    count = simplify(loops, count);
+    if (count < 0) return;
+    if (!from) {
+        clear_nested(to, loops, count, item_bytes);
+        return;
+    }
+    if (count && loops->to_stride == item_bytes && loops->from_stride == item_bytes) {
+        item_bytes *= loops->count, loops++, count--;
+    }
+    uint64_t low_bits = (uintptr_t)to | (uintptr_t)from | (uint64_t)item_bytes;
+    for (int64_t i = 0; i < count; i++) {
+        low_bits |= (uint64_t)(loops[i].from_stride | loops[i].to_stride);
+    }
+    copy_plan plan = {loops, count, item_bytes, .aligned = low_bits % 4 == 0};
+    for (int64_t i = 1; plan.aligned && item_bytes == 4 && loops->to_stride == 4 && i < count;
+         i++) {
+        if (loops[i].from_stride != 4) continue;
+        swap(&loops[1], &loops[i]);
+        plan.transposes = ag_min(loops[0].count, loops[1].count) >= ag_min(ag_cpu->lanes, 4);
+        break;
+    }
+    // A very short inner loop, as over the colours of a pixel, would be all overhead.
+    if (!plan.transposes && count > 1 && loops[0].count < 4 && loops[1].count <= 1024) {
+        swap(&loops[0], &loops[1]);
+    }
+    copy_nested(to, from, &plan, count);
+}
+
+typedef struct shared_copy {
+    char *to;
+    const char *from;
+    ag_loop loops[AG_MAX_RANK];
+    int64_t count, item_bytes, split, part;
+} shared_copy;
+
+static void copy_part(const void *context, int64_t task, char *scratch) {
+    (void)scratch;
+    const shared_copy *copy = context;
+    ag_loop loops[AG_MAX_RANK], *split = &loops[copy->split];
+    memcpy(loops, copy->loops, (size_t)copy->count * sizeof *loops);
+    int64_t first = task * copy->part;
+    split->count = ag_min(copy->part, split->count - first);
+    ag_copy(copy->to + first * split->to_stride,
+            copy->from ? copy->from + first * split->from_stride : NULL, loops, copy->count,
+            copy->item_bytes);
+}
+
+ag_status ag_copy_tensor(const ag_tensor *to, const ag_tensor *from, int64_t item_bytes) {
+    shared_copy copy;
+    copy.to = to->data, copy.from = from ? from->data : NULL,
+    copy.item_bytes = ag_item_bytes(to, item_bytes);
+    for (int64_t axis = 0; axis < to->rank; axis++) {
+        copy.loops[axis] =
+            (ag_loop){to->shape[axis], from ? from->strides[axis] : 0, to->strides[axis]};
+    }
+    copy.count = simplify(copy.loops, to->rank);
+    if (copy.count < 0) return AG_OK;
+    if (copy.count == 0) copy.loops[copy.count++] = (ag_loop){.count = 1};
+    int64_t threads = ag_threads_for((double)(ag_elements(to) * copy.item_bytes) / 8);
+    int64_t tasks = ag_tasks_for(threads);
+    copy.split = copy.count - 1;
+    while (copy.split && copy.loops[copy.split].count < threads) copy.split--;
+    int64_t length = copy.loops[copy.split].count;
+    copy.part = ag_ceil_div(length, tasks);
+    return ag_run(&(ag_job){copy_part, &copy, ag_ceil_div(length, copy.part), 0, threads});
+}
