@@ -166,8 +166,8 @@ typedef struct ag_convolution_parameters {
 } ag_convolution_parameters;
 
 AG_API ag_status ag_convolution_parameters_check(const ag_convolution_parameters *parameters);
-// Multiplies the im2row matrix of NHWC `x`, which is never stored, by `b` of (KH * KW * C, filters).
-// `bias` and `activation` may be NULL.
+// Multiplies the im2row matrix of NHWC `x`, which is never stored, by `b` of (KH * KW * C,
+// filters). `bias` and `activation` may be NULL.
 AG_API ag_status ag_conv_gemm_infer(const ag_tensor *x, const ag_tensor *b,
                                     const ag_convolution_parameters *parameters, ag_tensor *out);
 AG_API ag_status ag_conv_gemm(const ag_tensor *x, const ag_tensor *b, const ag_tensor *bias,
@@ -224,7 +224,7 @@ typedef struct ag_slice_parameters {
     const int64_t *starts, *ends;
     const int64_t *axes;   // NULL for 0, 1, 2, ...
     const int64_t *steps;  // NULL for all 1
-    int64_t item_bytes;    // for elements that are no ag_type; 0 takes the size of the tensor's type
+    int64_t item_bytes;  // for elements that are no ag_type; 0 takes the size of the tensor's type
 } ag_slice_parameters;
 
 AG_API ag_status ag_slice_infer(const ag_tensor *x, const ag_slice_parameters *parameters,

@@ -1,0 +1,87 @@
+#include "conv/convolution.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "conv/transformed.h"
+#include "runtime/pool.h"
+
+static const ag_method *const methods[] = {&ag_depthwise, &ag_direct, &ag_winograd};
+
+void ag_choose_method(ag_plan *plan, const ag_conv2d_options *options) {
+    plan->cycles = INFINITY;
+    plan->winograd.weights = NULL;
+    for (size_t i = 0; i < sizeof methods / sizeof *methods; i++) {
+        double cycles = methods[i]->estimate(plan, options);
+        if (cycles < plan->cycles) plan->cycles = cycles, plan->method = methods[i];
+    }
+}
+
+void ag_name_method(const ag_plan *plan, char name[AG_NAME_BYTES]) {
+    int length = snprintf(name, AG_NAME_BYTES, "%s", plan->method->name);
+    if (plan->method != &ag_winograd) return;
+    const ag_tiling *tiling = &plan->winograd.tiling;
+    snprintf(name + length, (size_t)(AG_NAME_BYTES - length), " F(%dx%d,%dx%d)", tiling->y.outputs,
+             tiling->x.outputs, tiling->y.taps, tiling->x.taps);
+}
+
+typedef struct plan_list {
+    ag_plan *plans;
+    int64_t count;
+} plan_list;
+
+// Plans take turns, as the same block of each reads about the same input.
+static void run_task(const void *context, int64_t task, char *scratch) {
+    const plan_list *list = context;
+    const ag_plan *plan = list->plans;
+    if (list->count > 1) {
+        plan += task % list->count, task /= list->count;
+        if (task >= ag_blocks(&plan->grid)) return;
+    }
+    ag_box block = ag_block(&plan->grid, task);
+    plan->method->run(plan, &block, scratch);
+}
+
+static ag_status prepare_job(const plan_list *list, ag_job *job) {
+    double cycles = 0;
+    for (int64_t i = 0; i < list->count; i++) cycles += list->plans[i].cycles;
+    *job = (ag_job){run_task, list, .threads = ag_threads_for(cycles)};
+    for (ag_plan *plan = list->plans; plan < list->plans + list->count; plan++) {
+        AG_TRY(plan->method->prepare(plan, ag_ceil_div(ag_tasks_for(job->threads), list->count)));
+        job->tasks = ag_max(job->tasks, ag_blocks(&plan->grid) * list->count);
+        job->scratch_bytes = ag_max(job->scratch_bytes, plan->scratch_bytes);
+    }
+    return AG_OK;
+}
+
+static ag_status run_jobs(const plan_list *early, const plan_list *late) {
+    ag_job early_job, late_job;
+    AG_TRY(prepare_job(late, &late_job));
+    if (early->count) {
+        AG_TRY(prepare_job(early, &early_job));
+        early_job.scratch_bytes = ag_max(early_job.scratch_bytes, late_job.scratch_bytes);
+        AG_TRY(ag_run(&early_job));
+    }
+    return ag_run(&late_job);
+}
+
+ag_status ag_convolve(ag_plan *plans, int64_t count, int64_t first) {
+    ag_status status =
+        run_jobs(&(plan_list){plans, first}, &(plan_list){plans + first, count - first});
+    for (ag_plan *plan = plans; plan < plans + count; plan++) {
+        if (!plan->winograd.weights) continue;
+        ag_release_transformed(plan->convolution.filter, plan->winograd.weights);
+    }
+    return status;
+}
+
+ag_sink ag_open_box(const ag_convolution *convolution, const ag_box *box, char *scratch) {
+    ag_image out = ag_crop(&convolution->out, box);
+    if (!convolution->residual.data) return ag_open_sink(&out, NULL, AG_FLOAT32, scratch);
+    ag_image residual = ag_crop(&convolution->residual, box);
+    return ag_open_sink(&out, &residual, AG_FLOAT32, scratch);
+}
+
+void ag_close_box(const ag_convolution *convolution, const ag_sink *sink) {
+    ag_close_sink(sink, convolution->activation.kind == AG_CLIP ? NULL : &convolution->activation);
+}

@@ -1,0 +1,95 @@
+// One plain convolution of given images, and the algorithms that can compute it.
+#pragma once
+
+#include "conv/filter.h"
+#include "conv/tiling.h"
+#include "tensor/grid.h"
+#include "tensor/staging.h"
+
+// Output (y, x) sums in[origin + (y, x) * stride + tap * dilation], where `in` is padded all
+// around.
+typedef struct ag_convolution {
+    ag_filter *filter;
+    ag_image in, out, residual;
+    ag_size2d origin, stride, dilation;
+    float padding_value;
+    ag_activation activation;  // resolved
+} ag_convolution;
+
+// How Winograd tiles are grouped: blocks make tasks, and runs along a row are transformed together.
+typedef struct ag_tile_blocks {
+    ag_tiling tiling;
+    ag_size2d lattices, tiles;  // the tiles of one lattice
+    int64_t run;
+    int64_t input_point_bytes, product_point_bytes;
+    int64_t inputs, products, halfway, staged, offsets;  // places in scratch
+    struct ag_transformed *weights;
+} ag_tile_blocks;
+
+typedef struct ag_plan {
+    ag_convolution convolution;
+    const struct ag_method *method;
+    double cycles;
+    ag_grid grid;  // one block a task; each method says what its axes count
+    int64_t scratch_bytes;
+    ag_tile_blocks winograd;
+} ag_plan;
+
+typedef struct ag_method {
+    const char *name;
+    // The cycles on one thread, or infinity if it does not apply. May note choices in `plan`.
+    double (*estimate)(ag_plan *plan, const ag_conv2d_options *options);
+    // Sets `grid` and `scratch_bytes`, for at least `tasks` tasks if it can.
+    ag_status (*prepare)(ag_plan *plan, int64_t tasks);
+    void (*run)(const ag_plan *plan, const ag_box *block, char *scratch);
+} ag_method;
+
+extern const ag_method ag_direct, ag_depthwise, ag_winograd;
+
+// Gives `plan->convolution` the cheapest method that the options allow.
+void ag_choose_method(ag_plan *plan, const ag_conv2d_options *options);
+void ag_name_method(const ag_plan *plan, char name[AG_NAME_BYTES]);
+// Prepares all plans, so that a failure writes nothing. Then runs the `first` ones as one job, and
+// the rest as another. The plans of one job write disjoint outputs.
+ag_status ag_convolve(ag_plan *plans, int64_t count, int64_t first);
+
+// The direct method on a box of the output, whose filters start a panel, and the scratch it needs.
+void ag_direct_box(const ag_convolution *convolution, const ag_box *box, char *scratch);
+int64_t ag_direct_scratch(const ag_convolution *convolution, const int64_t size[AG_IMAGE_AXES],
+                          int64_t groups);
+
+// The input positions under `count` outputs from `first` on, along AG_H or AG_W.
+static inline ag_span ag_input_span(const ag_convolution *c, int axis, int64_t first,
+                                    int64_t count) {
+    return axis == AG_H ? (ag_span){c->origin.height + first * c->stride.height, count,
+                                    c->stride.height, c->filter->size.height, c->dilation.height}
+                        : (ag_span){c->origin.width + first * c->stride.width, count,
+                                    c->stride.width, c->filter->size.width, c->dilation.width};
+}
+
+// A clamp joins the bias in the kernel's registers; any other activation is left for the sink.
+static inline ag_epilogue ag_epilogue_of(const ag_convolution *c, int64_t filter) {
+    bool clamps = c->activation.kind == AG_CLIP;
+    return (ag_epilogue){c->filter->bias + filter, NULL,
+                         clamps ? c->activation.low : -__builtin_inff(),
+                         clamps ? c->activation.high : __builtin_inff()};
+}
+
+// Opens the sink for a box of the output.
+ag_sink ag_open_box(const ag_convolution *convolution, const ag_box *box, char *scratch);
+void ag_close_box(const ag_convolution *convolution, const ag_sink *sink);
+
+// Methods share out filters in units of up to `width`, which never straddle groups. This is the
+// first filter of unit `index`, counting all groups.
+static inline int64_t ag_unit_start(const ag_filter *filter, int64_t width, int64_t index) {
+    if (filter->groups == 1) return ag_min(index * width, filter->filters);
+    int64_t units = ag_ceil_div(filter->filters, width);
+    return index / units * filter->filters + index % units * width;
+}
+
+// The most groups that a block of `units` such units touches.
+static inline int64_t ag_groups_under(const ag_filter *filter, int64_t width, int64_t units) {
+    if (filter->groups == 1) return 1;
+    int64_t each = ag_ceil_div(filter->filters, width);
+    return ag_min(filter->groups, ag_ceil_div(units, each) + (units % each != 0));
+}

@@ -1,0 +1,172 @@
+// Convolution as implicit GEMM. A row of A is an output pixel, and the kernel finds its window
+// through a list of offsets, so no im2row matrix is stored. The grid's channels count panels.
+#include <math.h>
+
+#include "conv/convolution.h"
+#include "conv/multiply.h"
+#include "runtime/memory.h"
+
+enum {
+    FEWEST_PIXELS = 48,  // to repay streaming the weights
+    MOST_PIXELS = 1536,
+    STAGED_BYTES = 1 << 20,
+};
+
+typedef struct scratch_layout {
+    int64_t a_rows, c_rows, taps, sink, patch;
+} scratch_layout;
+
+static scratch_layout lay_out(const ag_convolution *c, const int64_t size[AG_IMAGE_AXES]) {
+    int64_t total = 0, pixels = ag_pixels(size);
+    scratch_layout layout;
+    layout.a_rows = ag_reserve(&total, pixels * 8);
+    layout.c_rows = ag_reserve(&total, pixels * 8);
+    layout.taps = ag_reserve(&total, c->filter->size.height * c->filter->size.width * 8);
+    layout.sink =
+        ag_reserve(&total, ag_is_usable(&c->out, AG_FLOAT32) ? 0 : pixels * size[AG_C] * 4);
+    layout.patch = total;
+    return layout;
+}
+
+// A kernel row is one run of the input, which matters most where channels are few.
+static bool joins_taps(const ag_convolution *c) {
+    int64_t width = c->filter->size.width;
+    return width > 1 && c->filter->groups == 1 && c->dilation.width == 1 &&
+           c->stride.width <= width;
+}
+
+static bool has_gaps(const ag_convolution *c) {
+    return joins_taps(c) && c->in.stride[AG_W] != c->filter->channels * 4;
+}
+
+static bool needs_staging(const ag_convolution *c) {
+    ag_span y = ag_input_span(c, AG_H, 0, c->out.size[AG_H]);
+    ag_span x = ag_input_span(c, AG_W, 0, c->out.size[AG_W]);
+    return has_gaps(c) || ag_must_stage(&c->in, &y, &x, AG_FLOAT32);
+}
+
+int64_t ag_direct_scratch(const ag_convolution *c, const int64_t size[AG_IMAGE_AXES],
+                          int64_t groups) {
+    int64_t bytes = lay_out(c, size).patch;
+    if (!needs_staging(c)) return bytes;
+    return bytes + ag_patch_bytes(ag_input_span(c, AG_H, 0, size[AG_H]),
+                                  ag_input_span(c, AG_W, 0, size[AG_W]),
+                                  size[AG_N] * groups * c->filter->channels, AG_FLOAT32);
+}
+
+void ag_direct_box(const ag_convolution *c, const ag_box *box, char *scratch) {
+    const ag_filter *filter = c->filter;
+    scratch_layout layout = lay_out(c, box->size);
+    int64_t first = box->first[AG_C], end = first + box->size[AG_C];
+    int64_t first_group = ag_floor_div(first, filter->filters);
+    int64_t groups = ag_ceil_div(end, filter->filters) - first_group;
+
+    ag_image in = c->in;
+    ag_narrow(&in, AG_N, box->first[AG_N], box->size[AG_N], 1);
+    ag_narrow(&in, AG_C, first_group * filter->channels, groups * filter->channels, 1);
+    ag_patch patch = (has_gaps(c) ? ag_stage : ag_patch_of)(
+        &in, ag_input_span(c, AG_H, box->first[AG_H], box->size[AG_H]),
+        ag_input_span(c, AG_W, box->first[AG_W], box->size[AG_W]), AG_FLOAT32, c->padding_value,
+        scratch + layout.patch);
+    ag_sink sink = ag_open_box(c, box, scratch + layout.sink);
+
+    int64_t *a_rows = (int64_t *)(scratch + layout.a_rows),
+            *c_rows = (int64_t *)(scratch + layout.c_rows);
+    const int64_t *steps = sink.image.stride;
+    ag_list_pixels(a_rows, box->size, patch.image.stride[AG_N], ag_window_step(&patch, AG_H),
+                   ag_window_step(&patch, AG_W));
+    ag_list_pixels(c_rows, box->size, steps[AG_N], steps[AG_H], steps[AG_W]);
+    ag_gemm_args args = {.a_rows = a_rows,
+                         .b_depth = ag_filter_depth(filter),
+                         .c_rows = c_rows,
+                         .rows = ag_pixels(box->size)};
+    ag_set_taps(&args, (int64_t *)(scratch + layout.taps), filter->size,
+                (ag_size2d){ag_tap_step(&patch, AG_H), ag_tap_step(&patch, AG_W)}, filter->channels,
+                joins_taps(c));
+
+    for (int64_t i = 0, at = first; i < groups; i++, at += args.columns) {
+        int64_t group = first_group + i, within = at - group * filter->filters;
+        args.a = patch.image.data + i * filter->channels * 4;
+        args.b = ag_filter_panels(filter, group, within);
+        args.c = sink.image.data + (at - first) * 4;
+        args.columns = ag_min(end - at, filter->filters - within);
+        args.epilogue = ag_epilogue_of(c, at);
+        if (sink.addend) args.epilogue.addend = sink.addend + (at - first) * 4;
+        ag_multiply(&args, AG_DEPTH_BLOCK);
+    }
+    ag_close_box(c, &sink);
+}
+
+// As many pixels as keep the input that one pass over the weights reads in L2.
+static int64_t pixels_per_block(const ag_convolution *c) {
+    const ag_filter *filter = c->filter;
+    int64_t fresh = ag_min(c->stride.height, filter->size.height) *
+                    ag_min(c->stride.width, filter->size.width) * filter->channels;
+    int64_t floats = ag_min(fresh, AG_DEPTH_BLOCK);
+    // Several groups, or a pass after the GEMM, come back to the same lines of the output.
+    bool revisits =
+        filter->groups > 1 || c->activation.kind > AG_CLIP || !ag_is_usable(&c->out, AG_FLOAT32);
+    if (revisits) floats = (floats + ag_min(filter->filters, AG_DEPTH_BLOCK)) * filter->groups;
+    int64_t pixels = ag_clamp(AG_L2_BUDGET / 4 / ag_max(floats, 1), FEWEST_PIXELS, MOST_PIXELS);
+    if (fresh * pixels * 4 > STAGED_BYTES && needs_staging(c)) pixels = STAGED_BYTES / 4 / fresh;
+    return ag_max(pixels, AG_TILE_ROWS);
+}
+
+static double estimate(ag_plan *plan, const ag_conv2d_options *options) {
+    (void)options;
+    const ag_convolution *c = &plan->convolution;
+    const ag_filter *filter = c->filter;
+    if (filter->depthwise) return INFINITY;
+    int64_t depth = ag_filter_depth(filter), pixels = ag_pixels(c->out.size);
+    double weight_bytes = (double)(filter->groups * depth * ag_packed_row_bytes(filter->filters));
+    return ag_multiply_cycles((double)(pixels * filter->groups), depth, filter->filters) +
+           ag_stream_cycles(weight_bytes, 1 + (double)pixels / 128);
+}
+
+static ag_status prepare(ag_plan *plan, int64_t tasks) {
+    ag_convolution *c = &plan->convolution;
+    const ag_filter *filter = c->filter;
+    bool pointwise = filter->size.height == 1 && filter->size.width == 1;
+    if (pointwise && c->stride.height == 1 && c->stride.width == 1 && !c->origin.height &&
+        !c->origin.width && c->in.size[AG_H] == c->out.size[AG_H] &&
+        c->in.size[AG_W] == c->out.size[AG_W]) {
+        ag_join_rows((ag_image *[]){&c->in, &c->out, &c->residual}, c->residual.data ? 3 : 2);
+    }
+    ag_grid *grid = &plan->grid;
+    *grid = ag_one_block(c->out.size);
+    int64_t panel = ag_cpu->panel, panels = ag_ceil_div(filter->filters, panel);
+    grid->size[AG_C] = grid->block[AG_C] = filter->groups * panels;
+    // Blocks of a few rows share most of their input rows; whole vectors transpose best.
+    bool usable = ag_is_usable(&c->out, AG_FLOAT32);
+    ag_limit_pixels(grid, pixels_per_block(c), pointwise ? 1 : 4, usable ? AG_TILE_ROWS : 48);
+    int64_t pixels = ag_pixels(grid->block);
+    if (!usable)
+        ag_limit(grid, AG_C, AG_L2_BUDGET / 4 / pixels / ag_min(panel, filter->filters), 1);
+    if (filter->groups > 1) {
+        int64_t groups = AG_L2_BUDGET / 4 / pixels / ag_max(filter->channels, 1);
+        ag_limit(grid, AG_C, groups * panels, panels);
+    }
+    // Threads share out whichever is larger, the weights or the pixels, and each reads the other.
+    if (filter->filters > ag_pixels(c->out.size)) ag_divide(grid, AG_C, tasks, 1, 1);
+    ag_divide(grid, AG_N, tasks, 1, 1);
+    ag_divide(grid, AG_H, tasks, ag_ceil_div(FEWEST_PIXELS / 2, grid->block[AG_W]), 1);
+    ag_divide(grid, AG_W, tasks, FEWEST_PIXELS / 2, AG_TILE_ROWS);
+    ag_divide(grid, AG_C, tasks, 1, 1);
+
+    const int64_t *block = grid->block;
+    int64_t size[] = {block[AG_N], block[AG_H], block[AG_W],
+                      block[AG_C] * ag_min(panel, filter->filters)};
+    plan->scratch_bytes = ag_direct_scratch(c, size, ag_groups_under(filter, panel, block[AG_C]));
+    return AG_OK;
+}
+
+static void run(const ag_plan *plan, const ag_box *block, char *scratch) {
+    const ag_filter *filter = plan->convolution.filter;
+    ag_box box = *block;
+    int64_t end = ag_unit_start(filter, ag_cpu->panel, block->first[AG_C] + block->size[AG_C]);
+    box.first[AG_C] = ag_unit_start(filter, ag_cpu->panel, block->first[AG_C]);
+    box.size[AG_C] = end - box.first[AG_C];
+    ag_direct_box(&plan->convolution, &box, scratch);
+}
+
+const ag_method ag_direct = {"direct", estimate, prepare, run};

@@ -1,0 +1,106 @@
+#include "conv/filter.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "conv/multiply.h"
+#include "conv/transformed.h"
+#include "runtime/memory.h"
+#include "runtime/pool.h"
+#include "tensor/copy.h"
+
+char *ag_filter_panels(const ag_filter *filter, int64_t group, int64_t first) {
+    int64_t row_offset = group * ag_packed_row_bytes(filter->filters) + first * 4;
+    return filter->packed + row_offset * ag_filter_depth(filter);
+}
+
+static ag_image group_of(const ag_weights *weights, int64_t group) {
+    ag_image image = weights->group;
+    if (image.data) image.data += group * weights->group_stride;
+    ag_join_rows((ag_image *[]){&image}, 1);
+    return image;
+}
+
+typedef struct packing {
+    const ag_filter *filter;
+    const ag_weights *weights;
+    int64_t parts, part_filters;  // of each group
+} packing;
+
+static void pack_part(const void *context, int64_t task, char *scratch) {
+    (void)scratch;
+    const packing *job = context;
+    int64_t group = task / job->parts, first = task % job->parts * job->part_filters;
+    ag_image plain = group_of(job->weights, group);
+    ag_narrow(&plain, AG_C, first, ag_min(job->part_filters, job->filter->filters - first), 1);
+    ag_pack(ag_filter_panels(job->filter, group, first), &plain);
+}
+
+static ag_status pack_for_gemm(const ag_filter *filter, const ag_weights *weights, int64_t bytes) {
+    int64_t threads = ag_threads_for((double)bytes / 4);
+    packing job = {filter, weights, 0,
+                   ag_round_up(ag_ceil_div(filter->filters, threads), ag_cpu->panel)};
+    job.parts = ag_ceil_div(filter->filters, job.part_filters);
+    return ag_run(&(ag_job){pack_part, &job, job.parts * filter->groups, 0, threads});
+}
+
+static void move_depthwise(const ag_filter *filter, const ag_weights *weights, bool pack) {
+    int64_t panel = ag_cpu->depthwise_panel, outputs = filter->groups * filter->filters;
+    bool one_each = filter->filters == 1;
+    for (int64_t first = 0; first < outputs; first += one_each ? panel : 1) {
+        ag_image plain = weights->group;
+        plain.data += first / filter->filters * weights->group_stride +
+                      first % filter->filters * plain.stride[AG_C];
+        plain.stride[AG_C] = weights->group_stride, plain.size[AG_C] = panel;
+        int64_t offset = first / panel * panel * ag_filter_depth(filter) + first % panel;
+        ag_image packed = ag_dense_image(filter->packed + offset * 4, AG_FLOAT32, plain.size);
+        plain.size[AG_C] = packed.size[AG_C] = one_each ? ag_min(panel, outputs - first) : 1;
+        pack ? ag_copy_image(&packed, &plain) : ag_copy_image(&plain, &packed);
+    }
+}
+
+ag_status ag_filter_init(ag_filter *filter, const ag_weights *weights, const ag_tensor *bias) {
+    const int64_t *size = weights->group.size;
+    *filter = (ag_filter){
+        {size[AG_N], size[AG_H]}, weights->groups, size[AG_W], size[AG_C], .finite = true};
+    int64_t depth = ag_filter_depth(filter), outputs = filter->groups * filter->filters;
+    // With a vector of filters on each channel, the GEMM fills its lanes too. It alone splits sums.
+    filter->depthwise = filter->channels == 1 && filter->groups > 1 &&
+                        filter->filters < ag_max(ag_cpu->lanes, 2) && depth <= 2 * AG_DEPTH_BLOCK;
+    int64_t bytes =
+        depth * (filter->depthwise ? ag_round_up(outputs, ag_cpu->depthwise_panel) * 4
+                                   : filter->groups * ag_packed_row_bytes(filter->filters));
+    int64_t total = 0, bias_bytes = (outputs + AG_MAX_PANEL) * 4;
+    ag_reserve(&total, bytes);
+    int64_t bias_offset = ag_reserve(&total, bias_bytes);
+    void *memory;
+    AG_TRY(ag_allocate(total, &memory));
+    filter->packed = memory;
+    filter->bias = memset(filter->packed + bias_offset, 0, (size_t)bias_bytes);
+    if (bias)
+        ag_copy((char *)filter->bias, bias->data, &(ag_loop){outputs, bias->strides[0], 4}, 1, 4);
+    if (!bytes) return AG_OK;
+    if (!filter->depthwise) return pack_for_gemm(filter, weights, bytes);
+
+    const float *values = memset(filter->packed, 0, (size_t)bytes);
+    move_depthwise(filter, weights, true);
+    for (int64_t i = 0; i < bytes / 4; i++) filter->finite &= isfinite(values[i]) != 0;
+    return AG_OK;
+}
+
+void ag_filter_unpack(const ag_filter *filter, const ag_weights *weights) {
+    if (filter->depthwise) {
+        move_depthwise(filter, weights, false);
+        return;
+    }
+    for (int64_t group = 0; ag_filter_depth(filter) && group < filter->groups; group++) {
+        ag_image plain = group_of(weights, group);
+        ag_unpack(&plain, ag_filter_panels(filter, group, 0));
+    }
+}
+
+void ag_filter_free(ag_filter *filter) {
+    ag_free_transformed(filter);
+    free(filter->packed);
+}

@@ -1,0 +1,115 @@
+#include "conv/multiply.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "tensor/copy.h"
+
+// The columns from `first` on that make one panel, in plain and in packed form.
+typedef struct panel {
+    ag_image plain, packed;
+} panel;
+
+static panel panel_at(const ag_image *plain, char *packed, int64_t first) {
+    panel both = {.plain = *plain};
+    int64_t width = ag_min(ag_cpu->panel, plain->size[AG_C] - first);
+    ag_narrow(&both.plain, AG_C, first, ag_packed_row_bytes(width) / 4, 1);
+    both.packed =
+        ag_dense_image(packed + first * ag_pixels(plain->size) * 4, AG_FLOAT32, both.plain.size);
+    both.plain.size[AG_C] = both.packed.size[AG_C] = width;
+    return both;
+}
+
+void ag_pack(char *packed, const ag_image *plain) {
+    enum { BAND = 16 };
+    int64_t columns = plain->size[AG_C], width = ag_cpu->panel, first = 0;
+    int64_t rows = ag_pixels(plain->size), stride = plain->stride[AG_W];
+    if (rows == plain->size[AG_W] && ag_is_usable(plain, AG_FLOAT32)) {
+        // Across a band of rows at a time, so that the source is read as a few long streams.
+        first = columns & -width;
+        for (int64_t row = 0; row < rows; row += BAND) {
+            for (int64_t column = 0; column < first; column += width) {
+                ag_cpu->copy_rows(packed + (column * rows + row * width) * 4,
+                                  plain->data + row * stride + column * 4,
+                                  (ag_loop){ag_min(BAND, rows - row), stride, width * 4}, width);
+            }
+        }
+    }
+    for (; first < columns; first += width) {
+        panel both = panel_at(plain, packed, first);
+        if (both.packed.stride[AG_W] != both.packed.size[AG_C] * 4) {
+            memset(both.packed.data, 0, (size_t)(rows * both.packed.stride[AG_W]));
+        }
+        ag_copy_image(&both.packed, &both.plain);
+    }
+}
+
+void ag_unpack(const ag_image *plain, const char *packed) {
+    for (int64_t first = 0; first < plain->size[AG_C]; first += ag_cpu->panel) {
+        panel both = panel_at(plain, (char *)packed, first);
+        ag_copy_image(&both.plain, &both.packed);
+    }
+}
+
+void ag_list_pixels(int64_t *restrict offsets, const int64_t size[AG_IMAGE_AXES],
+                    int64_t image_step, int64_t row_step, int64_t pixel_step) {
+    for (int64_t n = 0; n < size[AG_N]; n++) {
+        for (int64_t y = 0; y < size[AG_H]; y++) {
+            for (int64_t x = 0; x < size[AG_W]; x++) {
+                *offsets++ = n * image_step + y * row_step + x * pixel_step;
+            }
+        }
+    }
+}
+
+void ag_set_taps(ag_gemm_args *args, int64_t *offsets, ag_size2d window, ag_size2d steps,
+                 int64_t channels, bool join) {
+    args->depth = channels;
+    if (join) args->depth *= window.width, window.width = 1;
+    ag_list_pixels(offsets, (int64_t[]){1, window.height, window.width, 1}, 0, steps.height,
+                   steps.width);
+    args->a_taps = offsets, args->taps = window.height * window.width;
+}
+
+// The kernel takes each panel of B over all rows, so A streams by once a panel. If B can stay in
+// L2 and enough rows of A in L1, it is less traffic to stream B by once for each such group of
+// rows.
+static void multiply_rows(const ag_gemm_args *args) {
+    int64_t depth = args->taps * args->depth, b_bytes = depth * args->columns * 4;
+    int64_t row_bytes = (depth + (b_bytes <= AG_L1_BUDGET / 2 ? args->columns : 0)) * 4;
+    if (args->columns <= ag_cpu->panel || args->rows * row_bytes <= AG_L1_BUDGET ||
+        b_bytes > AG_L2_BUDGET || row_bytes * ag_cpu->panel > AG_L1_BUDGET) {
+        ag_cpu->gemm(args);
+        return;
+    }
+    ag_gemm_args part = *args;
+    int64_t most = ag_part_size(args->rows, AG_L1_BUDGET / row_bytes, AG_TILE_ROWS);
+    for (int64_t row = 0; row < args->rows; row += most) {
+        part.a_rows = args->a_rows + row, part.c_rows = args->c_rows + row;
+        part.rows = ag_min(most, args->rows - row);
+        ag_cpu->gemm(&part);
+    }
+}
+
+void ag_multiply(const ag_gemm_args *args, int64_t depth_block) {
+    if (args->taps * args->depth <= depth_block) {
+        multiply_rows(args);
+        return;
+    }
+    int64_t depth = ag_part_size(args->depth, depth_block, 16);
+    int64_t taps = ag_part_size(args->taps, depth_block / depth, 1);
+    if (depth < args->depth) taps = 1;
+    ag_gemm_args part = *args;
+    for (int64_t tap = 0; tap < args->taps; tap += taps) {
+        for (int64_t k = 0; k < args->depth; k += depth) {
+            part.a = args->a + k * 4, part.a_taps = args->a_taps + tap;
+            part.taps = ag_min(taps, args->taps - tap), part.depth = ag_min(depth, args->depth - k);
+            part.b_first = args->b_first + tap * args->depth + k;
+            bool last = tap + taps >= args->taps && k + depth >= args->depth;
+            part.epilogue.low = last ? args->epilogue.low : -INFINITY;
+            part.epilogue.high = last ? args->epilogue.high : INFINITY;
+            multiply_rows(&part);
+            part.epilogue.bias = NULL, part.epilogue.addend = args->c;
+        }
+    }
+}

@@ -1,0 +1,258 @@
+// Packing B pays only if enough rows of A use it, so there are three routes: pack it block by
+// block, read it where it lies, or take dot products when one side has very few vectors.
+#include "conv/product.h"
+
+#include <math.h>
+
+#include "conv/multiply.h"
+#include "runtime/memory.h"
+#include "runtime/pool.h"
+#include "tensor/staging.h"
+
+enum {
+    FEW_ROWS = 2 * AG_TILE_ROWS,
+    STREAMS = 16,  // rows of a large unpacked B that are read together
+    MOST_ROWS = 1008,
+    PACKED_BYTES = 256 << 10,
+};
+
+typedef enum route { PACKED, IN_PLACE, DOTS } route;
+
+typedef struct plan {
+    const ag_product *product;
+    route route;
+    ag_grid grid;  // over the batch, rows and columns
+    int64_t depth_block;
+    int64_t offsets, a, b, sink, addend;  // places in scratch
+} plan;
+
+static ag_image transposed(ag_image matrix) {
+    return (ag_image){matrix.data,
+                      matrix.type,
+                      {1, 1, matrix.size[AG_C], matrix.size[AG_W]},
+                      {0, 0, matrix.stride[AG_C], matrix.stride[AG_W]}};
+}
+
+static ag_image part_of(const ag_image *matrix, int64_t offset, int64_t row, int64_t rows,
+                        int64_t column, int64_t columns) {
+    ag_image part = *matrix;
+    if (part.data) part.data += offset + row * part.stride[AG_W] + column * part.stride[AG_C];
+    part.size[AG_W] = rows, part.size[AG_C] = columns;
+    return part;
+}
+
+// Rows a multiple of a page apart fall in the same few sets of the L1 cache.
+static bool collides(const ag_image *matrix) { return matrix->stride[AG_W] % 4096 == 0; }
+
+static ag_image staged(const ag_image *matrix, char *scratch) {
+    ag_image copy = {scratch,
+                     AG_FLOAT32,
+                     {1, 1, matrix->size[AG_W], matrix->size[AG_C]},
+                     {0, 0, ag_spread_stride(matrix->size[AG_C] * 4), 4}};
+    ag_copy_image(&copy, matrix);
+    return copy;
+}
+
+static void take_dots(const plan *how, ag_image a, ag_image b, const ag_image *out, bool resume,
+                      char *scratch) {
+    b = transposed(b);
+    if (!ag_is_usable(&a, AG_FLOAT32)) a = staged(&a, scratch + how->a);
+    if (!ag_is_usable(&b, AG_FLOAT32)) b = staged(&b, scratch + how->b);
+    ag_cpu->dot(&(ag_dot_args){a.data, b.data, out->data, a.stride[AG_W], b.stride[AG_W],
+                               out->stride[AG_W], a.size[AG_W], b.size[AG_W], a.size[AG_C],
+                               .scale = 1, .resume = resume});
+}
+
+static void multiply(const plan *how, ag_image a, ag_image b, const ag_image *out, bool resume,
+                     char *scratch) {
+    int64_t rows = a.size[AG_W], depth = a.size[AG_C], columns = b.size[AG_C], no_offset = 0;
+    if (!ag_is_usable(&a, AG_FLOAT32) ||
+        (collides(&a) && columns > 2 * ag_cpu->panel && rows > 1)) {
+        a = staged(&a, scratch + how->a);
+    }
+    int64_t *a_rows = (int64_t *)(scratch + how->offsets), *c_rows = a_rows + rows;
+    for (int64_t row = 0; row < rows; row++) {
+        a_rows[row] = row * a.stride[AG_W], c_rows[row] = row * out->stride[AG_W];
+    }
+    ag_gemm_args args = {
+        a.data,
+        a_rows,
+        &no_offset,
+        1,
+        depth,
+        b.data,
+        depth,
+        0,
+        b.stride[AG_W],
+        out->data,
+        c_rows,
+        rows,
+        how->route == IN_PLACE && ag_is_usable(&b, AG_FLOAT32) ? columns & -ag_cpu->lanes : 0,
+        {NULL, resume ? out->data : NULL, -INFINITY, INFINITY}};
+    if (args.columns) ag_cpu->gemm(&args);
+    if (args.columns == columns) return;
+    b = part_of(&b, 0, 0, depth, args.columns, columns - args.columns);
+    ag_pack(scratch + how->b, &b);
+    args.c += args.columns * 4, args.epilogue.addend = resume ? args.c : NULL;
+    args.b = scratch + how->b, args.b_stride = 0, args.columns = b.size[AG_C];
+    ag_multiply(&args, depth);
+}
+
+// to = scale * from, or with `add`, to += from.
+static void scale_or_add(const ag_image *to, const ag_image *from, float scale, bool add) {
+    ag_cpu->reduce(&(ag_reduce_args){AG_SUM,
+                                     from->data,
+                                     to->data,
+                                     {to->size[AG_W], from->stride[AG_W], to->stride[AG_W]},
+                                     to->size[AG_C],
+                                     .taps = 1,
+                                     .resume = add,
+                                     .scale = scale});
+}
+
+static void run_matrix(const plan *how, const ag_box *box, const int64_t offsets[AG_OPERANDS],
+                       char *scratch) {
+    const ag_product *product = how->product;
+    const ag_image *matrices = product->matrices;
+    int64_t row = box->first[AG_W], rows = box->size[AG_W], column = box->first[AG_C],
+            columns = box->size[AG_C];
+    int64_t depth = matrices[AG_A].size[AG_C];
+    ag_image out = part_of(&matrices[AG_OUT], offsets[AG_OUT], row, rows, column, columns);
+    ag_sink sink = ag_open_sink(&out, NULL, AG_FLOAT32, scratch + how->sink);
+    if (!depth) ag_fill_image(&sink.image, 0);
+    for (int64_t k = 0; k < depth; k += how->depth_block) {
+        int64_t terms = ag_min(how->depth_block, depth - k);
+        (how->route == DOTS ? take_dots : multiply)(
+            how, part_of(&matrices[AG_A], offsets[AG_A], row, rows, k, terms),
+            part_of(&matrices[AG_B], offsets[AG_B], k, terms, column, columns), &sink.image, k > 0,
+            scratch);
+    }
+    if (product->alpha != 1) scale_or_add(&sink.image, &sink.image, product->alpha, false);
+    if (product->beta != 0) {
+        ag_image addend =
+            part_of(&matrices[AG_ADDEND], offsets[AG_ADDEND], row, rows, column, columns);
+        if (product->beta != 1 || !ag_is_usable(&addend, AG_FLOAT32))
+            addend = staged(&addend, scratch + how->addend);
+        if (product->beta != 1) scale_or_add(&addend, &addend, product->beta, false);
+        scale_or_add(&sink.image, &addend, 1, true);
+    }
+    ag_close_sink(&sink, NULL);
+}
+
+static void run_block(const void *context, int64_t task, char *scratch) {
+    const plan *how = context;
+    const ag_product *product = how->product;
+    ag_box box = ag_block(&how->grid, task);
+    for (int64_t n = box.first[AG_N]; n < box.first[AG_N] + box.size[AG_N]; n++) {
+        int64_t offsets[AG_OPERANDS] = {0};
+        for (int64_t axis = 0, rest = n; rest; axis++) {
+            const ag_batch_axis *along = &product->batch[axis];
+            int64_t index = rest < along->size ? rest : rest % along->size;
+            for (int i = 0; i < AG_OPERANDS; i++) offsets[i] += index * along->strides[i];
+            rest = rest < along->size ? 0 : rest / along->size;
+        }
+        run_matrix(how, &box, offsets, scratch);
+    }
+}
+
+// Products that share B, and whose rows follow one another, are one taller product.
+static void join_batch(ag_product *product) {
+    int64_t joined = 0;
+    for (; joined < product->batch_axes && !product->batch[joined].strides[AG_B]; joined++) {
+        const ag_batch_axis *axis = &product->batch[joined];
+        int64_t rows = product->matrices[AG_A].size[AG_W];
+        bool follows = true;
+        for (int i = 0; i < AG_OPERANDS; i++) {
+            follows &= i == AG_B || rows == 1 ||
+                       axis->strides[i] == rows * product->matrices[i].stride[AG_W];
+        }
+        if (!follows) break;
+        for (int i = 0; i < AG_OPERANDS; i++) {
+            if (i == AG_B) continue;
+            if (rows == 1) product->matrices[i].stride[AG_W] = axis->strides[i];
+            product->matrices[i].size[AG_W] *= axis->size;
+        }
+    }
+    product->batch_axes -= joined;
+    for (int64_t i = 0; joined && i < product->batch_axes; i++)
+        product->batch[i] = product->batch[i + joined];
+}
+
+// (a @ b).T is b.T @ a.T.
+static void transpose_product(ag_product *product) {
+    ag_image *matrices = product->matrices, a = matrices[AG_A];
+    matrices[AG_A] = matrices[AG_B], matrices[AG_B] = a;
+    for (int i = 0; i < AG_OPERANDS; i++) matrices[i] = transposed(matrices[i]);
+    for (ag_batch_axis *axis = product->batch; axis < product->batch + product->batch_axes;
+         axis++) {
+        int64_t stride = axis->strides[AG_A];
+        axis->strides[AG_A] = axis->strides[AG_B], axis->strides[AG_B] = stride;
+    }
+}
+
+static route choose_route(ag_product *product) {
+    const ag_image *a = &product->matrices[AG_A], *b = &product->matrices[AG_B];
+    int64_t depth = a->size[AG_C], lanes = ag_cpu->lanes;
+    // With few columns, vectors are better filled along the rows, if A is stored that way.
+    if (b->size[AG_C] <= FEW_ROWS && a->size[AG_W] > b->size[AG_C] && a->stride[AG_W] == 4 &&
+        depth > 1) {
+        transpose_product(product);
+    }
+    int64_t rows = a->size[AG_W], columns = b->size[AG_C];
+    bool b_runs_down = b->stride[AG_W] == 4 && b->stride[AG_C] != 4;
+    if (depth >= 2 * lanes &&
+        (columns <= ag_max(lanes / 2, 2) || (b_runs_down && rows <= FEW_ROWS)))
+        return DOTS;
+    bool small = depth * columns * 4 <= 2 * AG_L1_BUDGET &&
+                 depth * ag_abs(b->stride[AG_W]) <= 4 * AG_L1_BUDGET;
+    return ag_is_usable(b, AG_FLOAT32) && b->stride[AG_W] && (small || rows <= FEW_ROWS) ? IN_PLACE
+                                                                                         : PACKED;
+}
+
+ag_status ag_compute_product(ag_product *product) {
+    join_batch(product);
+    plan how = {.product = product, .route = choose_route(product)};
+    const ag_image *out = &product->matrices[AG_OUT];
+    int64_t rows = out->size[AG_W], columns = out->size[AG_C],
+            depth = product->matrices[AG_A].size[AG_C];
+    int64_t matrices = 1, panel = ag_cpu->panel;
+    for (int64_t axis = 0; axis < product->batch_axes; axis++)
+        matrices *= product->batch[axis].size;
+    ag_grid *grid = &how.grid;
+    *grid = ag_one_block((int64_t[]){matrices, 1, rows, columns});
+
+    bool streams =
+        how.route == IN_PLACE && depth * columns * 4 > 2 * AG_L1_BUDGET && columns > 2 * panel;
+    int64_t most_depth = how.route == DOTS ? 8 * AG_DEPTH_BLOCK
+                         : streams         ? STREAMS
+                                           : AG_DEPTH_BLOCK / 2;
+    how.depth_block = ag_max(ag_part_size(depth, most_depth, 16), 1);
+    int64_t row_bytes = ag_spread_stride(how.depth_block * 4);
+    if (ag_max(rows, columns) > 48) {
+        ag_limit(grid, AG_C,
+                 streams ? 2 * AG_L1_BUDGET / 4 / rows
+                         : ag_min(PACKED_BYTES / (how.depth_block * 4), 1024),
+                 panel);
+        ag_limit(grid, AG_W,
+                 ag_min(MOST_ROWS, 4 * PACKED_BYTES / ag_max(row_bytes, grid->block[AG_C] * 4)),
+                 AG_TILE_ROWS);
+    }
+    // Reading the operands counts too: it is all that a matrix times a vector costs.
+    double cycles = ag_multiply_cycles((double)ag_max(rows, 4), depth, columns) + 200;
+    int64_t threads = ag_threads_for(cycles * (double)matrices), tasks = ag_tasks_for(threads);
+    ag_divide(grid, AG_N, tasks, 1, 1);
+    ag_divide(grid, AG_C, how.route == PACKED || streams ? ag_ceil_div(tasks, 2) : tasks, panel,
+              panel);
+    ag_divide(grid, AG_W, tasks, how.route == PACKED && ag_blocks(grid) >= threads ? 192 : 24,
+              AG_TILE_ROWS);
+
+    int64_t total = 0, tall = grid->block[AG_W], wide = grid->block[AG_C];
+    int64_t block_bytes = tall * ag_spread_stride(wide * 4);
+    how.offsets = ag_reserve(&total, tall * 16);
+    how.b = ag_reserve(
+        &total, how.route == DOTS ? wide * row_bytes : how.depth_block * ag_packed_row_bytes(wide));
+    how.a = ag_reserve(&total, tall * row_bytes);
+    how.sink = ag_reserve(&total, ag_is_usable(out, AG_FLOAT32) && matrices == 1 ? 0 : block_bytes);
+    how.addend = ag_reserve(&total, product->beta != 0 ? block_bytes : 0);
+    return ag_run(&(ag_job){run_block, &how, ag_blocks(grid), total, threads});
+}

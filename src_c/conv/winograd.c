@@ -1,0 +1,224 @@
+// Winograd convolution of one block of tiles, fused so that it stays in cache: transform the
+// inputs, and then, a chunk of filters at a time, multiply at every point and transform back.
+#include "conv/winograd.h"
+
+#include <math.h>
+
+#include "conv/multiply.h"
+#include "conv/transformed.h"
+#include "runtime/memory.h"
+
+typedef struct task {
+    const ag_plan *plan;
+    const ag_axis_tiling *y, *x;
+    char *scratch;
+    int64_t first_tile, tiles;
+    int64_t first_group, channels;  // the channels of all the task's groups
+} task;
+
+// Consecutive tiles of one row of one lattice.
+typedef struct run {
+    int64_t index, tiles;  // within the task
+    int64_t image, top, left;
+} run;
+
+static run run_at(const task *work, int64_t index, int64_t most) {
+    const ag_tile_blocks *blocks = &work->plan->winograd;
+    int64_t tile = work->first_tile + index;
+    int64_t column = tile % blocks->tiles.width, rest = tile / blocks->tiles.width;
+    int64_t left = rest % blocks->lattices.width;
+    rest /= blocks->lattices.width;
+    int64_t row = rest % blocks->tiles.height;
+    rest /= blocks->tiles.height;
+    return (run){index, ag_min(most, ag_min(work->tiles - index, blocks->tiles.width - column)),
+                 rest / blocks->lattices.height,
+                 rest % blocks->lattices.height + row * work->y->outputs * work->y->lattice,
+                 left + column * work->x->outputs * work->x->lattice};
+}
+
+// Down the whole run first, so that the columns that neighbouring tiles share are done once.
+static void transform_input(const task *work, const run *at) {
+    const ag_convolution *c = &work->plan->convolution;
+    const ag_tile_blocks *blocks = &work->plan->winograd;
+    const ag_axis_tiling *y = work->y, *x = work->x;
+    ag_image in = c->in;
+    ag_narrow(&in, AG_N, at->image, 1, 1);
+    ag_narrow(&in, AG_C, work->first_group * c->filter->channels, work->channels, 1);
+    ag_patch patch = ag_patch_of(&in, ag_tile_span(work->plan, AG_H, at->top, 1),
+                                 ag_tile_span(work->plan, AG_W, at->left, at->tiles), AG_FLOAT32,
+                                 c->padding_value, work->scratch + blocks->staged);
+    int64_t phase_bytes = work->channels * 4, column_bytes = y->phases * x->phases * phase_bytes;
+    int64_t row_bytes = ag_spread_stride(patch.x.count * column_bytes);
+    char *halfway = work->scratch + blocks->halfway;
+
+    ag_transform_args down = {.points = y->points,
+                              .from_step = ag_window_step(&patch, AG_H),
+                              .to_step = row_bytes,
+                              .outer = {x->phases, ag_tap_step(&patch, AG_W), phase_bytes},
+                              .inner = {patch.x.count, ag_window_step(&patch, AG_W), column_bytes},
+                              .width = work->channels};
+    if (down.outer.from_stride == phase_bytes) down.width *= x->phases, down.outer.count = 1;
+    if (down.inner.from_stride == down.width * 4 && column_bytes == down.width * 4) {
+        down.width *= down.inner.count, down.inner.count = 1;
+    }
+    for (int64_t phase = 0; phase < y->phases; phase++) {
+        down.from = patch.image.data + phase * ag_tap_step(&patch, AG_H);
+        down.to = halfway + phase * x->phases * phase_bytes;
+        ag_cpu->winograd_input(&down);
+    }
+    ag_cpu->winograd_input(
+        &(ag_transform_args){.points = x->points,
+                             .from = halfway,
+                             .to = work->scratch + blocks->inputs + at->index * column_bytes,
+                             .from_step = column_bytes,
+                             .to_step = blocks->input_point_bytes,
+                             .outer = {y->points, row_bytes, x->points * blocks->input_point_bytes},
+                             .inner = {at->tiles, x->outputs * column_bytes, column_bytes},
+                             .width = column_bytes / 4});
+}
+
+// Multiplies at every point for one chunk, whose products go `column` floats into their rows.
+static void multiply_points(const task *work, int64_t group, int64_t first, int64_t filters,
+                            int64_t column) {
+    const ag_filter *filter = work->plan->convolution.filter;
+    const ag_tile_blocks *blocks = &work->plan->winograd;
+    const ag_axis_tiling *y = work->y, *x = work->x;
+    int64_t *offsets = (int64_t *)(work->scratch + blocks->offsets),
+            phase_bytes = work->channels * 4;
+    // The more points, the more the output transform magnifies the rounding error of a long sum.
+    int points = (int)ag_max(y->points, x->points);
+    int64_t depth_block = points == 8 ? 64 : points == 7 ? 128 : AG_DEPTH_BLOCK;
+    ag_gemm_args args = {
+        .a = work->scratch + blocks->inputs + (group - work->first_group) * filter->channels * 4,
+        .a_rows = offsets,
+        .b = ag_transformed_chunk(blocks->weights, group, first),
+        .c = work->scratch + blocks->products + column * 4,
+        .c_rows = offsets + work->tiles,
+        .rows = work->tiles,
+        .columns = filters,
+        .epilogue = {.low = -INFINITY, .high = INFINITY}};
+    ag_size2d phases = {0, 0};
+    for (int i = 0; i < y->points; i++) {
+        for (int j = 0; j < x->points; j++) {
+            if (phases.height != ag_phases_at(y, i) || phases.width != ag_phases_at(x, j)) {
+                phases = (ag_size2d){ag_phases_at(y, i), ag_phases_at(x, j)};
+                bool join = work->channels == filter->channels,
+                     whole = join && phases.width == x->phases;
+                ag_set_taps(&args, offsets + 2 * work->tiles,
+                            whole ? (ag_size2d){1, phases.height * phases.width} : phases,
+                            (ag_size2d){x->phases * phase_bytes, phase_bytes}, filter->channels,
+                            join);
+                args.b_depth = args.taps * args.depth;
+            }
+            ag_multiply(&args, depth_block);
+            args.a += blocks->input_point_bytes, args.c += blocks->product_point_bytes;
+            args.b += args.b_depth * ag_packed_row_bytes(filters);
+        }
+    }
+}
+
+// The convolution that makes just the outputs of a run, which may be none at a lattice's far edge.
+static ag_convolution narrow_to_run(const task *work, const run *at) {
+    ag_convolution c = work->plan->convolution;
+    const ag_axis_tiling *y = work->y, *x = work->x;
+    int64_t rows = ag_steps_within(at->top, y->lattice, y->outputs, c.out.size[AG_H]).end;
+    int64_t columns =
+        ag_steps_within(at->left, x->lattice, at->tiles * x->outputs, c.out.size[AG_W]).end;
+    for (ag_image *image = &c.out; image; image = image == &c.out ? &c.residual : NULL) {
+        ag_narrow(image, AG_H, rows ? at->top : 0, rows, y->lattice);
+        ag_narrow(image, AG_W, columns ? at->left : 0, columns, x->lattice);
+    }
+    c.origin.height += at->top * c.stride.height, c.stride.height *= y->lattice;
+    c.origin.width += at->left * c.stride.width, c.stride.width *= x->lattice;
+    return c;
+}
+
+static int64_t product_row_bytes(const ag_filter *filter) {
+    return ag_packed_row_bytes(ag_min(ag_chunk_filters(), filter->groups * filter->filters));
+}
+
+// A NaN or an infinity spreads over its whole tile, where it belongs only in the windows that cover
+// it. So a run that has one is gone through tile by tile, and the tiles at fault are done directly.
+static void transform_output(const task *work, const run *at, int64_t first, int64_t filters) {
+    const ag_tile_blocks *blocks = &work->plan->winograd;
+    const ag_axis_tiling *y = work->y, *x = work->x;
+    ag_convolution c = narrow_to_run(work, at);
+    ag_box box = {{at->image, 0, 0, first}, {1, c.out.size[AG_H], c.out.size[AG_W], filters}};
+    if (!ag_pixels(box.size)) return;
+    int64_t tile_bytes = product_row_bytes(c.filter), column_bytes = ag_packed_row_bytes(filters);
+    int64_t row_bytes = ag_spread_stride(at->tiles * x->outputs * column_bytes);
+    char *halfway = work->scratch + blocks->halfway, *staged = work->scratch + blocks->staged;
+    ag_cpu->winograd_output(&(ag_transform_args){
+        .points = x->points,
+        .from = work->scratch + blocks->products + at->index * tile_bytes,
+        .to = halfway,
+        .from_step = blocks->product_point_bytes,
+        .to_step = column_bytes,
+        .outer = {y->points, x->points * blocks->product_point_bytes, row_bytes},
+        .inner = {at->tiles, tile_bytes, x->outputs * column_bytes},
+        .width = filters,
+        .outputs = x->outputs});
+
+    ag_sink sink = ag_open_box(&c, &box, staged);
+    ag_epilogue epilogue = ag_epilogue_of(&c, first);
+    epilogue.addend = sink.addend;
+    bool finite = ag_cpu->winograd_output(
+        &(ag_transform_args){.points = y->points,
+                             .from = halfway,
+                             .to = sink.image.data,
+                             .from_step = row_bytes,
+                             .to_step = sink.image.stride[AG_H],
+                             .outer = {.count = 1},
+                             .inner = {box.size[AG_W], column_bytes, sink.image.stride[AG_W]},
+                             .width = filters,
+                             .outputs = y->outputs,
+                             .kept = (int)box.size[AG_H],
+                             .epilogue = &epilogue});
+    if (finite) {
+        ag_close_box(&c, &sink);
+    } else if (at->tiles == 1) {
+        ag_direct_box(&c, &box, staged);
+    } else {
+        for (int64_t i = 0; i < at->tiles; i++) {
+            run tile = run_at(work, at->index + i, 1);
+            transform_output(work, &tile, first, filters);
+        }
+    }
+}
+
+void ag_run_winograd(const ag_plan *plan, const ag_box *block, char *scratch) {
+    const ag_filter *filter = plan->convolution.filter;
+    const ag_tile_blocks *blocks = &plan->winograd;
+    int64_t chunk = ag_chunk_filters(), first_unit = block->first[AG_C];
+    int64_t first = ag_unit_start(filter, chunk, first_unit);
+    int64_t end = ag_unit_start(filter, chunk, first_unit + block->size[AG_C]);
+    task work = {plan,
+                 &blocks->tiling.y,
+                 &blocks->tiling.x,
+                 scratch,
+                 block->first[AG_W],
+                 block->size[AG_W],
+                 .first_group = first / filter->filters};
+    work.channels = (ag_ceil_div(end, filter->filters) - work.first_group) * filter->channels;
+
+    int64_t *offsets = (int64_t *)(scratch + blocks->offsets), row[] = {1, 1, work.tiles, 1};
+    ag_list_pixels(offsets, row, 0, 0, work.y->phases * work.x->phases * work.channels * 4);
+    ag_list_pixels(offsets + work.tiles, row, 0, 0, product_row_bytes(filter));
+    run runs[AG_MOST_BLOCK_TILES];
+    int64_t count = 0;
+    for (int64_t done = 0; done < work.tiles; done += runs[count++].tiles) {
+        runs[count] = run_at(&work, done, blocks->run);
+        transform_input(&work, &runs[count]);
+    }
+    while (first < end) {
+        int64_t filters = 0;
+        for (int64_t i = 0; i < ag_chunks_at_once(filter) && first + filters < end; i++) {
+            int64_t at = first + filters, within = at % filter->filters;
+            int64_t width = ag_min(chunk, filter->filters - within);
+            multiply_points(&work, at / filter->filters, within, width, filters);
+            filters += width;
+        }
+        for (int64_t i = 0; i < count; i++) transform_output(&work, &runs[i], first, filters);
+        first += filters;
+    }
+}

@@ -1,0 +1,32 @@
+// A dense layer is a 1x1 convolution whose pixels are the rows of its input.
+#include "ops/layer.h"
+
+static ag_weights view(const ag_tensor *weight, const ag_conv2d_options *options) {
+    (void)options;
+    const int64_t *shape = weight->shape, *strides = weight->strides;
+    return (ag_weights){
+        {weight->data, weight->type, {1, 1, shape[0], shape[1]}, {0, 0, strides[0], strides[1]}},
+        1,
+        0};
+}
+
+static ag_status infer(const ag_layer *layer, const ag_tensor *x, ag_tensor *out) {
+    AG_REQUIRE(x->rank >= 1 && x->shape[x->rank - 1] == layer->channels,
+               "x has shape %s, but its last axis must be %" PRId64
+               ", the rows of weight of shape %s",
+               AG_SHAPE(x), layer->channels, AG_SHAPE(&layer->weight));
+    out->type = x->type, out->rank = x->rank;
+    for (int64_t axis = 0; axis < x->rank; axis++) out->shape[axis] = x->shape[axis];
+    out->shape[x->rank - 1] = layer->filters;
+    return ag_describe_result(out, 0);
+}
+
+static const ag_layer_kind dense = {infer, view, NULL, true};
+
+ag_status ag_dense_create(const ag_tensor *weight, const ag_tensor *bias,
+                          const ag_activation *activation, ag_layer **layer) {
+    ag_conv2d_options options = ag_conv2d_defaults();
+    if (activation) options.activation = *activation;
+    AG_TRY(ag_check_layer(weight, 2, &options));
+    return ag_new_layer(&dense, weight, bias, &options, (ag_size2d){1, 1}, false, layer);
+}

@@ -1,0 +1,252 @@
+#include "ops/layer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "ops/activation.h"
+#include "ops/plane.h"
+#include "runtime/cpu.h"
+#include "runtime/memory.h"
+#include "tensor/copy.h"
+#include "tensor/output.h"
+
+ag_conv2d_options ag_conv2d_defaults(void) {
+    return (ag_conv2d_options){.sliding = ag_sliding_defaults(), .groups = 1};
+}
+
+ag_status ag_check_layer(const ag_tensor *weight, int64_t rank, const ag_conv2d_options *options) {
+    AG_TRY(ag_cpu_init());
+    AG_REQUIRE_GIVEN(options);
+    AG_TRY(ag_check_range("layout", options->layout, AG_NHWC, AG_NCHW));
+    AG_TRY(ag_check_range("algorithm", options->algorithm, AG_AUTO, AG_DIRECT));
+    AG_TRY(ag_check_range("groups", options->groups, 1, AG_MAX_BYTES));
+    AG_TRY(ag_check_tensor("weight", weight, 0));
+    AG_TRY(ag_check_type("weight", weight, AG_FLOAT32));
+    AG_REQUIRE(weight->rank == rank, "weight has shape %s, but must have %" PRId64 " axes",
+               AG_SHAPE(weight), rank);
+    AG_REQUIRE(rank == 2 || ag_elements(weight), "weight has shape %s, but must not be empty",
+               AG_SHAPE(weight));
+    return AG_OK;
+}
+
+static ag_status check_bias(const ag_tensor *bias, int64_t filters) {
+    if (!bias) return AG_OK;
+    return ag_check_like("bias", bias,
+                         &(ag_tensor){.type = AG_FLOAT32, .rank = 1, .shape = {filters}}, 0);
+}
+
+ag_weights ag_group_weights(const ag_tensor *weight, const int axes[4], int grouped,
+                            int64_t groups) {
+    ag_weights weights = {.group = {.data = weight->data, .type = weight->type}, .groups = groups};
+    for (int i = 0; i < 4; i++) {
+        weights.group.size[i] = weight->shape[axes[i]],
+        weights.group.stride[i] = weight->strides[axes[i]];
+    }
+    weights.group.size[grouped] /= groups;
+    weights.group_stride = weights.group.size[grouped] * weights.group.stride[grouped];
+    return weights;
+}
+
+static ag_weights taps_of(const ag_part *part, ag_weights weights) {
+    const int64_t first[] = {part->first_tap.height, part->first_tap.width};
+    const int64_t step[] = {part->tap_step.height, part->tap_step.width};
+    for (int axis = 0; axis < 2; axis++) {
+        int64_t left = step[axis] > 0 ? weights.group.size[axis] - first[axis] : first[axis] + 1;
+        ag_narrow(&weights.group, axis, first[axis], ag_ceil_div(left, ag_abs(step[axis])),
+                  step[axis]);
+    }
+    return weights;
+}
+
+static ag_status pack_parts(ag_layer *layer, const ag_weights *weights, const ag_tensor *bias,
+                            ag_size2d phases, bool reversed) {
+    for (int64_t i = 0; i < layer->part_count; i++) {
+        ag_part *part = &layer->parts[i];
+        int64_t y = i / phases.width, x = i % phases.width;
+        part->first_tap = (ag_size2d){y, x}, part->tap_step = phases;
+        if (reversed) {
+            part->first_tap.height +=
+                (layer->kernel.height - 1 - y) / phases.height * phases.height;
+            part->first_tap.width += (layer->kernel.width - 1 - x) / phases.width * phases.width;
+            part->tap_step = (ag_size2d){-phases.height, -phases.width};
+        }
+        ag_weights taps = taps_of(part, *weights);
+        AG_TRY(ag_filter_init(&part->filter, &taps, bias));
+    }
+    ag_size2d stride = layer->options.sliding.stride;
+    if (!reversed || layer->part_count == stride.height * stride.width) return AG_OK;
+    layer->bias_only = &layer->parts[layer->part_count];
+    ag_weights none = {.group.size = {1, 1, 0, layer->filters}, .groups = 1};
+    return ag_filter_init(&layer->bias_only->filter, &none, bias);
+}
+
+ag_status ag_new_layer(const ag_layer_kind *kind, const ag_tensor *weight, const ag_tensor *bias,
+                       const ag_conv2d_options *options, ag_size2d phases, bool reversed,
+                       ag_layer **layer) {
+    AG_REQUIRE_GIVEN(layer);
+    ag_weights weights = kind->view(weight, options);
+    const int64_t *size = weights.group.size;
+    ag_size2d kernel = {size[0], size[1]};
+    ag_activation activation;
+    AG_TRY(ag_check_window("the kernel size of weight", kernel));
+    AG_TRY(check_bias(bias, size[3] * weights.groups));
+    AG_TRY(ag_resolve_activation(&options->activation, &activation));
+
+    int64_t parts = ag_min(phases.height, kernel.height) * ag_min(phases.width, kernel.width);
+    int64_t bytes = (int64_t)sizeof(ag_layer) + (parts + 1) * (int64_t)sizeof(ag_part);
+    void *memory;
+    AG_TRY(ag_allocate(bytes, &memory));
+    ag_layer *made = memset(memory, 0, (size_t)bytes);
+    made->kind = kind, made->options = *options, made->options.activation = activation;
+    made->kernel = kernel, made->weight = *weight, made->part_count = parts;
+    made->channels = size[2] * weights.groups, made->filters = size[3] * weights.groups;
+    phases = (ag_size2d){ag_min(phases.height, kernel.height), ag_min(phases.width, kernel.width)};
+    ag_status status = pack_parts(made, &weights, bias, phases, reversed);
+    if (status == AG_OK)
+        *layer = made;
+    else
+        ag_layer_destroy(made);
+    return status;
+}
+
+void ag_layer_destroy(ag_layer *layer) {
+    for (int64_t i = 0; layer && i <= layer->part_count; i++)
+        ag_filter_free(&layer->parts[i].filter);
+    free(layer);
+}
+
+ag_status ag_layer_weights(const ag_layer *layer, const ag_tensor *weight, const ag_tensor *bias) {
+    AG_REQUIRE_GIVEN(layer);
+    AG_TRY(ag_check_like("weight", weight, &layer->weight, 0));
+    AG_TRY(check_bias(bias, layer->filters));
+    for (const ag_part *part = layer->parts; part < layer->parts + layer->part_count; part++) {
+        ag_weights taps = taps_of(part, layer->kind->view(weight, &layer->options));
+        ag_filter_unpack(&part->filter, &taps);
+    }
+    if (!bias) return AG_OK;
+    ag_copy(bias->data, (char *)layer->parts->filter.bias,
+            &(ag_loop){layer->filters, 4, bias->strides[0]}, 1, 4);
+    return AG_OK;
+}
+
+ag_status ag_infer_image_layer(const ag_layer *layer, const ag_tensor *x, ag_direction direction,
+                               ag_tensor *out) {
+    ag_layout layout = layer->options.layout;
+    AG_TRY(ag_check_image("x", x, layout));
+    ag_image in = ag_image_of(x, layout);
+    AG_REQUIRE(in.size[AG_C] == layer->channels,
+               "x of shape %s has %" PRId64
+               " channels in layout %s, but weight of shape %s with groups=%" PRId64
+               " takes %" PRId64,
+               AG_SHAPE(x), in.size[AG_C], layout == AG_NHWC ? "NHWC" : "NCHW",
+               AG_SHAPE(&layer->weight), layer->options.groups, layer->channels);
+    ag_size2d plane;
+    ag_padding2d padding;
+    AG_TRY(ag_fit_window(ag_plane_of(&in), layer->kernel, &layer->options.sliding, direction,
+                         AG_FLOOR, &plane, &padding));
+    return ag_describe_image(out, x, layout, x->type, plane, layer->filters);
+}
+
+ag_padding2d ag_layer_padding(const ag_layer *layer, const ag_image *in, ag_direction direction) {
+    if (!layer->options.sliding.same_padding) return layer->options.sliding.padding;
+    ag_size2d plane;
+    ag_padding2d padding;
+    ag_fit_window(ag_plane_of(in), layer->kernel, &layer->options.sliding, direction, AG_FLOOR,
+                  &plane, &padding);
+    return padding;
+}
+
+ag_status ag_layer_infer(const ag_layer *layer, const ag_tensor *x, ag_tensor *out) {
+    AG_REQUIRE_GIVEN(layer);
+    AG_REQUIRE_GIVEN(out);
+    AG_TRY(ag_check_shape("x", x, 0));
+    AG_TRY(ag_check_type("x", x, AG_FLOAT32));
+    return layer->kind->infer(layer, x, out);
+}
+
+// For a layer over the last axis: the last four axes, at one position of those before them.
+static ag_image image_of(const ag_layer *layer, const ag_tensor *tensor, int64_t outer) {
+    if (!tensor || !layer->kind->over_last_axis) return ag_image_of(tensor, layer->options.layout);
+    ag_image image = {tensor->data, tensor->type, {1, 1, 1, 1}, {0}};
+    for (int64_t axis = tensor->rank - 1, to = AG_C; axis >= 0; axis--, to--) {
+        if (to >= 0) {
+            image.size[to] = tensor->shape[axis], image.stride[to] = tensor->strides[axis];
+        } else if (outer && image.data) {
+            image.data += outer % tensor->shape[axis] * tensor->strides[axis];
+            outer /= tensor->shape[axis];
+        }
+    }
+    return image;
+}
+
+static bool plan_part(const ag_layer *layer, const ag_part *part, const ag_convolution *whole,
+                      ag_plan *plan) {
+    ag_convolution *c = &plan->convolution;
+    *c = *whole;
+    c->filter = (ag_filter *)&part->filter;  // which guards its own cache of transformed weights
+    c->stride = c->dilation = (ag_size2d){1, 1};
+    c->padding_value = layer->padding_value, c->activation = layer->options.activation;
+    if (part == layer->bias_only) {
+        c->in = c->out, c->in.size[AG_C] = 0;
+    } else if (layer->kind->place && !layer->kind->place(layer, part, c)) {
+        return false;
+    }
+    ag_choose_method(plan, &layer->options);
+    return true;
+}
+
+typedef struct layer_call {
+    const ag_layer *layer;
+    const ag_tensor *x, *residual;
+} layer_call;
+
+static ag_status compute(const void *context, const ag_tensor *out) {
+    const layer_call *call = context;
+    const ag_layer *layer = call->layer;
+    int64_t outer = 1;
+    for (int64_t axis = 0; axis < out->rank - AG_IMAGE_AXES; axis++) outer *= out->shape[axis];
+    void *memory;
+    AG_TRY(ag_scratch(AG_FOR_PLANS, (layer->part_count + 1) * (int64_t)sizeof(ag_plan), &memory));
+    for (int64_t index = 0; index < outer; index++) {
+        ag_convolution whole = {.in = image_of(layer, call->x, index),
+                                .out = image_of(layer, out, index),
+                                .residual = image_of(layer, call->residual, index)};
+        ag_plan *plans = memory;
+        int64_t first = layer->bias_only && plan_part(layer, layer->bias_only, &whole, plans),
+                count = first;
+        for (int64_t i = 0; i < layer->part_count; i++) {
+            count += plan_part(layer, &layer->parts[i], &whole, &plans[count]);
+        }
+        AG_TRY(ag_convolve(plans, count, first));
+    }
+    return AG_OK;
+}
+
+ag_status ag_run_layer_as(const ag_layer *layer, const ag_tensor *x, const ag_tensor *residual,
+                          const ag_tensor *expected, const ag_tensor *out) {
+    if (residual) AG_TRY(ag_check_like("residual", residual, expected, 0));
+    ag_call call = {compute, &(layer_call){layer, x, residual},
+                    .inputs = {{"x", x}, {"residual", residual}}};
+    return ag_produce(&call, expected, out);
+}
+
+ag_status ag_layer_run(ag_layer *layer, const ag_tensor *x, const ag_tensor *residual,
+                       const ag_tensor *out) {
+    ag_tensor expected;
+    AG_TRY(ag_layer_infer(layer, x, &expected));
+    return ag_run_layer_as(layer, x, residual, &expected, out);
+}
+
+ag_status ag_layer_algorithm(const ag_layer *layer, const ag_tensor *x, char name[AG_NAME_BYTES]) {
+    AG_REQUIRE_GIVEN(name);
+    ag_tensor out;
+    AG_TRY(ag_layer_infer(layer, x, &out));
+    ag_convolution whole = {.in = image_of(layer, x, 0), .out = image_of(layer, &out, 0)};
+    ag_plan plan = {.method = &ag_direct};
+    // The first part has the most taps.
+    for (int64_t i = 0; ag_elements(&out) && i < layer->part_count; i++) {
+        if (plan_part(layer, &layer->parts[i], &whole, &plan)) break;
+    }
+    ag_name_method(&plan, name);
+    return AG_OK;
+}

@@ -1,0 +1,104 @@
+// Matrix products whose operands are used once: shapes and broadcasting. conv/product.c computes.
+#include "conv/product.h"
+#include "tensor/output.h"
+
+static ag_status check_operand(const char *name, const ag_tensor *operand) {
+    AG_TRY(ag_check_shape(name, operand, 0));
+    AG_REQUIRE(operand->rank >= 1, "%s is a scalar, but must have at least one axis", name);
+    return ag_check_type(name, operand, AG_FLOAT32);
+}
+
+// The size of an axis counted from the end, where a missing one is 1.
+static int64_t size_from_end(const ag_tensor *tensor, int64_t back) {
+    return back <= tensor->rank ? tensor->shape[tensor->rank - back] : 1;
+}
+
+static int64_t stride_from_end(const ag_tensor *tensor, int64_t back) {
+    return size_from_end(tensor, back) == 1 ? 0 : tensor->strides[tensor->rank - back];
+}
+
+ag_status ag_matmul_infer(const ag_tensor *a, const ag_tensor *b, ag_tensor *out) {
+    AG_REQUIRE_GIVEN(out);
+    AG_TRY(check_operand("a", a));
+    AG_TRY(check_operand("b", b));
+    int64_t depth = size_from_end(a, 1), b_rows = size_from_end(b, ag_min(b->rank, 2));
+    AG_REQUIRE(depth == b_rows,
+               "a of shape %s has %" PRId64 " columns, but b of shape %s has %" PRId64 " rows",
+               AG_SHAPE(a), depth, AG_SHAPE(b), b_rows);
+    int64_t rank = 0;
+    for (int64_t back = ag_max(a->rank, b->rank); back > 2; back--) {
+        int64_t left = size_from_end(a, back), right = size_from_end(b, back);
+        AG_REQUIRE(left == right || left == 1 || right == 1,
+                   "the leading axes of a of shape %s and b of shape %s do not broadcast",
+                   AG_SHAPE(a), AG_SHAPE(b));
+        out->shape[rank++] = left == 1 ? right : left;
+    }
+    if (a->rank > 1) out->shape[rank++] = size_from_end(a, 2);
+    if (b->rank > 1) out->shape[rank++] = size_from_end(b, 1);
+    out->type = a->type, out->rank = rank;
+    return ag_describe_result(out, 0);
+}
+
+static ag_image matrix(const ag_tensor *tensor, int64_t rows, int64_t row_stride, int64_t columns,
+                       int64_t column_stride) {
+    return (ag_image){
+        tensor->data, tensor->type, {1, 1, rows, columns}, {0, 0, row_stride, column_stride}};
+}
+
+typedef struct gemm_call {
+    const ag_tensor *a, *b, *c;
+    float alpha, beta;
+} gemm_call;
+
+static ag_status compute(const void *context, const ag_tensor *out) {
+    const gemm_call *call = context;
+    const ag_tensor *a = call->a, *b = call->b, *results[] = {out, call->c ? call->c : out};
+    bool has_rows = a->rank > 1, has_columns = b->rank > 1;
+    int64_t rows = size_from_end(a, 2), depth = size_from_end(a, 1);
+    int64_t columns = has_columns ? size_from_end(b, 1) : 1;
+    ag_product product;
+    product.alpha = call->alpha, product.beta = call->c ? call->beta : 0;
+    product.matrices[AG_A] = matrix(a, rows, stride_from_end(a, 2), depth, stride_from_end(a, 1));
+    product.matrices[AG_B] = matrix(b, depth, stride_from_end(b, 1 + has_columns), columns,
+                                    has_columns ? stride_from_end(b, 1) : 0);
+    for (int i = 0; i < 2; i++) {
+        product.matrices[AG_OUT + i] =
+            matrix(results[i], rows, has_rows ? stride_from_end(results[i], 1 + has_columns) : 0,
+                   columns, has_columns ? stride_from_end(results[i], 1) : 0);
+    }
+    int64_t own = has_rows + has_columns;
+    product.batch_axes = 0;
+    for (int64_t back = 1; back + own <= out->rank; back++) {
+        if (size_from_end(out, back + own) == 1) continue;
+        product.batch[product.batch_axes++] = (ag_batch_axis){
+            size_from_end(out, back + own),
+            {stride_from_end(a, back + 2), stride_from_end(b, back + 2),
+             stride_from_end(out, back + own), stride_from_end(results[1], back + own)}};
+    }
+    return ag_compute_product(&product);
+}
+
+ag_status ag_gemm(const ag_tensor *a, const ag_tensor *b, const ag_tensor *c, float alpha,
+                  float beta, const ag_tensor *out) {
+    ag_tensor expected;
+    AG_TRY(ag_matmul_infer(a, b, &expected));
+    if (c) {
+        AG_TRY(ag_check_shape("c", c, 0));
+        AG_TRY(ag_check_type("c", c, expected.type));
+        for (int64_t back = 1; back <= c->rank; back++) {
+            int64_t size = size_from_end(c, back);
+            AG_REQUIRE(
+                c->rank <= expected.rank && (size == 1 || size == size_from_end(&expected, back)),
+                "c has shape %s, which does not broadcast to the result's %s", AG_SHAPE(c),
+                AG_SHAPE(&expected));
+        }
+    }
+    if (beta == 0) c = NULL;
+    ag_call call = {compute, &(gemm_call){a, b, c, alpha, beta},
+                    .inputs = {{"a", a}, {"b", b}, {"c", c}}};
+    return ag_produce(&call, &expected, out);
+}
+
+ag_status ag_matmul(const ag_tensor *a, const ag_tensor *b, const ag_tensor *out) {
+    return ag_gemm(a, b, NULL, 1, 0, out);
+}

@@ -1,0 +1,116 @@
+#include "ops/plane.h"
+
+#include "runtime/integers.h"
+#include "tensor/tensor.h"
+
+ag_sliding ag_sliding_defaults(void) { return (ag_sliding){.stride = {1, 1}, .dilation = {1, 1}}; }
+
+ag_status ag_size2d_check(const ag_size2d *size) {
+    AG_REQUIRE_GIVEN(size);
+    AG_TRY(ag_check_range("height", size->height, 0, AG_MAX_BYTES));
+    return ag_check_range("width", size->width, 0, AG_MAX_BYTES);
+}
+
+ag_status ag_padding2d_check(const ag_padding2d *padding) {
+    AG_REQUIRE_GIVEN(padding);
+    AG_TRY(ag_check_range("the top padding", padding->top, 0, AG_MAX_WINDOW));
+    AG_TRY(ag_check_range("the left padding", padding->left, 0, AG_MAX_WINDOW));
+    AG_TRY(ag_check_range("the bottom padding", padding->bottom, 0, AG_MAX_WINDOW));
+    return ag_check_range("the right padding", padding->right, 0, AG_MAX_WINDOW);
+}
+
+ag_status ag_check_window(const char *name, ag_size2d size) {
+    AG_TRY(ag_check_range(name, size.height, 1, AG_MAX_WINDOW));
+    return ag_check_range(name, size.width, 1, AG_MAX_WINDOW);
+}
+
+ag_status ag_check_sliding(const ag_sliding *sliding, ag_direction direction) {
+    AG_REQUIRE_GIVEN(sliding);
+    AG_TRY(ag_check_window("stride", sliding->stride));
+    AG_TRY(ag_check_window("dilation", sliding->dilation));
+    AG_TRY(ag_padding2d_check(&sliding->padding));
+    ag_size2d extra = sliding->output_padding, stride = sliding->stride, gap = sliding->dilation;
+    if (!extra.height && !extra.width) return AG_OK;
+    AG_REQUIRE(direction == AG_BACKWARD, "output_padding must be 0 in the forward direction");
+    AG_TRY(
+        ag_check_range("output_padding", extra.height, 0, ag_max(stride.height, gap.height) - 1));
+    return ag_check_range("output_padding", extra.width, 0, ag_max(stride.width, gap.width) - 1);
+}
+
+typedef struct axis {
+    const char *name;
+    int64_t size, span, stride, extra;
+    int64_t *before, *after;  // the padding
+} axis;
+
+static ag_status forward(const axis *along, bool same, ag_rounding rounding, int64_t *result) {
+    if (same) {
+        int64_t last = (ag_ceil_div(along->size, along->stride) - 1) * along->stride;
+        int64_t total = ag_max(last + along->span - along->size, 0);
+        *along->before = total / 2, *along->after = total - total / 2;
+    }
+    int64_t padded = along->size + *along->before + *along->after, room = padded - along->span;
+    AG_REQUIRE(rounding != AG_EXACT || room % along->stride == 0,
+               "with exact rounding, stride %" PRId64 " must divide the %" PRId64
+               " by which the padded %s exceeds the window",
+               along->stride, room, along->name);
+    *result = ag_floor_div(room, along->stride) + 1;
+    if (rounding == AG_CEIL) {
+        *result = ag_ceil_div(room, along->stride) + 1;
+        *result -= (*result - 1) * along->stride >= along->size + *along->before;
+    }
+    AG_REQUIRE(*result >= 1,
+               "the window spans %" PRId64 ", which is more than the input's %s of %" PRId64
+               " with padding",
+               along->span, along->name, padded);
+    return AG_OK;
+}
+
+static ag_status backward(const axis *along, bool same, int64_t *result) {
+    AG_REQUIRE(along->size <= AG_MAX_BYTES / along->stride,
+               "%s %" PRId64 " at stride %" PRId64 " is too large: the limit is 2**48", along->name,
+               along->size, along->stride);
+    int64_t full = along->stride * (along->size - 1) + along->span + along->extra;
+    if (same) {
+        int64_t total = full - along->size * along->stride;
+        *along->before = ag_max(total, 0) / 2, *along->after = total - *along->before;
+    }
+    *result = full - *along->before - *along->after;
+    AG_REQUIRE(*result >= 1, "padding of %" PRId64 " leaves nothing of the output's %s of %" PRId64,
+               *along->before + *along->after, along->name, full);
+    return AG_OK;
+}
+
+ag_status ag_fit_window(ag_size2d plane, ag_size2d window, const ag_sliding *sliding,
+                        ag_direction direction, ag_rounding rounding, ag_size2d *result,
+                        ag_padding2d *padding) {
+    *padding = sliding->padding;
+    const axis axes[] = {
+        {"height", plane.height, (window.height - 1) * sliding->dilation.height + 1,
+         sliding->stride.height, sliding->output_padding.height, &padding->top, &padding->bottom},
+        {"width", plane.width, (window.width - 1) * sliding->dilation.width + 1,
+         sliding->stride.width, sliding->output_padding.width, &padding->left, &padding->right},
+    };
+    int64_t sizes[2];
+    for (int i = 0; i < 2; i++) {
+        AG_REQUIRE(1 <= axes[i].size && axes[i].size <= AG_MAX_BYTES,
+                   "the input plane's %s must be from 1 to 2**48, not %" PRId64, axes[i].name,
+                   axes[i].size);
+        AG_TRY(direction == AG_FORWARD
+                   ? forward(&axes[i], sliding->same_padding, rounding, sizes + i)
+                   : backward(&axes[i], sliding->same_padding, sizes + i));
+    }
+    *result = (ag_size2d){sizes[0], sizes[1]};
+    return AG_OK;
+}
+
+ag_status ag_infer_plane(ag_size2d plane, ag_size2d window, const ag_sliding *sliding,
+                         ag_direction direction, ag_rounding rounding, ag_size2d *result) {
+    AG_REQUIRE_GIVEN(result);
+    AG_TRY(ag_check_range("direction", direction, AG_FORWARD, AG_BACKWARD));
+    AG_TRY(ag_check_range("rounding", rounding, AG_FLOOR, AG_EXACT));
+    AG_TRY(ag_check_window("window", window));
+    AG_TRY(ag_check_sliding(sliding, direction));
+    ag_padding2d padding;
+    return ag_fit_window(plane, window, sliding, direction, rounding, result, &padding);
+}
