@@ -1,0 +1,298 @@
+import enum
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple, SupportsIndex, TypeAlias, TypeVar
+
+from numpy.typing import ArrayLike, NDArray
+
+__version__: str
+
+_Self = TypeVar("_Self")
+_Array: TypeAlias = NDArray[Any]
+_Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | _Array
+_Size: TypeAlias = _Integers | Size2D
+_Padding: TypeAlias = _Size | Padding2D | Literal["same", "valid"]
+_Layout: TypeAlias = Literal["NHWC", "NCHW"]
+_Algorithm: TypeAlias = Literal["auto", "direct"]
+_Activation: TypeAlias = (
+    Literal["relu", "relu6", "hardswish", "silu", "sigmoid", "gelu"]
+    | tuple[Literal["leaky_relu"], float]
+    | tuple[Literal["clip"], float, float]
+    | None
+)
+
+class Direction(enum.Enum):
+    FORWARD = 0
+    BACKWARD = 1
+
+class PoolingType(enum.Enum):
+    MAX = 0
+    AVG = 1
+    L2 = 2
+
+class Parameters:
+    def replace(self: _Self, **changes: Any) -> _Self: ...
+
+class Size2D(Parameters):
+    height: int
+    width: int
+    def __init__(self, height: SupportsIndex, width: SupportsIndex) -> None: ...
+    def __iter__(self) -> Iterator[int]: ...
+
+class Padding2D(Parameters):
+    top: int
+    left: int
+    bottom: int
+    right: int
+    def __init__(self, *, top: int = 0, left: int = 0, bottom: int = 0, right: int = 0) -> None: ...
+    def __iter__(self) -> Iterator[int]: ...
+
+class ConvolutionParameters(Parameters):
+    input_width: int
+    input_height: int
+    input_channels: int
+    kernel_width: int
+    kernel_height: int
+    output_width: int
+    output_height: int
+    output_stride_w: int
+    output_stride_h: int
+    padding_top: int
+    padding_left: int
+    padding_value: float
+    dilation_w: int
+    dilation_h: int
+    def __init__(
+        self,
+        *,
+        input_width: int,
+        input_height: int,
+        input_channels: int,
+        kernel_width: int,
+        kernel_height: int,
+        output_width: int,
+        output_height: int,
+        output_stride_w: int = 1,
+        output_stride_h: int = 1,
+        padding_top: int = 0,
+        padding_left: int = 0,
+        padding_value: float = 0.0,
+        dilation_w: int = 1,
+        dilation_h: int = 1,
+    ) -> None: ...
+
+class Pool2dAttributes(Parameters):
+    pool_size: Size2D
+    pool_type: PoolingType
+    pad: Padding2D | Literal["same"]
+    stride: Size2D
+    exclude_padding: bool
+    dilation: Size2D
+    ceil_mode: bool
+    def __init__(
+        self,
+        *,
+        pool_size: _Size,
+        pool_type: PoolingType = ...,
+        pad: _Padding = 0,
+        stride: _Size = 1,
+        exclude_padding: bool = True,
+        dilation: _Size = 1,
+        ceil_mode: bool = False,
+    ) -> None: ...
+
+class CorrelationAttrs(Parameters):
+    kernel_size: int
+    max_displacement: Size2D
+    stride1: int
+    stride2: int
+    padding: Padding2D
+    is_multiply: bool
+    def __init__(
+        self,
+        *,
+        kernel_size: int = 1,
+        max_displacement: _Size = 1,
+        stride1: int = 1,
+        stride2: int = 1,
+        padding: _Padding = 0,
+        is_multiply: bool = True,
+    ) -> None: ...
+
+class CpuInfo(NamedTuple):
+    architecture: str
+    isa: str
+    isas: tuple[str, ...]
+    features: tuple[str, ...]
+    threads: int
+
+class Layer:
+    def output_shape(self, shape: _Integers) -> tuple[int, ...]: ...
+    def algorithm(self, shape: _Integers) -> str: ...
+
+class Dense(Layer):
+    def __init__(
+        self, weight: ArrayLike, bias: ArrayLike | None = None, *, activation: _Activation = None
+    ) -> None: ...
+    def __call__(self, x: ArrayLike, *, out: _Array | None = None) -> _Array: ...
+
+class Conv2d(Layer):
+    def __init__(
+        self,
+        weight: ArrayLike,
+        bias: ArrayLike | None = None,
+        *,
+        stride: _Size = 1,
+        padding: _Padding = 0,
+        dilation: _Size = 1,
+        groups: int = 1,
+        activation: _Activation = None,
+        algorithm: _Algorithm = "auto",
+        layout: _Layout = "NHWC",
+    ) -> None: ...
+    def __call__(
+        self, x: ArrayLike, *, residual: ArrayLike | None = None, out: _Array | None = None
+    ) -> _Array: ...
+
+class ConvTranspose2d(Layer):
+    def __init__(
+        self,
+        weight: ArrayLike,
+        bias: ArrayLike | None = None,
+        *,
+        stride: _Size = 1,
+        padding: _Padding = 0,
+        output_padding: _Size = 0,
+        dilation: _Size = 1,
+        groups: int = 1,
+        activation: _Activation = None,
+        algorithm: _Algorithm = "auto",
+        layout: _Layout = "NHWC",
+    ) -> None: ...
+    def __call__(
+        self, x: ArrayLike, *, residual: ArrayLike | None = None, out: _Array | None = None
+    ) -> _Array: ...
+
+def infer_plane(
+    plane: _Size,
+    window: _Size,
+    *,
+    stride: _Size = 1,
+    padding: _Padding = 0,
+    dilation: _Size = 1,
+    output_padding: _Size = 0,
+    direction: Direction = ...,
+    rounding: Literal["floor", "ceil", "exact"] = "floor",
+) -> Size2D: ...
+def matmul(a: ArrayLike, b: ArrayLike, *, out: _Array | None = None) -> _Array: ...
+def gemm(
+    a: ArrayLike,
+    b: ArrayLike,
+    c: ArrayLike | None = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    out: _Array | None = None,
+) -> _Array: ...
+def conv_gemm(
+    x: ArrayLike,
+    b: ArrayLike,
+    params: ConvolutionParameters,
+    *,
+    bias: ArrayLike | None = None,
+    activation: _Activation = None,
+    out: _Array | None = None,
+) -> _Array: ...
+def conv2d(
+    x: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike | None = None,
+    *,
+    stride: _Size = 1,
+    padding: _Padding = 0,
+    dilation: _Size = 1,
+    groups: int = 1,
+    activation: _Activation = None,
+    residual: ArrayLike | None = None,
+    algorithm: _Algorithm = "auto",
+    layout: _Layout = "NHWC",
+    out: _Array | None = None,
+) -> _Array: ...
+def conv_transpose2d(
+    x: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike | None = None,
+    *,
+    stride: _Size = 1,
+    padding: _Padding = 0,
+    output_padding: _Size = 0,
+    dilation: _Size = 1,
+    groups: int = 1,
+    activation: _Activation = None,
+    residual: ArrayLike | None = None,
+    algorithm: _Algorithm = "auto",
+    layout: _Layout = "NHWC",
+    out: _Array | None = None,
+) -> _Array: ...
+def pool2d(
+    x: ArrayLike, attrs: Pool2dAttributes, *, layout: _Layout = "NHWC", out: _Array | None = None
+) -> _Array: ...
+def max_pool2d(
+    x: ArrayLike,
+    kernel_size: _Size,
+    *,
+    stride: _Size | None = None,
+    padding: _Padding = 0,
+    dilation: _Size = 1,
+    ceil_mode: bool = False,
+    layout: _Layout = "NHWC",
+    out: _Array | None = None,
+) -> _Array: ...
+def avg_pool2d(
+    x: ArrayLike,
+    kernel_size: _Size,
+    *,
+    stride: _Size | None = None,
+    padding: _Padding = 0,
+    dilation: _Size = 1,
+    ceil_mode: bool = False,
+    exclude_padding: bool = True,
+    layout: _Layout = "NHWC",
+    out: _Array | None = None,
+) -> _Array: ...
+def global_avg_pool2d(
+    x: ArrayLike, *, layout: _Layout = "NHWC", out: _Array | None = None
+) -> _Array: ...
+def global_max_pool2d(
+    x: ArrayLike, *, layout: _Layout = "NHWC", out: _Array | None = None
+) -> _Array: ...
+def correlation(
+    a: ArrayLike,
+    b: ArrayLike,
+    attrs: CorrelationAttrs,
+    *,
+    activation: _Activation = None,
+    layout: _Layout = "NHWC",
+    out: _Array | None = None,
+) -> _Array: ...
+def slice(
+    x: ArrayLike,
+    starts: _Integers,
+    ends: _Integers,
+    axes: _Integers | None = None,
+    steps: _Integers | None = None,
+    *,
+    out: _Array | None = None,
+) -> _Array: ...
+def slice_grad(
+    grad: ArrayLike,
+    input_shape: _Integers,
+    starts: _Integers,
+    ends: _Integers,
+    axes: _Integers | None = None,
+    steps: _Integers | None = None,
+    *,
+    out: _Array | None = None,
+) -> _Array: ...
+def set_num_threads(n: SupportsIndex) -> None: ...
+def get_num_threads() -> int: ...
+def cpu_info() -> CpuInfo: ...

@@ -1,0 +1,32 @@
+# Threads and the CPU.
+
+CpuInfo = namedtuple("CpuInfo", "architecture isa isas features threads", module=__name__)
+CpuInfo.__doc__ = """What `cpu_info` returns."""
+
+
+def set_num_threads(n):
+    """Sets the most threads that one call uses, from 1 to 256. Results do not depend on it."""
+    check(ag_set_num_threads(to_int(n, "the number of threads")))
+
+
+def get_num_threads():
+    """The most threads that one call uses.
+
+    It starts as ARMGEMM_NUM_THREADS, else OMP_NUM_THREADS, else the cores this process may use.
+    """
+    return ag_get_num_threads()
+
+
+def cpu_info():
+    """Describes the CPU and the kernels in use.
+
+    Returns
+    -------
+    CpuInfo
+        `isa` is the instruction set in use, which ARMGEMM_ISA caps. `isas` are all that this CPU
+        can run, slowest first. It also has `architecture`, `features` and `threads`.
+    """
+    cdef ag_cpu_info info
+    check(ag_get_cpu_info(&info))
+    isas, features = tuple(str(info.isas).split()), tuple(str(info.features).split())
+    return CpuInfo(info.architecture, info.isa, isas, features, ag_get_num_threads())
