@@ -61,8 +61,8 @@ BAD_VALUES = [
     (conv2d, {"activation": ("clip", 2, 1)}, "clip 2 1"),
     (conv2d, {"activation": ("clip", np.nan, 1)}, "clip nan"),
     (conv2d, {"x": zeros(1, 8, 9, 5)}, "x channels 5 4"),
-    (conv2d, {"x": zeros(8, 9)}, "x 2"),
-    (conv2d, {"x": zeros(1, 1, 8, 9, 4)}, "x 5"),
+    (conv2d, {"x": zeros(8, 9)}, "x 9 axes 4"),
+    (conv2d, {"x": zeros(1, 1, 8, 9, 4)}, "x 9 axes"),
     (conv2d, {"x": zeros(1, 0, 9, 4)}, "0"),
     (conv2d, {"weight": zeros(3, 4, 6)}, "weight 3"),
     (conv2d, {"weight": zeros(0, 3, 4, 6)}, "weight 0"),
@@ -178,11 +178,12 @@ def test_sizes_that_overflow(call, changes):
 @pytest.mark.parametrize(
     ("call", "changes"),
     [
-        (matmul, {"a": zeros(2**28, 3), "b": zeros(3, 2**28)}),
-        (conv2d, {"padding": 2**24}),
-        (dense, {"weight": zeros(2**27, 2**27)}),
+        (matmul, {"a": zeros(2**23, 3), "b": zeros(3, 2**23 - 1)}),
+        (conv2d, {"padding": 1_700_000}),
+        (dense, {"weight": zeros(2**23, 2**23 - 64)}),
     ],
 )
 def test_sizes_that_no_memory_holds(call, changes):
+    """They are just under the limit of 2**48 bytes."""
     with pytest.raises(MemoryError):
         call(**changes)
