@@ -1,5 +1,9 @@
 """Convolutional networks on Arm CPUs: convolution, pooling, correlation and slice."""
 
+# In the root of a checkout this folder hides the installed one, which has the compiled extension.
+__path__ = __import__("pkgutil").extend_path(__path__, __name__)
+
+from . import _threadpoolctl  # noqa: F401
 from ._core import (
     Conv2d,
     ConvolutionParameters,
@@ -31,6 +35,7 @@ from ._core import (
     slice,
     slice_grad,
 )
+from ._paths import get_include, get_library_dir
 
 __all__ = [
     "Conv2d",
@@ -52,6 +57,8 @@ __all__ = [
     "correlation",
     "cpu_info",
     "gemm",
+    "get_include",
+    "get_library_dir",
     "get_num_threads",
     "global_avg_pool2d",
     "global_max_pool2d",

@@ -1,0 +1,30 @@
+"""Runs compilers, and the programs they make."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from support import ROOT, native_only
+
+EXAMPLE = ROOT / "examples" / "c" / "camera.c"
+C_TESTS = ROOT / "tests" / "c" / "test_api.c"
+WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+
+needs_compiler = [native_only, pytest.mark.skipif(not shutil.which("cc"), reason="no C compiler")]
+
+
+def run(*command, **variables):
+    """Returns what the command prints, and fails the test if it fails."""
+    process = subprocess.run(
+        list(map(str, command)), env=os.environ | variables, capture_output=True, text=True
+    )
+    assert process.returncode == 0, process.stdout + process.stderr
+    return process.stdout
+
+
+def assert_example_runs(*command, isa, **variables):
+    report = run(*command, **variables)
+    assert f"with {isa}" in report
+    assert "moved -8 pixels down and 12 right" in report

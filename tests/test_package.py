@@ -1,0 +1,43 @@
+"""What importing the package does, and what it offers to other tools."""
+
+import sys
+from importlib.metadata import version
+
+import pytest
+
+import armgemm as ag
+from support import native_only, run_python
+
+
+def test_the_version_is_the_installed_one():
+    assert ag.__version__ == version("armgemm")
+
+
+@native_only
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_threads_start_with_the_first_large_call_and_not_at_import():
+    code = """
+import os, numpy
+before = len(os.listdir("/proc/self/task"))
+import armgemm
+print(len(os.listdir("/proc/self/task")) - before)
+armgemm.matmul(*numpy.ones((2, 512, 512), "float32"))
+print(len(os.listdir("/proc/self/task")) - before)
+"""
+    assert run_python("-c", code, ARMGEMM_NUM_THREADS="3").split() == ["0", "2"]
+
+
+@native_only
+def test_numpy_is_the_only_requirement():
+    code = "import sys; sys.modules['threadpoolctl'] = None; import armgemm.cli; print('imported')"
+    assert run_python("-c", code) == "imported\n"
+
+
+def test_threadpoolctl_sees_and_limits_the_pool():
+    threadpoolctl = pytest.importorskip("threadpoolctl")
+    ag.set_num_threads(4)
+    (pool,) = (pool for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "armgemm")
+    assert (pool["num_threads"], pool["version"]) == (4, ag.__version__)
+    with threadpoolctl.threadpool_limits(1):
+        assert ag.get_num_threads() == 1
+    assert ag.get_num_threads() == 4
