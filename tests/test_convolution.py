@@ -70,6 +70,17 @@ def test_windows_that_lie_mostly_or_wholly_in_the_padding(draw, layout, groups, 
     cases.conv(draw, (1, 2, 3, 4), 3, 4, layout, groups=groups, **geometry).check()
 
 
+@both_directions
+@pytest.mark.parametrize("groups", [1, 4])
+def test_the_largest_dilation_leaves_only_the_centre_tap(draw, transposed, groups):
+    far = cases.conv(
+        draw, (5, 6, 4), 3, 4, transposed=transposed, groups=groups, dilation=2**24, padding=2**24
+    )
+    centre = cases.conv(draw, (5, 6, 4), 1, 4, transposed=transposed, groups=groups)
+    centre.operands = far.operands | {"weight": far.operands["weight"][1:2, 1:2]}
+    centre.check(far.run())
+
+
 def test_convolution_does_not_flip_the_kernel():
     x = np.float32([1, 2, 3]).reshape(1, 3, 1)
     weight = np.float32([1, 10]).reshape(1, 2, 1, 1)

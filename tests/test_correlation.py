@@ -45,6 +45,11 @@ def test_values_worked_by_hand(is_multiply, centre, up_left):
     assert y[0].ravel().tolist() == up_left
 
 
+def test_same_padding_covers_the_displacement_and_the_kernel():
+    attrs = ag.CorrelationAttrs(kernel_size=3, max_displacement=(0, 4), padding="same")
+    assert attrs == attrs.replace(padding=(1, 5))
+
+
 def test_the_output_size_rounds_up(draw):
     x = draw.array(7, 8, 1)
     assert ag.correlation(x, x, ag.CorrelationAttrs(stride1=2)).shape == (3, 3, 9)

@@ -82,6 +82,7 @@ BAD_VALUES = [
     (matmul, {"b": zeros(5, 4)}, "a b 3 5"),
     (matmul, {"a": zeros()}, "a"),
     (matmul, {"a": zeros(7, 2, 3), "b": zeros(5, 3, 4)}, "broadcast 7 5"),
+    (matmul, {"out": np.lib.stride_tricks.as_strided(X.copy(), (2, 4), (0, 4))}, "out overlap"),
     (gemm, {"c": zeros(3)}, "c 3 4"),
     (gemm, {"c": zeros(5, 2, 4)}, "c 5"),
     (dense, {"weight": zeros(3)}, "weight"),

@@ -1,6 +1,7 @@
 """Which kernels run. The choice is made once a process, so the others need new ones."""
 
 import platform
+import re
 
 import pytest
 
@@ -8,6 +9,7 @@ import armgemm as ag
 from support import EMULATED_CPU, ROOT, native_only, run_python
 
 INFO = ag.cpu_info()
+MARKED = re.compile(r"mark\.kernels")
 
 
 def test_cpu_info_describes_this_machine():
@@ -39,6 +41,8 @@ def test_an_unknown_instruction_set_is_an_error():
 @native_only
 @pytest.mark.parametrize("isa", [isa for isa in INFO.isas if isa != INFO.isa])
 def test_the_kernels_of_another_instruction_set(isa):
-    arguments = "-m", "kernels", "-x", "--tb=short", "-p", "no:cacheprovider", ROOT / "tests"
-    report = run_python("-m", "pytest", *arguments, "--verbosity=0", ARMGEMM_ISA=isa)
+    # Naming the files spares each run the import of PyTorch.
+    files = [f for f in sorted(ROOT.glob("tests/test_*.py")) if MARKED.search(f.read_text("utf-8"))]
+    options = "-m", "kernels", "-x", "--tb=short", "--verbosity=0", "-p", "no:cacheprovider"
+    report = run_python("-m", "pytest", *options, *files, ARMGEMM_ISA=isa)
     assert f"isa='{isa}'" in report

@@ -97,6 +97,11 @@ def test_nan_wins_the_maximum_in_every_lane_and_tap(draw, layout, tap):
         assert (np.isnan(case.run()).reshape(35, 35) == np.eye(35)).all()
 
 
+def test_the_largest_window_costs_only_what_it_covers(draw):
+    x = draw.array(5, 6, 3)
+    assert (ag.max_pool2d(x, 2**24, stride=1, padding="same") == x.max(axis=(0, 1))).all()
+
+
 def test_an_empty_batch_gives_an_empty_one(draw, layout):
     cases.pool(draw, (0, 5, 6, 3), "AVG", 2, layout).check()
     cases.global_pool(draw, (0, 5, 6, 3), "AVG", layout).check()

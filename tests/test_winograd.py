@@ -69,7 +69,8 @@ def test_values_that_overflow_only_in_the_transform(draw):
 def test_a_layer_serves_sizes_that_want_different_tiles(draw):
     case = cases.conv(draw, (1, 1, 1, 32), 3, 32, padding=1)
     layer, algorithms = case.layer(), set()
-    for plane in [(1, 1), (2, 2), (4, 4), (6, 6), (1, 40), (40, 2), (5, 10), (24, 24), (4, 4)]:
+    squares = [(size, size) for size in (1, 2, 4, 6, 9, 12, 15, 24)]
+    for plane in [*squares, (1, 40), (40, 2), (3, 36), (30, 5), (12, 12)]:
         x = case.operands["x"] = draw.array(1, *plane, 32)
         algorithms.add(layer.algorithm(x.shape))
         case.check(layer(x))
