@@ -29,10 +29,10 @@ def find_disparity(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     # Correlation searches both ways and disparities have one sign, so start from the middle.
     reach = MAX_DISPARITY // 2
     shifted = np.pad(right, [(0, 0), (reach, 0), (0, 0)])[:, :-reach]
-    attrs = ag.CorrelationAttrs(max_displacement=(0, reach), padding=(0, reach), is_multiply=False)
+    attrs = ag.CorrelationAttrs(max_displacement=(0, reach), padding="same", is_multiply=False)
     costs = ag.correlation(describe(left), describe(shifted), attrs)
     for _ in range(2):  # two boxes make a window that favours its centre
-        costs = ag.avg_pool2d(costs, 5, stride=1, padding="same")
+        costs = ag.avg_pool2d(costs, 7, stride=1, padding="same")
     return MAX_DISPARITY - costs.argmin(axis=2)
 
 

@@ -1,4 +1,10 @@
-"""Put a photo through the first convolution of ResNet-18, and save its 64 feature maps."""
+"""Put a photo through the first convolution of ResNet-18, and save its 64 feature maps.
+
+To run it on an emulated Cortex-A72:
+
+    wheels/cross-run --with huggingface_hub --with pillow --with safetensors \\
+        --with scikit-image examples/feature_maps.py
+"""
 
 import argparse
 
@@ -25,7 +31,7 @@ def mosaic(maps: np.ndarray) -> Image.Image:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("photo", nargs="?", help="default: a cup of coffee")
     parser.add_argument("--output", default="feature_maps.png")
     arguments = parser.parse_args()
