@@ -76,7 +76,7 @@ INLINE void depthwise_tile(const ag_depthwise_args *args, depthwise_shape shape,
     clamp_all(sums, PIXELS * shape.vectors, args->epilogue.low, args->epilogue.high);
     char *out = args->out + offset;
     EACH (p, PIXELS) {
-        if (shape.edge && p >= pixels) break;
+        if (shape.edge && p >= pixels) continue;
         if (p) out = (char *)opaque(out + args->out_stride);
         EACH (v, shape.vectors) {
             store_lanes(out + v * VECTOR_BYTES, sums[p * shape.vectors + v], shape.lanes);
