@@ -29,10 +29,13 @@ def winograd_case(draw, name, layout="NHWC", **options):
     options |= LAYERS[name]
     scale = 1 if options.get("transposed") else options.get("stride", 1)
     groups = options.get("groups", 1)
-    shape = 1, *draw.pair(14 * scale, 19 * scale), groups * draw.choice([47, 48, 49])
-    case = cases.conv(draw, shape, filters=groups * draw.choice([47, 48]), layout=layout, **options)
-    assert case.algorithm().startswith("winograd")
-    return case
+    for width in (48, 64, 96, 128):  # where Winograd starts to pay depends on the instruction set
+        channels, filters = (groups * size for size in draw.pair(width - 1, width + 1))
+        shape = 1, *draw.pair(14 * scale, 19 * scale), channels
+        case = cases.conv(draw, shape, filters=filters, layout=layout, **options)
+        if case.algorithm().startswith("winograd"):
+            return case
+    pytest.fail("Winograd is not chosen at any width")
 
 
 @trials(2)
