@@ -32,13 +32,13 @@ def operator(layer: Layer, precision: str) -> Callable[..., np.ndarray]:
 def bind(
     layer: Layer, x: np.ndarray, w: np.ndarray, bias: np.ndarray, **options: Any
 ) -> Callable[..., np.ndarray]:
-    """``options`` go to weighted layers, and their ``layout`` to any."""
-    layout = options.get("layout", "NHWC")
+    """``layout`` goes to operators on images, and the other ``options`` to weighted layers."""
+    layout = options.pop("layout", "NHWC")
     window = {"stride": layer.stride, "padding": "same"}
     if layer.kind in ("conv", "deconv"):
         make = ag.Conv2d if layer.kind == "conv" else ag.ConvTranspose2d
         window |= {"dilation": layer.dilation, "groups": layer.groups}
-        return partial(make(w, bias, **window, **options), x)
+        return partial(make(w, bias, layout=layout, **window, **options), x)
     if layer.kind == "linear":
         return partial(ag.Dense(w[0, 0], bias, **options), x)
     if layer.kind == "mean":
