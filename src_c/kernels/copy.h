@@ -33,7 +33,7 @@ INLINE void transpose_square(char *to, const char *from, ag_loop rows, int heigh
     }
     vec_transpose(square);
     EACH (i, LANES) {
-        if (i >= width) break;
+        if (i >= width) continue;
         if (i) to = (char *)opaque(to + rows.to_stride);
         store_lanes(to, square[i], height);
     }

@@ -67,7 +67,7 @@ INLINE void depthwise_tile(const ag_depthwise_args *args, depthwise_shape shape,
     int64_t offset = first * args->out_stride + channel * 4;
     if (args->epilogue.addend) {
         EACH (i, PIXELS * shape.vectors) {
-            if (shape.edge && i / shape.vectors >= pixels) break;
+            if (shape.edge && i / shape.vectors >= pixels) continue;
             const char *addend = args->epilogue.addend + offset;
             addend += i / shape.vectors * args->out_stride + i % shape.vectors * VECTOR_BYTES;
             sums[i] += load_lanes(addend, shape.lanes);
