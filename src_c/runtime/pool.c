@@ -20,7 +20,11 @@
 enum {
     CYCLES_PER_THREAD = 20000,  // below this, handing work over costs more than it saves
     SPIN_NANOSECONDS = 200000,  // spans the gap between two layers called from Python
+#ifdef __OPTIMIZE__
     WORKER_STACK_BYTES = 512 << 10,
+#else
+    WORKER_STACK_BYTES = 8 << 20,  // in a debug build, inlined kernels share no stack slots
+#endif
     OPEN = 1 << 30,
 };
 
