@@ -55,8 +55,8 @@ static void cut_strips(ag_depthwise_args *args, const ag_span *x, int64_t apart,
         int64_t taps = ag_ceil_div(x->taps - phase, apart), most = ag_part_size(taps, longest, 1);
         for (int64_t done = 0; done < taps; done += most) {
             int64_t tap = phase + done * apart;
-            args->strips[args->strip_count++] =
-                (ag_strip){tap * x->dilation, tap * tap_bytes, (int)ag_min(most, taps - done), 0};
+            args->strips[args->strip_count++] = (ag_strip){tap * x->dilation, tap * tap_bytes,
+                                                           .taps = (int)ag_min(most, taps - done)};
         }
     }
 }

@@ -3,6 +3,7 @@
 #include "conv/winograd.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "conv/multiply.h"
 #include "conv/transformed.h"
@@ -36,21 +37,13 @@ static run run_at(const task *work, int64_t index, int64_t most) {
                  left + column * work->x->outputs * work->x->lattice};
 }
 
-// Down the whole run first, so that the columns that neighbouring tiles share are done once.
-static void transform_input(const task *work, const run *at) {
-    const ag_convolution *c = &work->plan->convolution;
-    const ag_tile_blocks *blocks = &work->plan->winograd;
+static void transform_down(const task *work, const ag_image *in, int64_t top, ag_span across,
+                           char *halfway, int64_t row_bytes) {
     const ag_axis_tiling *y = work->y, *x = work->x;
-    ag_image in = c->in;
-    ag_narrow(&in, AG_N, at->image, 1, 1);
-    ag_narrow(&in, AG_C, work->first_group * c->filter->channels, work->channels, 1);
-    ag_patch patch = ag_patch_of(&in, ag_tile_span(work->plan, AG_H, at->top, 1),
-                                 ag_tile_span(work->plan, AG_W, at->left, at->tiles), AG_FLOAT32,
-                                 c->padding_value, work->scratch + blocks->staged);
+    ag_patch patch = ag_patch_of(in, ag_tile_span(work->plan, AG_H, top, 1), across, AG_FLOAT32,
+                                 work->plan->convolution.padding_value,
+                                 work->scratch + work->plan->winograd.staged);
     int64_t phase_bytes = work->channels * 4, column_bytes = y->phases * x->phases * phase_bytes;
-    int64_t row_bytes = ag_spread_stride(patch.x.count * column_bytes);
-    char *halfway = work->scratch + blocks->halfway;
-
     ag_transform_args down = {.points = y->points,
                               .from_step = ag_window_step(&patch, AG_H),
                               .to_step = row_bytes,
@@ -66,6 +59,36 @@ static void transform_input(const task *work, const run *at) {
         down.to = halfway + phase * x->phases * phase_bytes;
         ag_cpu->winograd_input(&down);
     }
+}
+
+// Down the whole run first, so that the columns that neighbouring tiles share are done once.
+static void transform_input(const task *work, const run *at) {
+    const ag_convolution *c = &work->plan->convolution;
+    const ag_tile_blocks *blocks = &work->plan->winograd;
+    const ag_axis_tiling *y = work->y, *x = work->x;
+    ag_image in = c->in;
+    ag_narrow(&in, AG_N, at->image, 1, 1);
+    ag_narrow(&in, AG_C, work->first_group * c->filter->channels, work->channels, 1);
+    ag_span across = ag_tile_span(work->plan, AG_W, at->left, at->tiles);
+    int64_t phase_bytes = work->channels * 4, column_bytes = y->phases * x->phases * phase_bytes;
+    int64_t row_bytes = ag_spread_stride(across.count * column_bytes);
+    char *halfway = work->scratch + blocks->halfway;
+
+    // Columns of zeros transform to zeros, so the side borders need not make the whole run staged.
+    ag_range real = {0, across.count};
+    if (c->padding_value == 0 && x->phases == 1) {
+        real = ag_steps_within(across.first, across.stride, across.count, in.size[AG_W]);
+    }
+    for (int i = 0; i < y->points; i++) {
+        char *row = halfway + i * row_bytes;
+        if (real.first) memset(row, 0, (size_t)(real.first * column_bytes));
+        if (real.end == across.count) continue;
+        memset(row + real.end * column_bytes, 0,
+               (size_t)((across.count - real.end) * column_bytes));
+    }
+    across.first += real.first * across.stride, across.count = real.end - real.first;
+    if (across.count)
+        transform_down(work, &in, at->top, across, halfway + real.first * column_bytes, row_bytes);
     ag_cpu->winograd_input(
         &(ag_transform_args){.points = x->points,
                              .from = halfway,
@@ -87,7 +110,7 @@ static void multiply_points(const task *work, int64_t group, int64_t first, int6
             phase_bytes = work->channels * 4;
     // The more points, the more the output transform magnifies the rounding error of a long sum.
     int points = (int)ag_max(y->points, x->points);
-    int64_t depth_block = points == 8 ? 64 : points == 7 ? 128 : AG_DEPTH_BLOCK;
+    int64_t depth_block = points == 8 ? 64 : points == 7 ? 128 : 256;
     ag_gemm_args args = {
         .a = work->scratch + blocks->inputs + (group - work->first_group) * filter->channels * 4,
         .a_rows = offsets,
@@ -168,7 +191,7 @@ static void transform_output(const task *work, const run *at, int64_t first, int
                              .to = sink.image.data,
                              .from_step = row_bytes,
                              .to_step = sink.image.stride[AG_H],
-                             .outer = {.count = 1},
+
                              .inner = {box.size[AG_W], column_bytes, sink.image.stride[AG_W]},
                              .width = filters,
                              .outputs = y->outputs,

@@ -18,74 +18,102 @@ typedef struct depthwise_shape {
     bool edge;  // some inputs are padding, or some outputs are past the end
 } depthwise_shape;
 
-INLINE void depthwise_strip(const ag_depthwise_args *args, depthwise_shape shape, int taps,
-                            unsigned inside, intptr_t in, const char *weights, vec *sums) {
-    int64_t step = args->step * args->pixel_stride;
-    for (int64_t row = args->rows; row > 0; row--) {
-        vec tap[AG_STRIP_TAPS][DEPTHWISE_VECTORS];
+// What the tiles of one run of pixels share. As in the GEMM, it is read where it is needed.
+typedef struct depthwise_run {
+    const ag_strip *strips, *strips_end;
+    int64_t rows, row_stride, step, tap_stride, kernel_row_stride;
+    const char *bias, *addend;
+    char *out;
+    int64_t out_stride;
+    int pixels;
+    clamping clamp;
+} depthwise_run;
+
+INLINE void depthwise_strip(const depthwise_run *run, depthwise_shape shape, int taps,
+                            int64_t inside, intptr_t in, const char *weights, vec *sums) {
+    const int64_t step = run->step, tap_stride = run->tap_stride;
+    int64_t rows = run->rows;
+    do {
+        vec tap[AG_STRIP_TAPS][DEPTHWISE_VECTORS], x[DEPTHWISE_VECTORS];
+        const char *weight = weights;
         EACH (t, taps) {
-            EACH (v, shape.vectors) {
-                tap[t][v] = vec_load(weights + t * args->tap_stride + v * VECTOR_BYTES);
-            }
+            if (t) weight = opaque(weight + tap_stride);
+            EACH (v, shape.vectors) tap[t][v] = vec_load(weight + v * VECTOR_BYTES);
         }
         intptr_t pixel = in;
-        UNROLL
-        for (int i = 0; i < PIXELS + taps - 1; i++, pixel += step) {
-            pixel = (intptr_t)opaque((const char *)pixel);
-            if (shape.edge && __builtin_expect(!(inside >> i & 1), 0)) continue;
-            EACH (v, shape.vectors) {
-                vec x = load_lanes((const char *)pixel + v * VECTOR_BYTES, shape.lanes);
-                EACH (t, taps) {
-                    int sum = (i - t) * shape.vectors + v;
-                    if (i >= t && i - t < PIXELS) sums[sum] = vec_fma(sums[sum], x, tap[t][v]);
-                }
+        if (shape.edge) inside = opaque_offset(inside);
+        EACH (i, PIXELS + taps - 1) {
+            if (i) pixel = (intptr_t)opaque_offset(pixel + step);
+            if (shape.edge && __builtin_expect(!(inside & 1 << i), 0)) continue;
+            EACH (v, shape.vectors)
+                x[v] = load_lanes((const char *)pixel + v * VECTOR_BYTES, shape.lanes);
+            EACH (t, taps) {
+                if (i < t || i - t >= PIXELS) continue;
+                vec *sum = sums + (i - t) * shape.vectors;
+                EACH (v, shape.vectors) sum[v] = vec_fma(sum[v], x[v], tap[t][v]);
             }
         }
-        in += args->row_stride, weights += args->kernel_row_stride;
-    }
+        in += run->row_stride, weights += run->kernel_row_stride;
+    } while (--rows);
 }
 
-INLINE void depthwise_tile(const ag_depthwise_args *args, depthwise_shape shape, int64_t first,
-                           int pixels, int64_t channel) {
+INLINE void depthwise_tile(const depthwise_run *run, depthwise_shape shape, int64_t offset,
+                           const char *weights) {
     vec sums[PIXELS * DEPTHWISE_VECTORS];
+    const char *bias = run->bias + offset;
     EACH (p, PIXELS) {
-        const char *bias = opaque(args->epilogue.bias + channel);
-        EACH (v, shape.vectors) {
-            sums[p * shape.vectors + v] = vec_load(bias + v * VECTOR_BYTES);
-        }
+        bias = opaque(bias);
+        EACH (v, shape.vectors) sums[p * shape.vectors + v] = vec_load(bias + v * VECTOR_BYTES);
     }
-    uint64_t panel = (uint64_t)channel / DEPTHWISE_PANEL, lane = channel & (DEPTHWISE_PANEL - 1);
-    const char *weights = args->weights + (int64_t)panel * args->panel_stride + lane * 4;
-    int64_t left = args->left + first * args->step;
-    for (const ag_strip *strip = args->strips; strip < args->strips + args->strip_count; strip++) {
-        // An integer, as it may point into the padding, where no array is.
-        intptr_t in = (intptr_t)args->in + (left + strip->pixel) * args->pixel_stride + channel * 4;
-        WITH_CONSTANT(
-            taps, strip->taps, AG_STRIP_TAPS,
-            depthwise_strip(args, shape, taps, strip->inside, in, weights + strip->weight, sums));
+    for (const ag_strip *strip = run->strips; strip != run->strips_end; strip++) {
+        run = (const depthwise_run *)opaque(run);
+        WITH_CONSTANT(taps, strip->taps, AG_STRIP_TAPS,
+                      depthwise_strip(run, shape, taps, strip->inside, strip->in + offset,
+                                      weights + strip->weight, sums));
     }
-    int64_t offset = first * args->out_stride + channel * 4;
-    if (args->epilogue.addend) {
+    const int64_t stride = run->out_stride, pixels = shape.edge ? run->pixels : PIXELS;
+    if (__builtin_expect(run->addend != NULL, 0)) {
         EACH (i, PIXELS * shape.vectors) {
-            if (shape.edge && i / shape.vectors >= pixels) continue;
-            const char *addend = args->epilogue.addend + offset;
-            addend += i / shape.vectors * args->out_stride + i % shape.vectors * VECTOR_BYTES;
-            sums[i] += load_lanes(addend, shape.lanes);
+            const char *addend = run->addend + offset + i % shape.vectors * VECTOR_BYTES;
+            if (i / shape.vectors < pixels)
+                sums[i] += load_lanes(addend + i / shape.vectors * stride, shape.lanes);
         }
     }
-    clamp_all(sums, PIXELS * shape.vectors, args->epilogue.low, args->epilogue.high);
-    char *out = args->out + offset;
+    clamp_all(sums, PIXELS * shape.vectors, &run->clamp);
+    char *out = run->out + offset;
     EACH (p, PIXELS) {
-        if (shape.edge && p >= pixels) continue;
-        if (p) out = (char *)opaque(out + args->out_stride);
-        EACH (v, shape.vectors) {
+        if (p >= pixels) break;
+        if (p) out = (char *)opaque(out + stride);
+        EACH (v, shape.vectors)
             store_lanes(out + v * VECTOR_BYTES, sums[p * shape.vectors + v], shape.lanes);
-        }
     }
 }
 
-// Notes which inputs of each strip exist and are needed, and says whether the tile lacks any.
-INLINE bool depthwise_mark(const ag_depthwise_args *args, int64_t first, int pixels) {
+INLINE void depthwise_panels(const depthwise_run *run, bool edge, int64_t end, const char *weights,
+                             int64_t panel_stride) {
+    for (int64_t offset = 0; offset < end; offset += DEPTHWISE_PANEL * 4, weights += panel_stride) {
+        depthwise_tile((const depthwise_run *)opaque(run),
+                       (depthwise_shape){DEPTHWISE_VECTORS, LANES, edge}, offset, weights);
+    }
+}
+
+OUTLINE void depthwise_inner(const depthwise_run *run, int64_t end, const char *weights,
+                             int64_t panel_stride) {
+    depthwise_panels(run, false, end, weights, panel_stride);
+}
+
+OUTLINE void depthwise_edge(const depthwise_run *run, int64_t end, const char *weights,
+                            int64_t panel_stride) {
+    depthwise_panels(run, true, end, weights, panel_stride);
+}
+
+OUTLINE void depthwise_rest(const depthwise_run *run, int64_t offset, const char *weights,
+                            int lanes) {
+    depthwise_tile(run, (depthwise_shape){1, lanes, true}, offset, weights);
+}
+
+// Notes where each strip's inputs are, and which exist. Says whether the tile lacks any.
+INLINE bool depthwise_locate(const ag_depthwise_args *args, int64_t first, int pixels) {
     bool edge = pixels < PIXELS;
     for (ag_strip *strip = args->strips; strip < args->strips + args->strip_count; strip++) {
         int64_t left = args->left + first * args->step + strip->pixel;
@@ -93,28 +121,35 @@ INLINE bool depthwise_mark(const ag_depthwise_args *args, int64_t first, int pix
         for (; low < high && left + low * args->step < 0; low++) edge = true;
         for (; low < high && left + (high - 1) * args->step >= args->width; high--) edge = true;
         strip->inside = (1u << high) - (1u << low);
+        strip->in = (intptr_t)args->in + (intptr_t)(left * args->pixel_stride);
     }
     return edge;
 }
 
-INLINE void depthwise_panels(const ag_depthwise_args *args, bool edge, int64_t first, int pixels) {
-    depthwise_shape shape = {DEPTHWISE_VECTORS, LANES, edge};
-    for (int64_t channel = 0; channel + DEPTHWISE_PANEL <= args->channels;
-         channel += DEPTHWISE_PANEL) {
-        depthwise_tile(args, shape, first, pixels, channel);
-    }
-}
-
-static void depthwise(const ag_depthwise_args *given) {
-    const ag_depthwise_args copy = *given, *args = &copy;  // which no store can alias
-    int64_t whole = args->channels / DEPTHWISE_PANEL * DEPTHWISE_PANEL;
+static void depthwise(const ag_depthwise_args *restrict args) {
+    depthwise_run run = {args->strips,
+                         args->strips + (args->rows ? args->strip_count : 0),
+                         args->rows,
+                         args->row_stride,
+                         args->step * args->pixel_stride,
+                         args->tap_stride,
+                         args->kernel_row_stride,
+                         (const char *)args->epilogue.bias,
+                         .out_stride = args->out_stride,
+                         .clamp = clamping_of(&args->epilogue)};
+    int64_t panels = args->channels / DEPTHWISE_PANEL, whole = panels * DEPTHWISE_PANEL;
     for (int64_t first = 0; first < args->pixels; first += PIXELS) {
-        int pixels = args->pixels - first < PIXELS ? (int)(args->pixels - first) : PIXELS;
-        depthwise_mark(args, first, pixels) ? depthwise_panels(args, true, first, pixels)
-                                            : depthwise_panels(args, false, first, pixels);
+        run.pixels = args->pixels - first < PIXELS ? (int)(args->pixels - first) : PIXELS;
+        run.out = args->out + first * args->out_stride;
+        if (args->epilogue.addend) run.addend = args->epilogue.addend + first * args->out_stride;
+        bool edge = depthwise_locate(args, first, run.pixels);
+        (edge ? depthwise_edge : depthwise_inner)(&run, whole * 4, args->weights,
+                                                  args->panel_stride);
         for (int64_t channel = whole; channel < args->channels; channel += LANES) {
             int lanes = args->channels - channel < LANES ? (int)(args->channels - channel) : LANES;
-            depthwise_tile(args, (depthwise_shape){1, lanes, true}, first, pixels, channel);
+            depthwise_rest(&run, channel * 4,
+                           args->weights + panels * args->panel_stride + (channel - whole) * 4,
+                           lanes);
         }
     }
 }

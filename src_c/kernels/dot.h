@@ -27,7 +27,7 @@ INLINE void dot_tile(const ag_dot_args *args, const char *const *a, int rows, in
     vec sums[DOT_ROWS][4];
     EACH (j, columns) {
         b[j] = args->b + (column + j) * args->b_stride;
-        EACH (i, rows) sums[i][j] = vec_splat(0);
+        EACH (i, rows) sums[i][j] = vec_zero();
     }
     EACH_VECTOR(args->depth, dot_step, a, rows, b, columns, distance, sums);
     EACH (i, rows) {

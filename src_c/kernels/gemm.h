@@ -1,4 +1,7 @@
 // The register-tiled matrix product. docs/architecture.md draws its operands.
+//
+// The sums take nearly every register, so all else is read from memory where it is needed, through
+// opaque pointers: anything that the compiler hoisted out of these loops would spill a sum.
 #pragma once
 
 #include "kernels/vectors.h"
@@ -8,111 +11,138 @@ enum { PANEL_VECTORS = REGISTERS / 8, PANEL = PANEL_VECTORS * LANES };
 
 // One panel of B with the columns of the output that it makes.
 typedef struct gemm_panel {
-    const char *b, *bias, *addend;
+    const char *a, *b, *bias, *addend;
     char *c;
-    int64_t b_stride;
+    const int64_t *a_taps, *a_taps_end;
+    int64_t b_stride, quads, singles;
     int last_lanes;
+    clamping clamp;
 } gemm_panel;
 
-INLINE void gemm_step(vec *sums, int rows, int vectors, const quad *a, int lane, const char *b) {
+INLINE const char *gemm_step(vec *sums, int rows, int vectors, const quad *a, int lane,
+                             const char *b, int64_t b_stride) {
     EACH (v, vectors) {
         vec weights = vec_load(b + v * VECTOR_BYTES);
         EACH (r, rows) {
             sums[r * vectors + v] = vec_fma_lane(sums[r * vectors + v], weights, a[r], lane);
         }
     }
+    return opaque(b + b_stride);
 }
 
-INLINE void gemm_sum(const ag_gemm_args *args, const gemm_panel *panel, int64_t row, int rows,
-                     int vectors, vec *sums) {
+INLINE void gemm_sum(const gemm_panel *panel, const int64_t *offsets, int rows, int vectors,
+                     vec *sums) {
     // One vector a row is too few sums to hide an FMA's latency: odd steps get their own.
     vec odd_sums[AG_TILE_ROWS];
     const char *a_rows[AG_TILE_ROWS], *b = panel->b;
+    const int64_t *tap = panel->a_taps, stride = panel->b_stride;
     quad a[AG_TILE_ROWS];
-    EACH (r, rows) {
-        odd_sums[r] = vec_splat(0);
-        a_rows[r] = args->a + args->a_rows[row + r];
-    }
-    for (int64_t tap = 0; tap < args->taps; tap++) {
-        int64_t k = args->a_taps[tap], end = k + args->depth * 4;
-        for (; k + 16 <= end; k += 16) {
+    EACH (r, rows) odd_sums[r] = vec_splat(0), a_rows[r] = panel->a + offsets[r];
+    do {
+        int64_t k = *tap;
+        for (int64_t left = panel->quads; left; left--, k = opaque_offset(k + 16)) {
             EACH (r, rows) a[r] = quad_load(a_rows[r] + k);
-            UNROLL
-            for (int lane = 0; lane < 4; lane++, b += panel->b_stride) {
-                gemm_step(vectors == 1 && lane % 2 ? odd_sums : sums, rows, vectors, a, lane, b);
+            EACH (lane, 4) {
+                vec *target = vectors == 1 && lane % 2 ? odd_sums : sums;
+                b = gemm_step(target, rows, vectors, a, lane, b, stride);
             }
         }
-        for (; k < end; k += 4, b += panel->b_stride) {
+        for (int64_t left = panel->singles; left; left--, k = opaque_offset(k + 4)) {
             EACH (r, rows) a[r] = quad_load_one(a_rows[r] + k);
-            gemm_step(sums, rows, vectors, a, 0, b);
+            b = gemm_step(sums, rows, vectors, a, 0, b, stride);
         }
-    }
+    } while (++tap != panel->a_taps_end);
     if (vectors == 1) {
         EACH (r, rows) sums[r] += odd_sums[r];
     }
 }
 
-INLINE void gemm_tile(const ag_gemm_args *args, const gemm_panel *panel, int64_t row, int rows,
-                      int vectors) {
-    vec sums[AG_TILE_ROWS * PANEL_VECTORS];
-    EACH (r, rows) {
-        const char *bias = opaque(panel->bias);
-        EACH (v, vectors) {
-            sums[r * vectors + v] = vec_load(bias + v * VECTOR_BYTES);
-        }
-    }
-    gemm_sum(args, panel, row, rows, vectors, sums);
-
-    const int64_t *c_rows = args->c_rows + row;
+INLINE void gemm_finish(const gemm_panel *panel, const int64_t *offsets, int rows, int vectors,
+                        int last_lanes, vec *sums) {
     if (panel->addend) {
-        EACH (i, rows * vectors) {
-            int v = i % vectors, lanes = v == vectors - 1 ? panel->last_lanes : LANES;
-            sums[i] += load_lanes(panel->addend + c_rows[i / vectors] + v * VECTOR_BYTES, lanes);
-        }
-    }
-    clamp_all(sums, rows * vectors, args->epilogue.low, args->epilogue.high);
-    if (panel->last_lanes == LANES) {
         EACH (r, rows) {
-            char *c = panel->c + c_rows[r];
+            const char *addend = opaque(panel->addend + offsets[r]);
             EACH (v, vectors) {
-                vec_store(c + v * VECTOR_BYTES, sums[r * vectors + v]);
+                int lanes = v == vectors - 1 ? last_lanes : LANES;
+                sums[r * vectors + v] += load_lanes(addend + v * VECTOR_BYTES, lanes);
             }
         }
-    } else {
-        EACH (i, rows * vectors) {
-            int v = i % vectors, lanes = v == vectors - 1 ? panel->last_lanes : LANES;
-            store_lanes(panel->c + c_rows[i / vectors] + v * VECTOR_BYTES, sums[i], lanes);
+    }
+    clamp_all(sums, rows * vectors, &panel->clamp);
+    char *c = panel->c;
+    EACH (r, rows) {
+        char *row = (char *)opaque(c + offsets[r]);
+        EACH (v, vectors) {
+            int lanes = v == vectors - 1 ? last_lanes : LANES;
+            store_lanes(row + v * VECTOR_BYTES, sums[r * vectors + v], lanes);
         }
     }
 }
 
-INLINE void gemm_column(const ag_gemm_args *restrict args, gemm_panel panel, int vectors) {
-    int64_t row = 0, left = args->rows;
-    // Tiles of one or two rows wait on their loads, so 7 and 8 rows end as 4 + 3 and 4 + 4.
-    for (; left >= 9 || left == 6; row += 6, left -= 6) gemm_tile(args, &panel, row, 6, vectors);
-    for (; left >= 7 || left == 4; row += 4, left -= 4) gemm_tile(args, &panel, row, 4, vectors);
-    switch (left) {
-    case 5: gemm_tile(args, &panel, row, 5, vectors); break;
-    case 3: gemm_tile(args, &panel, row, 3, vectors); break;
-    case 2: gemm_tile(args, &panel, row, 2, vectors); break;
-    case 1: gemm_tile(args, &panel, row, 1, vectors); break;
-    }
+INLINE void gemm_tiles(const gemm_panel *given, const int64_t *a_rows, const int64_t *c_rows,
+                       int64_t tiles, int rows, int vectors) {
+    do {
+        const gemm_panel *panel = (const gemm_panel *)opaque(given);
+        vec sums[AG_TILE_ROWS * PANEL_VECTORS];
+        const char *bias = panel->bias;
+        if (bias) {
+            EACH (r, rows) {
+                bias = opaque(bias);
+                EACH (v, vectors) sums[r * vectors + v] = vec_load(bias + v * VECTOR_BYTES);
+            }
+        } else {
+            EACH (i, rows * vectors) sums[i] = vec_zero();
+        }
+        gemm_sum(panel, a_rows, rows, vectors, sums);
+        __builtin_expect(panel->last_lanes == LANES, 1)
+            ? gemm_finish(panel, c_rows, rows, vectors, LANES, sums)
+            : gemm_finish(panel, c_rows, rows, vectors, panel->last_lanes, sums);
+        a_rows += rows, c_rows += rows;
+    } while (--tiles);
 }
 
+// A function for each shape of tile, so that each has the registers to itself.
+typedef void gemm_shape(const gemm_panel *, const int64_t *, const int64_t *, int64_t);
+#define GEMM_SHAPE(rows, vectors)                                                              \
+    static void gemm_##rows##x##vectors(const gemm_panel *panel, const int64_t *a_rows,        \
+                                        const int64_t *c_rows, int64_t tiles) {                \
+        if (vectors <= PANEL_VECTORS) gemm_tiles(panel, a_rows, c_rows, tiles, rows, vectors); \
+    }
+#define GEMM_NAME(rows, vectors) gemm_##rows##x##vectors,
+#define GEMM_WIDTHS(F, rows) F(rows, 1) F(rows, 2) F(rows, 3) F(rows, 4)
+#define GEMM_SHAPES(F) \
+    GEMM_WIDTHS(F, 1)  \
+    GEMM_WIDTHS(F, 2) GEMM_WIDTHS(F, 3) GEMM_WIDTHS(F, 4) GEMM_WIDTHS(F, 5) GEMM_WIDTHS(F, 6)
+GEMM_SHAPES(GEMM_SHAPE)
+static gemm_shape *const gemm_shapes[] = {GEMM_SHAPES(GEMM_NAME)};
+
 static void gemm(const ag_gemm_args *restrict args) {
+    // Tiles of one or two rows wait on their loads, so 7 and 8 rows end as 4 + 3 and 4 + 4.
+    int64_t whole = (int64_t)((uint64_t)args->rows / AG_TILE_ROWS),
+            rest = args->rows - whole * AG_TILE_ROWS;
+    bool split = whole && (rest == 1 || rest == 2);
+    if (split) whole--, rest += 2;
+    gemm_panel panel = {.a = args->a,
+                        .a_taps = args->a_taps,
+                        .a_taps_end = args->a_taps + args->taps,
+                        .quads = args->depth >> 2,
+                        .singles = args->depth & 3,
+                        .clamp = clamping_of(&args->epilogue)};
     for (int64_t column = 0; column < args->columns; column += PANEL) {
-        int width = args->columns - column < PANEL ? (int)(args->columns - column) : PANEL;
-        int vectors = (width + LANES - 1) / LANES;
-        int64_t b_stride = args->b_stride ? args->b_stride : vectors * VECTOR_BYTES;
-        gemm_panel panel = {
-            .b = args->b + column * 4 * (args->b_stride ? 1 : args->b_depth) +
-                 args->b_first * b_stride,
-            .b_stride = b_stride,
-            .bias = bias_from(&args->epilogue, column),
-            .addend = args->epilogue.addend ? args->epilogue.addend + column * 4 : NULL,
-            .c = args->c + column * 4,
-            .last_lanes = width - (vectors - 1) * LANES,
-        };
-        WITH_CONSTANT(count, vectors, PANEL_VECTORS, gemm_column(args, panel, count));
+        unsigned width =
+            args->columns - column < PANEL ? (unsigned)(args->columns - column) : PANEL;
+        unsigned vectors = (width + LANES - 1) / LANES;
+        panel.b_stride = args->b_stride ? args->b_stride : vectors * VECTOR_BYTES;
+        panel.b = args->b + column * 4 * (args->b_stride ? 1 : args->b_depth) +
+                  args->b_first * panel.b_stride;
+        panel.bias = args->epilogue.bias ? (const char *)(args->epilogue.bias + column) : NULL;
+        panel.addend = args->epilogue.addend ? args->epilogue.addend + column * 4 : NULL;
+        panel.c = args->c + column * 4;
+        panel.last_lanes = (int)(width - (vectors - 1) * LANES);
+        gemm_shape *const *by_rows = gemm_shapes + vectors - 1;
+        int64_t row = whole * AG_TILE_ROWS;
+        if (whole) by_rows[5 * 4](&panel, args->a_rows, args->c_rows, whole);
+        if (split) by_rows[3 * 4](&panel, args->a_rows + row, args->c_rows + row, 1), row += 4;
+        if (rest) by_rows[(rest - 1) * 4](&panel, args->a_rows + row, args->c_rows + row, 1);
     }
 }

@@ -53,7 +53,10 @@ typedef struct ag_strip {
     int64_t pixel;   // the first tap's input, from the window's left edge
     int64_t weight;  // the first tap's offset in a kernel row
     int taps;
-    unsigned inside;  // the kernel's own note: which inputs of the current tile exist
+    // The kernel's own notes on the current tile: which inputs exist, and the address of the first,
+    // which is an integer because it may lie in the padding, where no array is.
+    unsigned inside;
+    intptr_t in;
 } ag_strip;
 
 // One row of a depthwise convolution. Pixels outside [0, width) are skipped as padding. Weights are
@@ -85,7 +88,7 @@ typedef struct ag_transform_args {
     ag_loop outer, inner;
     int64_t width;
     int outputs, kept;            // an inverse transform's results, and how many of them to store
-    const ag_epilogue *epilogue;  // for the last inverse transform, else NULL
+    const ag_epilogue *epilogue;  // for the last inverse transform, which has no outer loop
 } ag_transform_args;
 
 typedef enum ag_reduction { AG_MAXIMUM, AG_SUM, AG_SUM_OF_SQUARES } ag_reduction;

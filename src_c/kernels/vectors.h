@@ -26,18 +26,22 @@ INLINE void store_lanes(char *to, vec x, int lanes) {
         if ((width) & (LANES - 1)) step(offset_, (int)((width) & (LANES - 1)), __VA_ARGS__); \
     } while (0)
 
-// The bias from `channel` on, for at most one panel.
-INLINE const char *bias_from(const ag_epilogue *epilogue, int64_t channel) {
-    static _Alignas(64) const float zeros[AG_MAX_PANEL];
-    return (const char *)(epilogue->bias ? epilogue->bias + channel : zeros);
+// Each bound costs as much as one step of a sum, so a missing one is skipped.
+typedef struct clamping {
+    bool has_low, has_high;
+    float low, high;
+} clamping;
+
+INLINE clamping clamping_of(const ag_epilogue *epilogue) {
+    return (clamping){epilogue->low > -INFINITY, epilogue->high < INFINITY, epilogue->low,
+                      epilogue->high};
 }
 
-// Each bound costs as much as one step of a sum, so a missing one is skipped.
-INLINE void clamp_all(vec *values, int count, float low, float high) {
-    if (low > -INFINITY) {
-        EACH (i, count) values[i] = vec_at_least(values[i], vec_splat(low));
+INLINE void clamp_all(vec *values, int count, const clamping *clamp) {
+    if (clamp->has_low) {
+        EACH (i, count) values[i] = vec_at_least(values[i], vec_splat(clamp->low));
     }
-    if (high < INFINITY) {
-        EACH (i, count) values[i] = vec_at_most(values[i], vec_splat(high));
+    if (clamp->has_high) {
+        EACH (i, count) values[i] = vec_at_most(values[i], vec_splat(clamp->high));
     }
 }

@@ -9,7 +9,10 @@
 INLINE void deflate(vec *terms, int points, float p) {
     UNROLL
     for (int i = 0; i + 2 < points; i++) {
-        terms[i] = vec_fma(terms[i + 2], terms[i], vec_splat(-p * p));
+        if (p == 1)
+            terms[i] = terms[i + 2] - terms[i];
+        else
+            terms[i] = vec_fma(terms[i + 2], terms[i], vec_splat(-p * p));
     }
 }
 
@@ -18,9 +21,8 @@ INLINE void input_step(int64_t offset, int lanes, const ag_transform_args *args,
     const float *pair = ag_winograd_pairs[points];
     int pairs = (points - 1) / 2, zero = points % 2 == 0;
     vec inputs[AG_MAX_POINTS], results[AG_MAX_POINTS];
-    EACH (i, points) {
-        inputs[i] = load_lanes(from + i * args->from_step + offset, lanes);
-    }
+    from = opaque(from + offset), to = (char *)opaque(to + offset);
+    EACH (i, points) inputs[i] = load_lanes(from + i * args->from_step, lanes);
     // A point's row has every other point as a root; the rows of zero and infinity have all pairs.
     UNROLL
     for (int j = 0; j <= pairs; j++) {
@@ -36,9 +38,7 @@ INLINE void input_step(int64_t offset, int lanes, const ag_transform_args *args,
             results[2 * j] = terms[0], results[points - 1] = terms[zero];
         }
     }
-    EACH (i, points) {
-        store_lanes(to + i * args->to_step + offset, results[i], lanes);
-    }
+    EACH (i, points) store_lanes(to + i * args->to_step, results[i], lanes);
 }
 
 INLINE void input_loops(const ag_transform_args *args, int points) {
@@ -57,72 +57,88 @@ static void winograd_input(const ag_transform_args *given) {
     WITH_CONSTANT(points, args.points, AG_MAX_POINTS, input_loops(&args, points));
 }
 
-// Result i is the sum over the points of p^i times the point's product. Scratch is padded, so
-// only the last transform, which has an epilogue and writes the output, heeds `lanes`.
-INLINE void output_step(int64_t offset, int lanes, const ag_transform_args *args, int points,
-                        int outputs, const ag_epilogue *epilogue, const char *from, int64_t to,
-                        vec *poison) {
-    const float *pair = ag_winograd_pairs[points];
-    int pairs = (points - 1) / 2;
-    vec products[AG_MAX_POINTS], results[AG_MAX_POINTS];
-    EACH (i, points) {
-        products[i] = load_lanes(from + i * args->from_step + offset, lanes);
-    }
+// Result i is the sum over the points of p^i times the point's product.
+INLINE void evaluate(const vec *products, int points, vec *results, int outputs) {
     EACH (i, outputs) {
-        vec sum = products[i == outputs - 1 ? points - 1 : points - 2];
+        vec sum = products[i == outputs - 1 ? points - 1 : points - 2];  // infinity's, or zero's
         bool started = i == outputs - 1 || (i == 0 && points % 2 == 0);
-        UNROLL
-        for (int j = 0; j < pairs; j++, started = true) {
+        EACH (j, (points - 1) / 2) {
             vec plus = products[2 * j], minus = products[2 * j + 1];
             vec term = i % 2 ? plus - minus : plus + minus;
             float power = 1;
-            EACH (n, i) power *= pair[j];
+            EACH (n, i) power *= ag_winograd_pairs[points][j];
             sum = !started     ? term * power
                   : power == 1 ? sum + term
                                : vec_fma(sum, term, vec_splat(power));
+            started = true;
         }
         results[i] = sum;
     }
-    if (epilogue) {
-        // Every product feeds the first or the last result, and zero times infinity is NaN.
-        *poison = vec_fma(*poison, results[0] + results[outputs - 1], vec_splat(0));
-        vec bias = load_lanes((const char *)epilogue->bias + offset, lanes);
-        EACH (i, outputs) results[i] += bias;
-        if (epilogue->addend) {
-            EACH (i, outputs) {
-                if (i >= args->kept) break;
-                results[i] += load_lanes(epilogue->addend + to + i * args->to_step + offset, lanes);
+}
+
+// Scratch is padded, so the first of the two output transforms takes whole vectors.
+INLINE void output_loops(const ag_transform_args *args, int points, int outputs) {
+    for (int64_t i = 0; i < args->outer.count; i++) {
+        const char *from = args->from + i * args->outer.from_stride;
+        char *to = args->to + i * args->outer.to_stride;
+        for (int64_t j = 0; j < args->inner.count; j++) {
+            for (int64_t offset = 0; offset < args->width * 4; offset += VECTOR_BYTES) {
+                vec products[AG_MAX_POINTS], results[AG_MAX_POINTS];
+                const char *source = opaque(from + j * args->inner.from_stride + offset);
+                char *target = (char *)opaque(to + j * args->inner.to_stride + offset);
+                EACH (n, points) products[n] = vec_load(source + n * args->from_step);
+                evaluate(products, points, results, outputs);
+                EACH (n, outputs) vec_store(target + n * args->to_step, results[n]);
             }
         }
-        clamp_all(results, outputs, epilogue->low, epilogue->high);
-    }
-    EACH (i, outputs) {
-        if (epilogue && i >= args->kept) break;
-        store_lanes(args->to + to + i * args->to_step + offset, results[i], lanes);
     }
 }
 
-INLINE bool output_loops(const ag_transform_args *args, int points, int outputs,
-                         const ag_epilogue *epilogue) {
-    vec poison = vec_splat(0);
-    int64_t width = epilogue ? args->width : (args->width + LANES - 1) & -LANES;
-    for (int64_t i = 0; i < args->outer.count; i++) {
-        const char *from = args->from + i * args->outer.from_stride;
-        int64_t to = i * args->outer.to_stride;
-        for (int64_t j = 0; j < args->inner.count; j++) {
-            EACH_VECTOR(width, output_step, args, points, outputs, epilogue,
-                        from + j * args->inner.from_stride, to + j * args->inner.to_stride,
-                        &poison);
-        }
+typedef struct finishing {
+    int64_t rows[AG_MAX_OUTPUTS];  // those past the last that is kept land on it, and go first
+    const char *bias, *addend;
+    clamping clamp;
+    vec poison;
+} finishing;
+
+INLINE void finish_step(int64_t offset, int lanes, const ag_transform_args *args, int points,
+                        int outputs, finishing *how, const char *from, int64_t to) {
+    vec products[AG_MAX_POINTS], results[AG_MAX_POINTS];
+    from = opaque(from + offset), to += offset;
+    EACH (i, points) products[i] = load_lanes(from + i * args->from_step, lanes);
+    products[0] += load_lanes(how->bias + offset, lanes);  // the point 1 counts once in each result
+    evaluate(products, points, results, outputs);
+    // Every product feeds the first or the last result, and zero times infinity is NaN.
+    how->poison = vec_fma(how->poison, results[0] + results[outputs - 1], vec_splat(0));
+    if (__builtin_expect(how->addend != NULL, 0)) {
+        const char *addend = opaque(how->addend + to);
+        EACH (i, outputs) results[i] += load_lanes(addend + how->rows[i], lanes);
     }
-    return vec_sum(poison) == 0;
+    clamp_all(results, outputs, &how->clamp);
+    char *target = (char *)opaque(args->to + to);
+    EACH (i, outputs)
+        store_lanes(target + how->rows[outputs - 1 - i], results[outputs - 1 - i], lanes);
+}
+
+INLINE bool finish_loop(const ag_transform_args *args, int points, int outputs) {
+    finishing how = {.bias = (const char *)args->epilogue->bias,
+                     .addend = args->epilogue->addend,
+                     .clamp = clamping_of(args->epilogue),
+                     .poison = vec_splat(0)};
+    EACH (i, outputs)
+        how.rows[i] = opaque_offset((i < args->kept ? i : args->kept - 1) * args->to_step);
+    for (int64_t j = 0; j < args->inner.count; j++) {
+        EACH_VECTOR(args->width, finish_step, args, points, outputs, &how,
+                    args->from + j * args->inner.from_stride, j * args->inner.to_stride);
+    }
+    return vec_sum(how.poison) == 0;
 }
 
 INLINE bool output_transform(const ag_transform_args *args, int points, int outputs) {
     if (!ag_winograd_exists(points, outputs)) __builtin_unreachable();
-    if (!args->epilogue) return output_loops(args, points, outputs, NULL);
-    const ag_epilogue epilogue = *args->epilogue;
-    return output_loops(args, points, outputs, &epilogue);
+    if (args->epilogue) return finish_loop(args, points, outputs);
+    output_loops(args, points, outputs);
+    return true;
 }
 
 static bool winograd_output(const ag_transform_args *given) {

@@ -14,9 +14,9 @@ enum { AG_MAX_POINTS = 8, AG_MAX_PAIRS = 3, AG_MAX_OUTPUTS = 6 };
 static const float ag_winograd_pairs[AG_MAX_POINTS + 1][AG_MAX_PAIRS] = {
     [3] = {1},
     [4] = {1},
-    [5] = {0.4375f, 1.25f},
-    [6] = {0.6875f, 1.5f},
-    [7] = {0.3125f, 0.875f, 1.625f},
+    [5] = {1, 0.4375f},
+    [6] = {1, 1.5f},
+    [7] = {1, 0.25f, 1.5f},
     [8] = {1, 0.5625f, 1.75f},
 };
 

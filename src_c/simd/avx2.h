@@ -13,6 +13,7 @@ INLINE __m256i first_lanes(int count) {
 }
 
 INLINE vec vec_splat(float x) { return _mm256_set1_ps(x); }
+INLINE vec vec_zero(void) { return vec_splat(0); }
 INLINE vec vec_load(const void *from) { return _mm256_loadu_ps(from); }
 INLINE void vec_store(void *to, vec x) { _mm256_storeu_ps(to, x); }
 INLINE vec vec_load_first(const void *from, int count) {

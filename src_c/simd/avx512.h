@@ -11,6 +11,7 @@ typedef float vec __attribute__((vector_size(64)));
 INLINE __mmask16 first_lanes(int count) { return (__mmask16)((1u << count) - 1); }
 
 INLINE vec vec_splat(float x) { return _mm512_set1_ps(x); }
+INLINE vec vec_zero(void) { return vec_splat(0); }
 INLINE vec vec_load(const void *from) { return _mm512_loadu_ps(from); }
 INLINE void vec_store(void *to, vec x) { _mm512_storeu_ps(to, x); }
 INLINE vec vec_load_first(const void *from, int count) {

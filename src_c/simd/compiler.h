@@ -1,6 +1,8 @@
 // What kernels ask of GCC and Clang, so that no file needs flags of its own.
 #pragma once
 
+#include <stdint.h>
+
 #define PRAGMA(...) _Pragma(#__VA_ARGS__)
 
 // Kernels take their tile sizes as constant arguments: inlined and unrolled, arrays are registers.
@@ -29,6 +31,8 @@ INLINE const char *opaque(const void *pointer) {
     __asm__ volatile("" : "+r"(pointer));
     return pointer;
 }
+
+INLINE int64_t opaque_offset(int64_t offset) { return (intptr_t)opaque((void *)(intptr_t)offset); }
 
 // Four floats on any instruction set, at any address that a float may have.
 typedef float floats4 __attribute__((vector_size(16), aligned(4)));

@@ -12,6 +12,13 @@ INLINE vec vec_splat(float x) { return vdupq_n_f32(x); }
 INLINE vec vec_load(const void *from) { return vld1q_f32(from); }
 INLINE void vec_store(void *to, vec x) { vst1q_f32(to, x); }
 
+// GCC would copy one zero into every sum, and then keep copying the sums about inside their loop.
+INLINE vec vec_zero(void) {
+    vec zero;
+    __asm__ volatile("movi %0.2d, #0" : "=w"(zero));
+    return zero;
+}
+
 INLINE vec vec_load_first(const void *from, int count) {
     const float *floats = from;
     if (count == 4) return vld1q_f32(floats);
@@ -67,7 +74,12 @@ INLINE void vec_transpose(vec rows[LANES]) {
 typedef float32x4_t quad;
 
 INLINE quad quad_load(const void *from) { return vld1q_f32(from); }
-INLINE quad quad_load_one(const void *from) { return vld1q_dup_f32(from); }
+// No intrinsic loads a lane and leaves the others be, which alone keeps off the vector pipes.
+INLINE quad quad_load_one(const void *from) {
+    quad first;
+    __asm__("ldr %s0, %1" : "=w"(first) : "m"(*(const float *)from));
+    return first;
+}
 INLINE vec vec_fma_lane(vec sum, vec a, quad b, int lane) {
     switch (lane) {
     case 0: return vfmaq_laneq_f32(sum, a, b, 0);

@@ -12,6 +12,7 @@ enum { LANES = 1, REGISTERS = 16 };
 typedef float vec;
 
 INLINE vec vec_splat(float x) { return x; }
+INLINE vec vec_zero(void) { return vec_splat(0); }  // the start of a sum
 INLINE vec vec_load(const void *from) { return *(const float *)from; }
 INLINE void vec_store(void *to, vec x) { *(float *)to = x; }
 // Touch only the first `count` lanes, at least one. The others load as zero.
