@@ -68,7 +68,7 @@ INLINE void depthwise_tile(const depthwise_run *run, depthwise_shape shape, int6
     for (const ag_strip *strip = run->strips; strip != run->strips_end; strip++) {
         run = (const depthwise_run *)opaque(run);
         WITH_CONSTANT(taps, strip->taps, AG_STRIP_TAPS,
-                      depthwise_strip(run, shape, taps, strip->inside, strip->in + offset,
+                      depthwise_strip(run, shape, taps, strip->inside, strip->in + (intptr_t)offset,
                                       weights + strip->weight, sums));
     }
     const int64_t stride = run->out_stride, pixels = shape.edge ? run->pixels : PIXELS;
