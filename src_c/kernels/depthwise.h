@@ -82,7 +82,7 @@ INLINE void depthwise_tile(const depthwise_run *run, depthwise_shape shape, int6
     clamp_all(sums, PIXELS * shape.vectors, &run->clamp);
     char *out = run->out + offset;
     EACH (p, PIXELS) {
-        if (p >= pixels) break;
+        if (p >= pixels) continue;
         if (p) out = (char *)opaque(out + stride);
         EACH (v, shape.vectors)
             store_lanes(out + v * VECTOR_BYTES, sums[p * shape.vectors + v], shape.lanes);
