@@ -135,7 +135,7 @@ static ag_status prepare(ag_plan *plan, int64_t tasks) {
     ag_span x = ag_input_span(c, AG_W, 0, grid->block[AG_W]);
     int64_t row_bytes = ag_patch_bytes((ag_span){0, 1, 1, 1, 1}, x, 1, AG_FLOAT32);
     bool staged = !reads_in_place(c) || !ag_is_usable(&c->out, AG_FLOAT32);
-    int64_t channels = AG_L2_BUDGET / (row_bytes * (c->filter->size.height + 1));
+    int64_t channels = 2 * AG_L1_BUDGET / (row_bytes * (c->filter->size.height + 1));
     ag_limit(grid, AG_C, staged ? unit : ag_max(channels, 4 * unit), unit);
     if (staged || c->activation.kind > AG_CLIP) {
         int64_t rows = AG_L2_BUDGET / (row_bytes * grid->block[AG_C] *

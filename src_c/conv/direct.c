@@ -119,7 +119,9 @@ static double estimate(ag_plan *plan, const ag_conv2d_options *options) {
     if (filter->depthwise) return INFINITY;
     int64_t depth = ag_filter_depth(filter), pixels = ag_pixels(c->out.size);
     double weight_bytes = (double)(filter->groups * depth * ag_packed_row_bytes(filter->filters));
-    return ag_multiply_cycles((double)(pixels * filter->groups), depth, filter->filters) +
+    int64_t runs = filter->size.height * (joins_taps(c) ? 1 : filter->size.width);
+    // Each run restarts the kernel's loop, which costs about as much as a term of the sum.
+    return ag_multiply_cycles((double)(pixels * filter->groups), depth + runs, filter->filters) +
            ag_stream_cycles(weight_bytes, 1 + (double)pixels / 128);
 }
 

@@ -55,6 +55,7 @@ void ag_list_pixels(int64_t *restrict offsets, const int64_t size[AG_IMAGE_AXES]
                     int64_t image_step, int64_t row_step, int64_t pixel_step) {
     for (int64_t n = 0; n < size[AG_N]; n++) {
         for (int64_t y = 0; y < size[AG_H]; y++) {
+            PRAGMA(GCC unroll 4)
             for (int64_t x = 0; x < size[AG_W]; x++) {
                 *offsets++ = n * image_step + y * row_step + x * pixel_step;
             }

@@ -88,7 +88,7 @@ static void multiply(const plan *how, ag_image a, ag_image b, const ag_image *ou
         c_rows,
         rows,
         how->route == IN_PLACE && ag_is_usable(&b, AG_FLOAT32) ? columns & -ag_cpu->lanes : 0,
-        {NULL, resume ? out->data : NULL, -INFINITY, INFINITY}};
+        .epilogue = {NULL, resume ? out->data : NULL, -INFINITY, INFINITY}};
     if (args.columns) ag_cpu->gemm(&args);
     if (args.columns == columns) return;
     b = part_of(&b, 0, 0, depth, args.columns, columns - args.columns);

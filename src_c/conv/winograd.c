@@ -9,6 +9,8 @@
 #include "conv/transformed.h"
 #include "runtime/memory.h"
 
+enum { SHORT_SUM = 32 };
+
 typedef struct task {
     const ag_plan *plan;
     const ag_axis_tiling *y, *x;
@@ -100,6 +102,13 @@ static void transform_input(const task *work, const run *at) {
                              .width = column_bytes / 4});
 }
 
+// How many points from (i, j) on have the same phases.
+static int points_alike(const ag_axis_tiling *y, const ag_axis_tiling *x, int i, int j) {
+    if (x->long_phases < x->phases) return j < x->points - 1 ? x->points - 1 - j : 1;
+    bool last_differs = y->long_phases < y->phases && i < y->points - 1;
+    return (y->points - last_differs - i) * x->points - j;
+}
+
 // Multiplies at every point for one chunk, whose products go `column` floats into their rows.
 static void multiply_points(const task *work, int64_t group, int64_t first, int64_t filters,
                             int64_t column) {
@@ -120,23 +129,23 @@ static void multiply_points(const task *work, int64_t group, int64_t first, int6
         .rows = work->tiles,
         .columns = filters,
         .epilogue = {.low = -INFINITY, .high = INFINITY}};
-    ag_size2d phases = {0, 0};
-    for (int i = 0; i < y->points; i++) {
-        for (int j = 0; j < x->points; j++) {
-            if (phases.height != ag_phases_at(y, i) || phases.width != ag_phases_at(x, j)) {
-                phases = (ag_size2d){ag_phases_at(y, i), ag_phases_at(x, j)};
-                bool join = work->channels == filter->channels,
-                     whole = join && phases.width == x->phases;
-                ag_set_taps(&args, offsets + 2 * work->tiles,
-                            whole ? (ag_size2d){1, phases.height * phases.width} : phases,
-                            (ag_size2d){x->phases * phase_bytes, phase_bytes}, filter->channels,
-                            join);
-                args.b_depth = args.taps * args.depth;
-            }
-            ag_multiply(&args, depth_block);
-            args.a += blocks->input_point_bytes, args.c += blocks->product_point_bytes;
-            args.b += args.b_depth * ag_packed_row_bytes(filters);
-        }
+    args.repeats.a = blocks->input_point_bytes, args.repeats.c = blocks->product_point_bytes;
+    bool join = work->channels == filter->channels;
+    for (int point = 0, count; point < y->points * x->points; point += count) {
+        int i = point / x->points, j = point % x->points;
+        ag_size2d phases = {ag_phases_at(y, i), ag_phases_at(x, j)};
+        if (join && phases.width == x->phases)
+            phases = (ag_size2d){1, phases.height * phases.width};
+        ag_set_taps(&args, offsets + 2 * work->tiles, phases,
+                    (ag_size2d){x->phases * phase_bytes, phase_bytes}, filter->channels, join);
+        args.b_depth = args.taps * args.depth;
+        // Short sums take too little time to be called one by one.
+        count = args.b_depth > ag_min(depth_block, SHORT_SUM) ? 1 : points_alike(y, x, i, j);
+        args.repeats.count = count - 1,
+        args.repeats.b = args.b_depth * ag_packed_row_bytes(filters);
+        ag_multiply(&args, depth_block);
+        args.a += count * args.repeats.a, args.b += count * args.repeats.b,
+            args.c += count * args.repeats.c;
     }
 }
 

@@ -87,7 +87,7 @@ static double tiling_cycles(const ag_tile_blocks *blocks, const ag_convolution *
     double products =
         ag_multiply_cycles(rows, depth, filter->filters) * (y->points == 8 ? 1.03 : 1);
     double calls =
-        60 * passes *
+        25 * passes *
         (double)(points * filter->groups * ag_ceil_div(filter->filters, ag_chunk_filters()));
 
     double in_vectors =
@@ -98,8 +98,8 @@ static double tiling_cycles(const ag_tile_blocks *blocks, const ag_convolution *
         out_vectors * (y->points * output_operations(x) +
                        x->outputs * (output_operations(y) + 2 * y->outputs));
     // Wide vectors move a whole cache line in each load and store.
-    double per_operation = lanes >= 16 ? 0.9 : 0.55;
-    double runs = sets * 1200 * ((double)tiles / (double)blocks->tiles.width + passes);
+    double per_operation = lanes >= 16 ? 0.9 : 0.65;
+    double runs = sets * 700 * ((double)tiles / (double)blocks->tiles.width + passes);
 
     double bytes = (double)weight_bytes(tiling, filter, filter->groups);
     return products + calls + runs + (double)tiles * sets * transforms * per_operation +
@@ -129,7 +129,7 @@ static double estimate(ag_plan *plan, const ag_conv2d_options *options) {
         double cycles = tiling_cycles(&blocks, c, options->single_use);
         if (cycles < best) best = cycles, plan->winograd = blocks;
     }
-    return best * 1.1;  // a close call is not worth the memory of a second set of weights
+    return best * 1.05;  // a close call is not worth the memory of a second set of weights
 }
 
 int64_t ag_chunks_at_once(const ag_filter *filter) {

@@ -7,10 +7,11 @@
 #include "kernels/dot.h"
 #include "kernels/gemm.h"
 #include "kernels/reduce.h"
+#include "kernels/slide.h"
 #include "kernels/winograd.h"
 
 #define ALL_KERNELS                                                                               \
     .lanes = LANES, .panel = PANEL, .depthwise_panel = DEPTHWISE_PANEL, .gemm = gemm, .dot = dot, \
     .depthwise = depthwise, .winograd_input = winograd_input, .winograd_output = winograd_output, \
-    .reduce = reduce, .activate = activate, .combine = combine, .copy_rows = copy_rows,           \
-    .transpose = transpose
+    .reduce = reduce, .slide = slide, .activate = activate, .combine = combine,                   \
+    .copy_rows = copy_rows, .transpose = transpose

@@ -1,7 +1,7 @@
 // The register-tiled matrix product. docs/architecture.md draws its operands.
 //
-// The sums take nearly every register, so all else is read from memory where it is needed, through
-// opaque pointers: anything that the compiler hoisted out of these loops would spill a sum.
+// The sums take nearly every vector register, so the bias and the bounds are read where they are
+// needed, through opaque pointers: if the compiler hoisted them out of the loops, sums would spill.
 #pragma once
 
 #include "kernels/vectors.h"
@@ -16,7 +16,7 @@ typedef struct gemm_panel {
     const int64_t *a_taps, *a_taps_end;
     int64_t b_stride, quads, singles;
     int last_lanes;
-    clamping clamp;
+    const clamping *clamp;
 } gemm_panel;
 
 INLINE const char *gemm_step(vec *sums, int rows, int vectors, const quad *a, int lane,
@@ -68,7 +68,7 @@ INLINE void gemm_finish(const gemm_panel *panel, const int64_t *offsets, int row
             }
         }
     }
-    clamp_all(sums, rows * vectors, &panel->clamp);
+    clamp_all(sums, rows * vectors, (const clamping *)opaque(panel->clamp));
     char *c = panel->c;
     EACH (r, rows) {
         char *row = (char *)opaque(c + offsets[r]);
@@ -81,8 +81,8 @@ INLINE void gemm_finish(const gemm_panel *panel, const int64_t *offsets, int row
 
 INLINE void gemm_tiles(const gemm_panel *given, const int64_t *a_rows, const int64_t *c_rows,
                        int64_t tiles, int rows, int vectors) {
+    const gemm_panel copy = *given, *panel = &copy;
     do {
-        const gemm_panel *panel = (const gemm_panel *)opaque(given);
         vec sums[AG_TILE_ROWS * PANEL_VECTORS];
         const char *bias = panel->bias;
         if (bias) {
@@ -122,12 +122,12 @@ static void gemm(const ag_gemm_args *restrict args) {
             rest = args->rows - whole * AG_TILE_ROWS;
     bool split = whole && (rest == 1 || rest == 2);
     if (split) whole--, rest += 2;
-    gemm_panel panel = {.a = args->a,
-                        .a_taps = args->a_taps,
+    clamping clamp = clamping_of(&args->epilogue);
+    gemm_panel panel = {.a_taps = args->a_taps,
                         .a_taps_end = args->a_taps + args->taps,
                         .quads = args->depth >> 2,
                         .singles = args->depth & 3,
-                        .clamp = clamping_of(&args->epilogue)};
+                        .clamp = &clamp};
     for (int64_t column = 0; column < args->columns; column += PANEL) {
         unsigned width =
             args->columns - column < PANEL ? (unsigned)(args->columns - column) : PANEL;
@@ -140,9 +140,14 @@ static void gemm(const ag_gemm_args *restrict args) {
         panel.c = args->c + column * 4;
         panel.last_lanes = (int)(width - (vectors - 1) * LANES);
         gemm_shape *const *by_rows = gemm_shapes + vectors - 1;
-        int64_t row = whole * AG_TILE_ROWS;
-        if (whole) by_rows[5 * 4](&panel, args->a_rows, args->c_rows, whole);
-        if (split) by_rows[3 * 4](&panel, args->a_rows + row, args->c_rows + row, 1), row += 4;
-        if (rest) by_rows[(rest - 1) * 4](&panel, args->a_rows + row, args->c_rows + row, 1);
+        panel.a = args->a;
+        for (int64_t left = args->repeats.count;; left--) {
+            int64_t row = whole * AG_TILE_ROWS;
+            if (whole) by_rows[5 * 4](&panel, args->a_rows, args->c_rows, whole);
+            if (split) by_rows[3 * 4](&panel, args->a_rows + row, args->c_rows + row, 1), row += 4;
+            if (rest) by_rows[(rest - 1) * 4](&panel, args->a_rows + row, args->c_rows + row, 1);
+            if (!left) break;
+            panel.a += args->repeats.a, panel.b += args->repeats.b, panel.c += args->repeats.c;
+        }
     }
 }

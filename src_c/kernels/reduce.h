@@ -5,6 +5,10 @@
 
 enum { REDUCE_VECTORS = 8 };  // enough chains to hide the latency of an add on two pipes
 
+INLINE vec reduce_start(ag_reduction reduction) {
+    return vec_splat(reduction == AG_MAXIMUM ? -INFINITY : 0);
+}
+
 INLINE vec reduce_first(ag_reduction reduction, vec x) {
     return reduction == AG_SUM_OF_SQUARES ? x * x : x;
 }
@@ -55,7 +59,7 @@ INLINE void reduce_step(int64_t offset, int lanes, const ag_reduce_args *args,
 INLINE void reduce_run(const ag_reduce_args *args, ag_reduction reduction, const char *from,
                        char *to) {
     const char *end = from + args->taps * 4;
-    vec total = vec_splat(reduction == AG_MAXIMUM ? -INFINITY : 0), other = total;
+    vec total = reduce_start(reduction), other = total;
     for (; end - from >= 2 * VECTOR_BYTES; from += 2 * VECTOR_BYTES) {
         total = reduce_next(reduction, total, vec_load(from));
         other = reduce_next(reduction, other, vec_load(from + VECTOR_BYTES));

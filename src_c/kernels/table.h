@@ -12,6 +12,7 @@ enum {
     AG_TILE_ROWS = 6,         // of the GEMM's register tile
     AG_MAX_PANEL = 64,        // the widest `panel` of any instruction set
     AG_DEPTHWISE_PIXELS = 8,  // outputs that share a depthwise kernel's loads
+    AG_SLIDE_TAPS = 5,        // the widest pooling window that slides in registers
     AG_STRIP_TAPS = 5,        // weights that it holds in registers
 };
 
@@ -35,6 +36,9 @@ typedef struct ag_gemm_args {
     const int64_t *c_rows;
     int64_t rows, columns;
     ag_epilogue epilogue;
+    struct {
+        int64_t count, a, b, c;
+    } repeats;  // more products of this shape with no addend, and the steps to their operands
 } ag_gemm_args;
 
 // c[i][j] = scale * the sum over `depth` of a[i] * b[j], or of |a[i] - b[j]|.
@@ -106,6 +110,19 @@ typedef struct ag_reduce_args {
     bool root;
 } ag_reduce_args;
 
+// A row of small windows in one pass: each input column is reduced once, in registers. Columns
+// outside [0, width) are padding. Output x is scaled by scales[x].
+typedef struct ag_slide_args {
+    ag_reduction reduction;  // AG_MAXIMUM or AG_SUM
+    const char *from;        // column 0 of the first row
+    int64_t rows, row_stride, width, pixel_stride, channels;
+    int64_t left;    // the first window's left edge
+    int taps, step;  // across: 2 to AG_SLIDE_TAPS, and 1 or 2
+    char *to;
+    int64_t pixels, to_stride;
+    const float *scales;
+} ag_slide_args;
+
 typedef struct ag_kernels {
     const char *name;
     int64_t lanes, panel, depthwise_panel;
@@ -118,6 +135,7 @@ typedef struct ag_kernels {
     // With an epilogue, returns whether every result was finite before it.
     bool (*winograd_output)(const ag_transform_args *args);
     void (*reduce)(const ag_reduce_args *args);
+    void (*slide)(const ag_slide_args *args);
     // Applies in place an activation from AG_CLIP on.
     void (*activate)(const ag_activation *activation, char *rows, int64_t count, int64_t stride,
                      int64_t width);

@@ -109,6 +109,24 @@ static void pool_across(const pooling *pool, const ag_box *box, ag_reduce_args a
     }
 }
 
+static bool slides(const pooling *pool) {
+    const ag_span *x = &pool->x;
+    return pool->attributes->pool_type != AG_POOL_L2 && x->taps > 1 && x->taps <= AG_SLIDE_TAPS &&
+           x->stride <= 2 && x->dilation == 1 && pool->y.taps <= 2 * AG_SLIDE_TAPS &&
+           pool->in.size[AG_C] * 2 >
+               ag_cpu->lanes;  // two passes fill vectors with few channels too
+}
+
+static void find_scales(const pooling *pool, const ag_box *box, int64_t rows_counted,
+                        float *scales) {
+    int64_t width = pool->in.size[AG_W];
+    for (int64_t i = 0, x = box->first[AG_W]; i < box->size[AG_W]; i++, x++) {
+        ag_range taps = ag_taps_within(&pool->x, x, width);
+        scales[i] = 1 / (float)(rows_counted *
+                                counted(pool, &pool->x, x, taps, width + pool->padding.right));
+    }
+}
+
 static void pool_block(const void *context, int64_t task, char *scratch) {
     const pooling *pool = context;
     ag_box box = ag_block(&pool->grid, task);
@@ -126,6 +144,7 @@ static void pool_block(const void *context, int64_t task, char *scratch) {
     down.to = scratch + pool->row, down.channels = across.channels = channels;
     down.pixels = (ag_loop){columns.count, in.stride[AG_W], channels * 4};
     across.pixels.to_stride = sink.image.stride[AG_W];
+    int64_t scaled_for = 0;
     for (int64_t n = 0; n < box.size[AG_N]; n++) {
         for (int64_t i = 0; i < box.size[AG_H]; i++) {
             int64_t y = box.first[AG_H] + i;
@@ -133,10 +152,23 @@ static void pool_block(const void *context, int64_t task, char *scratch) {
             down.from = ag_pixel(&in, n, ag_position(&pool->y, y, taps.first) - rows.first, 0);
             down.taps = taps.end - taps.first;
             down.tap_stride = down.taps > 1 ? pool->y.dilation * in.stride[AG_H] : 0;
-            ag_reduce(&down);
-            pool_across(pool, &box, across, down.to, channels * 4, columns.first,
-                        counted(pool, &pool->y, y, taps, height + pool->padding.bottom),
-                        ag_pixel(&sink.image, n, i, 0));
+            int64_t rows_counted = counted(pool, &pool->y, y, taps, height + pool->padding.bottom);
+            char *to = ag_pixel(&sink.image, n, i, 0);
+            if (!slides(pool)) {
+                ag_reduce(&down);
+                pool_across(pool, &box, across, down.to, channels * 4, columns.first, rows_counted,
+                            to);
+                continue;
+            }
+            float *scales = (float *)down.to;
+            if (down.reduction == AG_SUM && rows_counted != scaled_for) {
+                find_scales(pool, &box, scaled_for = rows_counted, scales);
+            }
+            ag_cpu->slide(&(ag_slide_args){
+                down.reduction, down.from, down.taps, down.tap_stride, columns.count,
+                in.stride[AG_W], channels,
+                ag_position(&pool->x, box.first[AG_W], 0) - columns.first, (int)pool->x.taps,
+                (int)pool->x.stride, to, box.size[AG_W], sink.image.stride[AG_W], scales});
         }
     }
     ag_close_sink(&sink, NULL);
@@ -175,7 +207,7 @@ static ag_status compute(const void *context, const ag_tensor *out) {
     ag_divide(grid, AG_H, ag_tasks_for(threads), 1, 1);
 
     int64_t total = 0, rows = grid->block[AG_N] * most_covered(*y, grid->block[AG_H], size[AG_H]);
-    pool.row = ag_reserve(&total, row_bytes);
+    pool.row = ag_reserve(&total, ag_max(row_bytes, grid->block[AG_W] * 4));  // or the scales
     pool.sink = ag_reserve(&total, staged ? ag_pixels(grid->block) * grid->block[AG_C] * 4 : 0);
     pool.patch = ag_reserve(&total, staged ? rows * row_bytes : 0);
     return ag_run(&(ag_job){pool_block, &pool, ag_blocks(grid), total, threads});
