@@ -1,7 +1,11 @@
 // Every kernel, for the vector vocabulary that was included before this header.
 #pragma once
 
+#include "kernels/float_sums.h"
+
+// The GEMM and depthwise tiles are written against the arithmetic above.
 #include "kernels/activation.h"
+#include "kernels/convert.h"
 #include "kernels/copy.h"
 #include "kernels/depthwise.h"
 #include "kernels/dot.h"
@@ -14,4 +18,4 @@
     .lanes = LANES, .panel = PANEL, .depthwise_panel = DEPTHWISE_PANEL, .gemm = gemm, .dot = dot, \
     .depthwise = depthwise, .winograd_input = winograd_input, .winograd_output = winograd_output, \
     .reduce = reduce, .slide = slide, .activate = activate, .combine = combine,                   \
-    .copy_rows = copy_rows, .transpose = transpose
+    .convert = convert, .copy_rows = copy_rows, .transpose = transpose

@@ -22,23 +22,22 @@ typedef struct depthwise_shape {
 typedef struct depthwise_run {
     const ag_strip *strips, *strips_end;
     int64_t rows, row_stride, step, tap_stride, kernel_row_stride;
-    const char *bias, *addend;
+    const char *bias;
     char *out;
-    int64_t out_stride;
-    int pixels;
-    clamping clamp;
+    ending end;
+    int64_t shift, offsets[PIXELS];  // to the first output pixel, and from there to each
 } depthwise_run;
 
 INLINE void depthwise_strip(const depthwise_run *run, depthwise_shape shape, int taps,
-                            int64_t inside, intptr_t in, const char *weights, vec *sums) {
+                            int64_t inside, intptr_t in, const char *weights, word *sums) {
     const int64_t step = run->step, tap_stride = run->tap_stride;
     int64_t rows = run->rows;
     do {
-        vec tap[AG_STRIP_TAPS][DEPTHWISE_VECTORS], x[DEPTHWISE_VECTORS];
+        word tap[AG_STRIP_TAPS][DEPTHWISE_VECTORS], x[DEPTHWISE_VECTORS];
         const char *weight = weights;
         EACH (t, taps) {
             if (t) weight = opaque(weight + tap_stride);
-            EACH (v, shape.vectors) tap[t][v] = vec_load(weight + v * VECTOR_BYTES);
+            EACH (v, shape.vectors) tap[t][v] = word_of(vec_load(weight + v * VECTOR_BYTES));
         }
         intptr_t pixel = in;
         if (shape.edge) inside = opaque_offset(inside);
@@ -46,11 +45,11 @@ INLINE void depthwise_strip(const depthwise_run *run, depthwise_shape shape, int
             if (i) pixel = (intptr_t)opaque_offset(pixel + step);
             if (shape.edge && __builtin_expect(!(inside & 1 << i), 0)) continue;
             EACH (v, shape.vectors)
-                x[v] = load_lanes((const char *)pixel + v * VECTOR_BYTES, shape.lanes);
+                x[v] = word_of(load_lanes((const char *)pixel + v * VECTOR_BYTES, WHOLE_WORDS ? LANES : shape.lanes));
             EACH (t, taps) {
                 if (i < t || i - t >= PIXELS) continue;
-                vec *sum = sums + (i - t) * shape.vectors;
-                EACH (v, shape.vectors) sum[v] = vec_fma(sum[v], x[v], tap[t][v]);
+                word *sum = sums + (i - t) * shape.vectors;
+                EACH (v, shape.vectors) sum[v] = word_fma(sum[v], x[v], tap[t][v]);
             }
         }
         in += run->row_stride, weights += run->kernel_row_stride;
@@ -59,11 +58,11 @@ INLINE void depthwise_strip(const depthwise_run *run, depthwise_shape shape, int
 
 INLINE void depthwise_tile(const depthwise_run *run, depthwise_shape shape, int64_t offset,
                            const char *weights) {
-    vec sums[PIXELS * DEPTHWISE_VECTORS];
+    word sums[PIXELS * DEPTHWISE_VECTORS];
     const char *bias = run->bias + offset;
     EACH (p, PIXELS) {
         bias = opaque(bias);
-        EACH (v, shape.vectors) sums[p * shape.vectors + v] = vec_load(bias + v * VECTOR_BYTES);
+        EACH (v, shape.vectors) sums[p * shape.vectors + v] = word_of(vec_load(bias + v * VECTOR_BYTES));
     }
     for (const ag_strip *strip = run->strips; strip != run->strips_end; strip++) {
         run = (const depthwise_run *)opaque(run);
@@ -71,22 +70,8 @@ INLINE void depthwise_tile(const depthwise_run *run, depthwise_shape shape, int6
                       depthwise_strip(run, shape, taps, strip->inside, strip->in + (intptr_t)offset,
                                       weights + strip->weight, sums));
     }
-    const int64_t stride = run->out_stride, pixels = shape.edge ? run->pixels : PIXELS;
-    if (__builtin_expect(run->addend != NULL, 0)) {
-        EACH (i, PIXELS * shape.vectors) {
-            const char *addend = run->addend + offset + i % shape.vectors * VECTOR_BYTES;
-            if (i / shape.vectors < pixels)
-                sums[i] += load_lanes(addend + i / shape.vectors * stride, shape.lanes);
-        }
-    }
-    clamp_all(sums, PIXELS * shape.vectors, &run->clamp);
-    char *out = run->out + offset;
-    EACH (p, PIXELS) {
-        if (p >= pixels) continue;
-        if (p) out = (char *)opaque(out + stride);
-        EACH (v, shape.vectors)
-            store_lanes(out + v * VECTOR_BYTES, sums[p * shape.vectors + v], shape.lanes);
-    }
+    tile_shape tile = {PIXELS, shape.vectors, shape.lanes, shape.edge};
+    end_tile(sums, tile, &run->end, run->out, run->shift, run->offsets, offset >> 2);
 }
 
 INLINE void depthwise_panels(const depthwise_run *run, bool edge, int64_t end, const char *weights,
@@ -127,22 +112,17 @@ INLINE bool depthwise_locate(const ag_depthwise_args *args, int64_t first, int p
 }
 
 static void depthwise(const ag_depthwise_args *restrict args) {
-    depthwise_run run = {args->strips,
-                         args->strips + (args->rows ? args->strip_count : 0),
-                         args->rows,
-                         args->row_stride,
-                         args->step * args->pixel_stride,
-                         args->tap_stride,
-                         args->kernel_row_stride,
-                         (const char *)args->epilogue.bias,
-                         .out_stride = args->out_stride,
-                         .clamp = clamping_of(&args->epilogue)};
+    depthwise_run run = {args->strips, args->strips + (args->rows ? args->strip_count : 0), args->rows, args->row_stride,
+                         args->step * args->pixel_stride, args->tap_stride, args->kernel_row_stride,
+                         args->epilogue.bias, args->out, .end = ending_of(&args->epilogue)};
     int64_t panels = args->channels / DEPTHWISE_PANEL, whole = panels * DEPTHWISE_PANEL;
     for (int64_t first = 0; first < args->pixels; first += PIXELS) {
-        run.pixels = args->pixels - first < PIXELS ? (int)(args->pixels - first) : PIXELS;
-        run.out = args->out + first * args->out_stride;
-        if (args->epilogue.addend) run.addend = args->epilogue.addend + first * args->out_stride;
-        bool edge = depthwise_locate(args, first, run.pixels);
+        int pixels = args->pixels - first < PIXELS ? (int)(args->pixels - first) : PIXELS;
+        if (first == 0 || pixels < PIXELS) {
+            EACH (p, PIXELS) run.offsets[p] = (p < pixels ? p : pixels - 1) * args->out_stride;
+        }
+        run.shift = first * args->out_stride;
+        bool edge = depthwise_locate(args, first, pixels);
         (edge ? depthwise_edge : depthwise_inner)(&run, whole * 4, args->weights,
                                                   args->panel_stride);
         for (int64_t channel = whole; channel < args->channels; channel += LANES) {

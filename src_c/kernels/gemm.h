@@ -9,41 +9,50 @@
 // 32 registers hold 6x4 sums, six quads of A and two vectors of B; 16 hold 6x2 sums.
 enum { PANEL_VECTORS = REGISTERS / 8, PANEL = PANEL_VECTORS * LANES };
 
+#ifndef GEMM_ROWS
+#define GEMM_ROWS AG_TILE_ROWS
+#endif
+
 // One panel of B with the columns of the output that it makes.
 typedef struct gemm_panel {
-    const char *a, *b, *bias, *addend;
+    const char *a, *b, *bias;
     char *c;
     const int64_t *a_taps, *a_taps_end;
-    int64_t b_stride, quads, singles;
+    int64_t b_stride, quads, singles, column;
     int last_lanes;
-    const clamping *clamp;
+    const ending *end;
 } gemm_panel;
 
-INLINE const char *gemm_step(vec *sums, int rows, int vectors, const quad *a, int lane,
+#ifdef HAS_MATRIX_MULTIPLY
+#include "kernels/gemm_smmla.h"
+#else
+#define GEMM_ORDER BYTE_ORDER_OF_WEIGHTS
+
+INLINE const char *gemm_step(word *sums, int rows, int vectors, const quad *a, int lane,
                              const char *b, int64_t b_stride) {
     EACH (v, vectors) {
-        vec weights = vec_load(b + v * VECTOR_BYTES);
+        word weights = word_of(vec_load(b + v * VECTOR_BYTES));
         EACH (r, rows) {
-            sums[r * vectors + v] = vec_fma_lane(sums[r * vectors + v], weights, a[r], lane);
+            sums[r * vectors + v] = word_fma_lane(sums[r * vectors + v], weights, a[r], lane);
         }
     }
     return opaque(b + b_stride);
 }
 
 INLINE void gemm_sum(const gemm_panel *panel, const int64_t *offsets, int rows, int vectors,
-                     vec *sums) {
+                     word *sums) {
     // One vector a row is too few sums to hide an FMA's latency: odd steps get their own.
-    vec odd_sums[AG_TILE_ROWS];
+    word odd_sums[AG_TILE_ROWS];
     const char *a_rows[AG_TILE_ROWS], *b = panel->b;
     const int64_t *tap = panel->a_taps, stride = panel->b_stride;
     quad a[AG_TILE_ROWS];
-    EACH (r, rows) odd_sums[r] = vec_splat(0), a_rows[r] = panel->a + offsets[r];
+    EACH (r, rows) odd_sums[r] = word_of(vec_splat(0)), a_rows[r] = panel->a + offsets[r];
     do {
         int64_t k = *tap;
         for (int64_t left = panel->quads; left; left--, k = opaque_offset(k + 16)) {
             EACH (r, rows) a[r] = quad_load(a_rows[r] + k);
             EACH (lane, 4) {
-                vec *target = vectors == 1 && lane % 2 ? odd_sums : sums;
+                word *target = vectors == 1 && lane % 2 ? odd_sums : sums;
                 b = gemm_step(target, rows, vectors, a, lane, b, stride);
             }
         }
@@ -57,46 +66,30 @@ INLINE void gemm_sum(const gemm_panel *panel, const int64_t *offsets, int rows, 
     }
 }
 
-INLINE void gemm_finish(const gemm_panel *panel, const int64_t *offsets, int rows, int vectors,
-                        int last_lanes, vec *sums) {
-    if (panel->addend) {
-        EACH (r, rows) {
-            const char *addend = opaque(panel->addend + offsets[r]);
-            EACH (v, vectors) {
-                int lanes = v == vectors - 1 ? last_lanes : LANES;
-                sums[r * vectors + v] += load_lanes(addend + v * VECTOR_BYTES, lanes);
-            }
-        }
-    }
-    clamp_all(sums, rows * vectors, (const clamping *)opaque(panel->clamp));
-    char *c = panel->c;
-    EACH (r, rows) {
-        char *row = (char *)opaque(c + offsets[r]);
-        EACH (v, vectors) {
-            int lanes = v == vectors - 1 ? last_lanes : LANES;
-            store_lanes(row + v * VECTOR_BYTES, sums[r * vectors + v], lanes);
-        }
-    }
+#endif
+
+INLINE void gemm_end(const gemm_panel *panel, const int64_t *offsets, tile_shape shape, word *sums) {
+    end_tile(sums, shape, (const ending *)opaque(panel->end), panel->c, 0, offsets, panel->column);
 }
 
 INLINE void gemm_tiles(const gemm_panel *given, const int64_t *a_rows, const int64_t *c_rows,
                        int64_t tiles, int rows, int vectors) {
     const gemm_panel copy = *given, *panel = &copy;
     do {
-        vec sums[AG_TILE_ROWS * PANEL_VECTORS];
+        word sums[AG_TILE_ROWS * PANEL_VECTORS];
         const char *bias = panel->bias;
         if (bias) {
             EACH (r, rows) {
                 bias = opaque(bias);
-                EACH (v, vectors) sums[r * vectors + v] = vec_load(bias + v * VECTOR_BYTES);
+                EACH (v, vectors) sums[r * vectors + v] = word_of(vec_load(bias + v * VECTOR_BYTES));
             }
         } else {
-            EACH (i, rows * vectors) sums[i] = vec_zero();
+            EACH (i, rows * vectors) sums[i] = word_of(vec_zero());
         }
         gemm_sum(panel, a_rows, rows, vectors, sums);
         __builtin_expect(panel->last_lanes == LANES, 1)
-            ? gemm_finish(panel, c_rows, rows, vectors, LANES, sums)
-            : gemm_finish(panel, c_rows, rows, vectors, panel->last_lanes, sums);
+            ? gemm_end(panel, c_rows, (tile_shape){rows, vectors, LANES, false}, sums)
+            : gemm_end(panel, c_rows, (tile_shape){rows, vectors, panel->last_lanes, false}, sums);
         a_rows += rows, c_rows += rows;
     } while (--tiles);
 }
@@ -106,7 +99,8 @@ typedef void gemm_shape(const gemm_panel *, const int64_t *, const int64_t *, in
 #define GEMM_SHAPE(rows, vectors)                                                              \
     static void gemm_##rows##x##vectors(const gemm_panel *panel, const int64_t *a_rows,        \
                                         const int64_t *c_rows, int64_t tiles) {                \
-        if (vectors <= PANEL_VECTORS) gemm_tiles(panel, a_rows, c_rows, tiles, rows, vectors); \
+        if (rows > GEMM_ROWS || vectors > PANEL_VECTORS) return; \
+ gemm_tiles(panel, a_rows, c_rows, tiles, rows, vectors); \
     }
 #define GEMM_NAME(rows, vectors) gemm_##rows##x##vectors,
 #define GEMM_WIDTHS(F, rows) F(rows, 1) F(rows, 2) F(rows, 3) F(rows, 4)
@@ -118,16 +112,16 @@ static gemm_shape *const gemm_shapes[] = {GEMM_SHAPES(GEMM_NAME)};
 
 static void gemm(const ag_gemm_args *restrict args) {
     // Tiles of one or two rows wait on their loads, so 7 and 8 rows end as 4 + 3 and 4 + 4.
-    int64_t whole = (int64_t)((uint64_t)args->rows / AG_TILE_ROWS),
-            rest = args->rows - whole * AG_TILE_ROWS;
-    bool split = whole && (rest == 1 || rest == 2);
+    int64_t whole = (int64_t)((uint64_t)args->rows / GEMM_ROWS),
+            rest = args->rows - whole * GEMM_ROWS;
+    bool split = GEMM_ROWS == 6 && whole && (rest == 1 || rest == 2);
     if (split) whole--, rest += 2;
-    clamping clamp = clamping_of(&args->epilogue);
+    ending end = ending_of(&args->epilogue);
     gemm_panel panel = {.a_taps = args->a_taps,
                         .a_taps_end = args->a_taps + args->taps,
                         .quads = args->depth >> 2,
                         .singles = args->depth & 3,
-                        .clamp = &clamp};
+                        .end = &end};
     for (int64_t column = 0; column < args->columns; column += PANEL) {
         unsigned width =
             args->columns - column < PANEL ? (unsigned)(args->columns - column) : PANEL;
@@ -135,15 +129,14 @@ static void gemm(const ag_gemm_args *restrict args) {
         panel.b_stride = args->b_stride ? args->b_stride : vectors * VECTOR_BYTES;
         panel.b = args->b + column * 4 * (args->b_stride ? 1 : args->b_depth) +
                   args->b_first * panel.b_stride;
-        panel.bias = args->epilogue.bias ? (const char *)(args->epilogue.bias + column) : NULL;
-        panel.addend = args->epilogue.addend ? args->epilogue.addend + column * 4 : NULL;
-        panel.c = args->c + column * 4;
+        panel.bias = args->epilogue.bias ? args->epilogue.bias + column * 4 : NULL;
+        panel.column = column;
         panel.last_lanes = (int)(width - (vectors - 1) * LANES);
         gemm_shape *const *by_rows = gemm_shapes + vectors - 1;
-        panel.a = args->a;
+        panel.a = args->a, panel.c = args->c;
         for (int64_t left = args->repeats.count;; left--) {
-            int64_t row = whole * AG_TILE_ROWS;
-            if (whole) by_rows[5 * 4](&panel, args->a_rows, args->c_rows, whole);
+            int64_t row = whole * GEMM_ROWS;
+            if (whole) by_rows[(GEMM_ROWS - 1) * 4](&panel, args->a_rows, args->c_rows, whole);
             if (split) by_rows[3 * 4](&panel, args->a_rows + row, args->c_rows + row, 1), row += 4;
             if (rest) by_rows[(rest - 1) * 4](&panel, args->a_rows + row, args->c_rows + row, 1);
             if (!left) break;

@@ -30,7 +30,9 @@ INLINE void reduce_finish(const ag_reduce_args *args, ag_reduction reduction, ve
                 reduce_merge(reduction, totals[v], load_lanes(to + v * VECTOR_BYTES, lanes));
         }
     }
-    if (reduction != AG_MAXIMUM && args->scale != 1) {
+    if (reduction != AG_MAXIMUM && args->divides) {
+        EACH (v, vectors) totals[v] /= args->scale;
+    } else if (reduction != AG_MAXIMUM && args->scale != 1) {
         EACH (v, vectors) totals[v] *= args->scale;
     }
     if (reduction != AG_MAXIMUM && args->root) {

@@ -16,11 +16,15 @@ enum {
     AG_STRIP_TAPS = 5,        // weights that it holds in registers
 };
 
-// What happens to a sum on its way out: clamp(bias + sum + addend).
+// What happens to a sum on its way out: clamp(bias + sum + addend). An integer sum has no addend.
+// It becomes a byte, round(clamp(sum * multiplier)) + zero_point, or with no multipliers it stays
+// an int32, and a `low` of 0 rectifies it.
 typedef struct ag_epilogue {
-    const float *bias;   // padded to whole vectors; NULL for none
+    const char *bias;    // of the sums' type, padded to whole vectors; NULL for none
     const char *addend;  // laid out as the output, which it may be; NULL for none
     float low, high;     // infinite for no bound
+    const float *multipliers;
+    int zero_point;
 } ag_epilogue;
 
 // A sum over `taps` runs of `depth` elements: row r of A has run t at a + a_rows[r] + a_taps[t].
@@ -107,6 +111,7 @@ typedef struct ag_reduce_args {
     bool along_taps;  // one channel with a vector or more of adjacent taps, as in a plane of NCHW
     bool resume;      // start from what `to` holds
     float scale;
+    bool divides;  // by `scale`, so that a mean of integers rounds exactly
     bool root;
 } ag_reduce_args;
 
@@ -123,8 +128,27 @@ typedef struct ag_slide_args {
     const float *scales;
 } ag_slide_args;
 
+// An integer q stands for (q - zero_point) * scale.
+typedef struct ag_scaling {
+    float scale;
+    int zero_point;
+} ag_scaling;
+
+// How many consecutive terms of a column's sum are adjacent in packed integer weights.
+typedef enum ag_byte_order { AG_BY_TWOS = 2, AG_BY_FOURS = 4, AG_BY_EIGHTS = 8 } ag_byte_order;
+
+// The GEMM and depthwise kernels on bytes, with the lanes and panels of their float32 twins. Each
+// 4-byte element of an input is four terms. Weights are int8, and never -128.
+typedef struct ag_integer_kernels {
+    ag_type input;
+    ag_byte_order gemm_order, depthwise_order;
+    void (*gemm)(const ag_gemm_args *args);
+    void (*depthwise)(const ag_depthwise_args *args);
+    // Makes each byte of four rows into one element, going on to the end of the last vector.
+    void (*interleave)(char *to, const char *from, int64_t row_stride, int64_t bytes);
+} ag_integer_kernels;
+
 typedef struct ag_kernels {
-    const char *name;
     int64_t lanes, panel, depthwise_panel;
     double stream_bytes_per_cycle;  // from beyond the L2 cache, for cost estimates
 
@@ -142,6 +166,9 @@ typedef struct ag_kernels {
     // to[row][i] = the sum over `terms` of factors[row][term] * from[term][i], for whole vectors.
     void (*combine)(const float factors[][AG_MAX_POINTS], int terms, const char *from,
                     int64_t from_stride, char *const *to, int rows, int64_t width);
+    // From or to float32, rounding half to even and saturating, with NaN as 0. Between int8 and
+    // uint8 it shifts the range by 128.
+    void (*convert)(char *to, ag_type to_type, const char *from, ag_type from_type, int64_t count, ag_scaling scaling);
     // Both move 4-byte elements. `transpose` writes column j of `from` at to + j * to_stride.
     void (*copy_rows)(char *to, const char *from, ag_loop rows, int64_t width);
     void (*transpose)(char *to, const char *from, ag_loop rows, int64_t width);

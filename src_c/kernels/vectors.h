@@ -45,3 +45,26 @@ INLINE void clamp_all(vec *values, int count, const clamping *clamp) {
         EACH (i, count) values[i] = vec_at_most(values[i], vec_splat(clamp->high));
     }
 }
+
+// The constants of a tile of sums.
+typedef struct tile_shape {
+    int rows, vectors, last_lanes;
+    bool last_row_first;  // then rows that are not wanted may be aimed at the last one that is
+} tile_shape;
+
+INLINE int lanes_of(tile_shape shape, int vector) { return vector == shape.vectors - 1 ? shape.last_lanes : LANES; }
+INLINE int row_in_turn(tile_shape shape, int turn) { return shape.last_row_first ? shape.rows - 1 - turn : turn; }
+
+INLINE void store_tile(const vec *values, tile_shape shape, char *out, const int64_t *offsets) {
+    EACH (turn, shape.rows) {
+        int r = row_in_turn(shape, turn);
+        char *row = (char *)opaque(out + offsets[r]);
+        EACH (v, shape.vectors) store_lanes(row + v * VECTOR_BYTES, values[r * shape.vectors + v], lanes_of(shape, v));
+    }
+}
+
+// Rounds half to even within bounds of less than 2^22, leaving the integer in the lowest bits.
+// Clamping first also keeps the compiler from fusing the caller's multiply with this add.
+INLINE ivec round_within(vec x, float low, float high) {
+    return vec_bits(vec_at_most(vec_at_least(x, vec_splat(low)), vec_splat(high)) + 0x1.8p23f);
+}

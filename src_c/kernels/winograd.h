@@ -121,7 +121,7 @@ INLINE void finish_step(int64_t offset, int lanes, const ag_transform_args *args
 }
 
 INLINE bool finish_loop(const ag_transform_args *args, int points, int outputs) {
-    finishing how = {.bias = (const char *)args->epilogue->bias,
+    finishing how = {.bias = args->epilogue->bias,
                      .addend = args->epilogue->addend,
                      .clamp = clamping_of(args->epilogue),
                      .poison = vec_splat(0)};

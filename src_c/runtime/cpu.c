@@ -60,18 +60,23 @@ static unsigned detect_features(void) { return 0; }
 #endif
 
 // Slowest first.
-static const struct {
+static const struct target {
+    const char *name;
     const ag_kernels *kernels;
+    const ag_integer_kernels *bytes;
     unsigned needs;
 } targets[] = {
-    {&ag_scalar_kernels, 0},
+    {"scalar", &ag_scalar_kernels, &ag_scalar_bytes, 0},
 #if defined(__aarch64__)
 #define ARCHITECTURE "aarch64"
-    {&ag_neon_kernels, NEON},
+    {"neon", &ag_neon_kernels, &ag_neon_bytes, NEON},
+    {"neon-dot", &ag_neon_kernels, &ag_dot_bytes, NEON | DOTPROD},
+    {"neon-i8mm", &ag_neon_kernels, &ag_i8mm_bytes, NEON | DOTPROD | I8MM},
 #elif defined(__x86_64__)
 #define ARCHITECTURE "x86_64"
-    {&ag_avx2_kernels, AVX2},
-    {&ag_avx512_kernels, AVX2 | AVX512},
+    {"avx2", &ag_avx2_kernels, &ag_avx2_bytes, AVX2},
+    {"avx512", &ag_avx512_kernels, &ag_avx512_bytes, AVX2 | AVX512},
+    {"avx512-vnni", &ag_avx512_kernels, &ag_vnni_bytes, AVX2 | AVX512 | VNNI},
 #elif defined(__arm__)
 #define ARCHITECTURE "arm"
 #else
@@ -81,6 +86,8 @@ static const struct {
 
 enum { LIST_BYTES = 96 };
 const ag_kernels *ag_cpu;
+const ag_integer_kernels *ag_cpu_bytes;
+static const struct target *chosen;
 static char requested[LIST_BYTES], known[LIST_BYTES], runnable[LIST_BYTES], features[LIST_BYTES];
 
 static void append(char list[LIST_BYTES], const char *word) {
@@ -95,16 +102,17 @@ static void choose(void) {
     }
     const char *cap = getenv("ARMGEMM_ISA");
     if (cap) append(requested, cap);
-    const ag_kernels *best = NULL;
+    const struct target *best = NULL;
     for (size_t i = 0; i < COUNT(targets); i++) {
-        const char *name = targets[i].kernels->name;
+        const char *name = targets[i].name;
         append(known, name);
         if ((found & targets[i].needs) == targets[i].needs) {
-            best = targets[i].kernels;
+            best = &targets[i];
             append(runnable, name);
         }
-        if (!*requested || strcmp(requested, name) == 0) ag_cpu = best;
+        if (!*requested || strcmp(requested, name) == 0) chosen = best;
     }
+    if (chosen) ag_cpu = chosen->kernels, ag_cpu_bytes = chosen->bytes;
 }
 
 ag_status ag_cpu_init(void) {
@@ -117,6 +125,6 @@ ag_status ag_cpu_init(void) {
 ag_status ag_get_cpu_info(ag_cpu_info *info) {
     AG_REQUIRE_GIVEN(info);
     AG_TRY(ag_cpu_init());
-    *info = (ag_cpu_info){ARCHITECTURE, ag_cpu->name, runnable, features};
+    *info = (ag_cpu_info){ARCHITECTURE, chosen->name, runnable, features};
     return AG_OK;
 }

@@ -8,6 +8,8 @@
 enum { LANES = 8, REGISTERS = 16 };
 typedef float vec __attribute__((vector_size(32)));
 
+#include "simd/integer_lanes.h"
+
 INLINE __m256i first_lanes(int count) {
     return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
 }
@@ -34,7 +36,6 @@ INLINE vec vec_max(vec a, vec b) {
 }
 INLINE vec vec_at_least(vec x, vec low) { return _mm256_max_ps(low, x); }
 INLINE vec vec_at_most(vec x, vec high) { return _mm256_min_ps(high, x); }
-INLINE vec vec_bits_to_exponent(vec x) { return (vec)_mm256_slli_epi32((__m256i)x, 23); }
 
 INLINE floats4 vec_sum4(const vec x[4]) {
     vec sums = _mm256_hadd_ps(_mm256_hadd_ps(x[0], x[1]), _mm256_hadd_ps(x[2], x[3]));
@@ -57,6 +58,33 @@ INLINE void vec_transpose(vec rows[LANES]) {
     EACH (i, 4) {
         rows[i] = _mm256_permute2f128_ps(fours[i], fours[i + 4], 0x20);
         rows[i + 4] = _mm256_permute2f128_ps(fours[i], fours[i + 4], 0x31);
+    }
+}
+
+INLINE vec vec_load_halves(const void *from, int count) {
+    __m128i halves = _mm_setzero_si128();
+    move_first(&halves, from, 2 * count, 16);
+    return _mm256_cvtph_ps(halves);
+}
+
+INLINE void vec_store_halves(void *to, vec x, int count) {
+    __m128i halves = _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT);
+    move_first(to, &halves, 2 * count, 16);
+}
+
+INLINE ivec ivec_dot_shorts(ivec a, ivec b) { return (ivec)_mm256_madd_epi16((__m256i)a, (__m256i)b); }
+
+INLINE ivec ivec_load_bytes(const void *from, int count) {
+    int64_t bytes = 0;
+    move_first(&bytes, from, count, 8);
+    return (ivec)_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(bytes));
+}
+
+INLINE void ivec_store_bytes(void *to, const ivec *x, int vectors, int count, int offset) {
+    EACH (v, vectors) {
+        __m256i lows = _mm256_shuffle_epi8((__m256i)(x[v] + offset), _mm256_set1_epi32(0x0C080400));
+        int64_t bytes = _mm_cvtsi128_si64(_mm_unpacklo_epi32(_mm256_castsi256_si128(lows), _mm256_extracti128_si256(lows, 1)));
+        move_first((char *)to + 8 * v, &bytes, v == vectors - 1 ? count : 8, 8);
     }
 }
 

@@ -8,6 +8,8 @@
 enum { LANES = 16, REGISTERS = 32 };
 typedef float vec __attribute__((vector_size(64)));
 
+#include "simd/integer_lanes.h"
+
 INLINE __mmask16 first_lanes(int count) { return (__mmask16)((1u << count) - 1); }
 
 INLINE vec vec_splat(float x) { return _mm512_set1_ps(x); }
@@ -31,7 +33,6 @@ INLINE vec vec_max(vec a, vec b) {
 }
 INLINE vec vec_at_least(vec x, vec low) { return _mm512_max_ps(low, x); }
 INLINE vec vec_at_most(vec x, vec high) { return _mm512_min_ps(high, x); }
-INLINE vec vec_bits_to_exponent(vec x) { return (vec)_mm512_slli_epi32((__m512i)x, 23); }
 
 INLINE float vec_sum(vec x) { return _mm512_reduce_add_ps(x); }
 INLINE floats4 vec_sum4(const vec x[4]) {
@@ -53,6 +54,27 @@ INLINE void vec_transpose(vec rows[LANES]) {
             mixed[2 * i + 1] = _mm512_permutex2var_ps(rows[i], high, rows[i + 8]);
         }
         EACH (i, LANES) rows[i] = mixed[i];
+    }
+}
+
+INLINE vec vec_load_halves(const void *from, int count) {
+    return _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(first_lanes(count), from));
+}
+
+INLINE void vec_store_halves(void *to, vec x, int count) {
+    _mm256_mask_storeu_epi16(to, first_lanes(count), _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+
+INLINE ivec ivec_dot_shorts(ivec a, ivec b) { return (ivec)_mm512_madd_epi16((__m512i)a, (__m512i)b); }
+
+INLINE ivec ivec_load_bytes(const void *from, int count) {
+    return (ivec)_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(first_lanes(count), from));
+}
+
+INLINE void ivec_store_bytes(void *to, const ivec *x, int vectors, int count, int offset) {
+    EACH (v, vectors) {
+        __m128i bytes = _mm_add_epi8(_mm512_cvtepi32_epi8((__m512i)x[v]), _mm_set1_epi8((char)offset));
+        _mm_mask_storeu_epi8((char *)to + 16 * v, first_lanes(v == vectors - 1 ? count : 16), bytes);
     }
 }
 

@@ -8,6 +8,8 @@
 enum { LANES = 4, REGISTERS = 32 };
 typedef float32x4_t vec;
 
+#include "simd/integer_lanes.h"
+
 INLINE vec vec_splat(float x) { return vdupq_n_f32(x); }
 INLINE vec vec_load(const void *from) { return vld1q_f32(from); }
 INLINE void vec_store(void *to, vec x) { vst1q_f32(to, x); }
@@ -53,9 +55,6 @@ INLINE vec vec_reciprocal(vec x) {
     return estimate * vrecpsq_f32(x, estimate);
 }
 
-INLINE vec vec_bits_to_exponent(vec x) {
-    return vreinterpretq_f32_u32(vshlq_n_u32(vreinterpretq_u32_f32(x), 23));
-}
 
 INLINE float vec_sum(vec x) { return vaddvq_f32(x); }
 INLINE floats4 vec_sum4(const vec x[4]) {
@@ -67,6 +66,38 @@ INLINE void vec_transpose(vec rows[LANES]) {
     EACH (half, 2) {
         rows[2 * half] = vzip1q_f32(even.val[half], odd.val[half]);
         rows[2 * half + 1] = vzip2q_f32(even.val[half], odd.val[half]);
+    }
+}
+
+INLINE vec vec_load_halves(const void *from, int count) {
+    uint16x4_t halves = {0};
+    move_first(&halves, from, 2 * count, 8);
+    return vcvt_f32_f16(vreinterpret_f16_u16(halves));
+}
+
+INLINE void vec_store_halves(void *to, vec x, int count) {
+    float16x4_t halves = vcvt_f16_f32(x);
+    move_first(to, &halves, 2 * count, 8);
+}
+
+INLINE ivec ivec_load_bytes(const void *from, int count) {
+    uint32_t bytes = 0;
+    move_first(&bytes, from, count, 4);
+    return (ivec)vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(bytes))));
+}
+
+INLINE void ivec_store_bytes(void *to, const ivec *x, int vectors, int count, int offset) {
+    int16x8_t low = vuzp1q_s16((int16x8_t)x[0], (int16x8_t)x[vectors > 1]), high = low;
+    if (vectors > 2) high = vuzp1q_s16((int16x8_t)x[2], (int16x8_t)x[vectors - 1]);
+    uint8x16_t bytes = vuzp1q_u8((uint8x16_t)low, (uint8x16_t)high) + (uint8_t)offset;
+    if (count < LANES || vectors == 3) {
+        uint8x16_t copy = bytes;
+        move_first(to, &copy, 4 * (vectors - 1) + count, 4 * vectors);
+    } else if (vectors == 1) {
+        uint32_t word = ((uint32x4_t)bytes)[0];
+        __builtin_memcpy(to, &word, 4);
+    } else {
+        vectors == 2 ? vst1_u8(to, vget_low_u8(bytes)) : vst1q_u8(to, bytes);
     }
 }
 

@@ -4,4 +4,4 @@
 
 #include "kernels/all.h"
 
-const ag_kernels ag_scalar_kernels = {.name = "scalar", .stream_bytes_per_cycle = 8, ALL_KERNELS};
+const ag_kernels ag_scalar_kernels = {.stream_bytes_per_cycle = 8, ALL_KERNELS};

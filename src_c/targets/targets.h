@@ -1,6 +1,11 @@
 // The kernel table of each instruction set. Only those of the architecture being built exist.
 #pragma once
 
+#if defined(__aarch64__) && !defined(__clang__)
+// Scheduling before register allocation hoists loads until the 6x16 tile spills.
+#pragma GCC optimize("no-schedule-insns")
+#endif
+
 // Here, so that a target's pragma does not reach the C library's inline functions.
 #include <math.h>
 #include <stddef.h>
@@ -9,3 +14,5 @@
 #include "simd/compiler.h"
 
 extern const ag_kernels ag_scalar_kernels, ag_neon_kernels, ag_avx2_kernels, ag_avx512_kernels;
+extern const ag_integer_kernels ag_scalar_bytes, ag_neon_bytes, ag_dot_bytes, ag_i8mm_bytes,
+    ag_avx2_bytes, ag_avx512_bytes, ag_vnni_bytes;

@@ -1,0 +1,14 @@
+#include "targets/targets.h"
+
+#ifdef __aarch64__
+#include <arm_neon.h>
+
+#define HAS_MATRIX_MULTIPLY
+BEGIN_TARGET("arch=armv8.2-a+dotprod+i8mm", "dotprod,i8mm")
+#include "simd/dot_bytes.h"
+
+#include "kernels/all_integer.h"
+END_TARGET
+
+const ag_integer_kernels ag_i8mm_bytes = {ALL_INTEGER_KERNELS};
+#endif
