@@ -15,6 +15,7 @@ from ._core import (
     Padding2D,
     Pool2dAttributes,
     PoolingType,
+    Quantization,
     Size2D,
     __version__,
     avg_pool2d,
@@ -23,6 +24,7 @@ from ._core import (
     conv_transpose2d,
     correlation,
     cpu_info,
+    dequantize,
     gemm,
     get_num_threads,
     global_avg_pool2d,
@@ -31,11 +33,13 @@ from ._core import (
     matmul,
     max_pool2d,
     pool2d,
+    quantize,
     set_num_threads,
     slice,
     slice_grad,
 )
 from ._paths import get_include, get_library_dir
+from ._weights import quantize_weights
 
 __all__ = [
     "Conv2d",
@@ -48,6 +52,7 @@ __all__ = [
     "Padding2D",
     "Pool2dAttributes",
     "PoolingType",
+    "Quantization",
     "Size2D",
     "__version__",
     "avg_pool2d",
@@ -56,6 +61,7 @@ __all__ = [
     "conv_transpose2d",
     "correlation",
     "cpu_info",
+    "dequantize",
     "gemm",
     "get_include",
     "get_library_dir",
@@ -66,6 +72,8 @@ __all__ = [
     "matmul",
     "max_pool2d",
     "pool2d",
+    "quantize",
+    "quantize_weights",
     "set_num_threads",
     "slice",
     "slice_grad",

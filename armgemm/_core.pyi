@@ -2,7 +2,7 @@ import enum
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, SupportsIndex, TypeAlias, TypeVar
 
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 __version__: str
 
@@ -118,6 +118,24 @@ class CorrelationAttrs(Parameters):
         is_multiply: bool = True,
     ) -> None: ...
 
+class Quantization(Parameters):
+    input_scale: float
+    input_zero_point: int
+    weight_scale: float | tuple[float, ...]
+    weight_zero_point: int | tuple[int, ...]
+    output_scale: float | None
+    output_zero_point: int
+    def __init__(
+        self,
+        *,
+        input_scale: float,
+        input_zero_point: int,
+        weight_scale: ArrayLike,
+        weight_zero_point: _Integers = 0,
+        output_scale: float | None = None,
+        output_zero_point: int = 0,
+    ) -> None: ...
+
 class CpuInfo(NamedTuple):
     architecture: str
     isa: str
@@ -131,7 +149,12 @@ class Layer:
 
 class Dense(Layer):
     def __init__(
-        self, weight: ArrayLike, bias: ArrayLike | None = None, *, activation: _Activation = None
+        self,
+        weight: ArrayLike,
+        bias: ArrayLike | None = None,
+        *,
+        activation: _Activation = None,
+        quantization: Quantization | None = None,
     ) -> None: ...
     def __call__(self, x: ArrayLike, *, out: _Array | None = None) -> _Array: ...
 
@@ -146,6 +169,7 @@ class Conv2d(Layer):
         dilation: _Size = 1,
         groups: int = 1,
         activation: _Activation = None,
+        quantization: Quantization | None = None,
         algorithm: _Algorithm = "auto",
         layout: _Layout = "NHWC",
     ) -> None: ...
@@ -165,6 +189,7 @@ class ConvTranspose2d(Layer):
         dilation: _Size = 1,
         groups: int = 1,
         activation: _Activation = None,
+        quantization: Quantization | None = None,
         algorithm: _Algorithm = "auto",
         layout: _Layout = "NHWC",
     ) -> None: ...
@@ -200,6 +225,7 @@ def conv_gemm(
     *,
     bias: ArrayLike | None = None,
     activation: _Activation = None,
+    quantization: Quantization | None = None,
     out: _Array | None = None,
 ) -> _Array: ...
 def conv2d(
@@ -213,6 +239,7 @@ def conv2d(
     groups: int = 1,
     activation: _Activation = None,
     residual: ArrayLike | None = None,
+    quantization: Quantization | None = None,
     algorithm: _Algorithm = "auto",
     layout: _Layout = "NHWC",
     out: _Array | None = None,
@@ -229,6 +256,7 @@ def conv_transpose2d(
     groups: int = 1,
     activation: _Activation = None,
     residual: ArrayLike | None = None,
+    quantization: Quantization | None = None,
     algorithm: _Algorithm = "auto",
     layout: _Layout = "NHWC",
     out: _Array | None = None,
@@ -292,6 +320,17 @@ def slice_grad(
     steps: _Integers | None = None,
     *,
     out: _Array | None = None,
+) -> _Array: ...
+def quantize(
+    x: ArrayLike,
+    scale: float,
+    zero_point: int = 0,
+    dtype: DTypeLike | None = None,
+    *,
+    out: _Array | None = None,
+) -> _Array: ...
+def dequantize(
+    x: ArrayLike, scale: float, zero_point: int = 0, *, out: _Array | None = None
 ) -> _Array: ...
 def set_num_threads(n: SupportsIndex) -> None: ...
 def get_num_threads() -> int: ...

@@ -5,7 +5,7 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t
+from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t
 
 from .c_api cimport *
 
@@ -22,6 +22,7 @@ include "bindings/arrays.pxi"
 include "bindings/arguments.pxi"
 include "bindings/parameters.pxi"
 include "bindings/plane.pxi"
+include "bindings/quantization.pxi"
 include "bindings/products.pxi"
 include "bindings/layers.pxi"
 include "bindings/pooling.pxi"

@@ -1,5 +1,5 @@
 # armgemm.h, for Cython.
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 cdef extern from "armgemm.h" nogil:
     const char *AG_VERSION
@@ -38,7 +38,16 @@ cdef extern from "armgemm.h" nogil:
         ag_activation_kind kind
         float low, high, slope
 
+    ctypedef struct ag_quantization:
+        float input_scale, output_scale
+        int32_t input_zero_point, output_zero_point
+        const float *weight_scales
+        const int32_t *weight_zero_points
+        int64_t weight_scale_count, weight_zero_point_count
+        bint requantizes
+
     ctypedef struct ag_conv2d_options:
+        const ag_quantization *quantization
         ag_sliding sliding
         int64_t groups
         ag_activation activation
@@ -90,6 +99,10 @@ cdef extern from "armgemm.h" nogil:
     ag_status ag_infer_plane(
         ag_size2d, ag_size2d, const ag_sliding *, ag_direction, ag_rounding, ag_size2d *)
 
+    ag_status ag_quantization_check(const ag_quantization *)
+    ag_status ag_quantize(const ag_tensor *, float, int32_t, const ag_tensor *)
+    ag_status ag_dequantize(const ag_tensor *, float, int32_t, const ag_tensor *)
+
     ag_status ag_matmul_infer(const ag_tensor *, const ag_tensor *, ag_tensor *)
     ag_status ag_gemm(
         const ag_tensor *, const ag_tensor *, const ag_tensor *, float, float, const ag_tensor *)
@@ -100,7 +113,8 @@ cdef extern from "armgemm.h" nogil:
     ag_status ag_conv_transpose2d_create(
         const ag_tensor *, const ag_tensor *, const ag_conv2d_options *, ag_layer **)
     ag_status ag_dense_create(
-        const ag_tensor *, const ag_tensor *, const ag_activation *, ag_layer **)
+        const ag_tensor *, const ag_tensor *, const ag_activation *, const ag_quantization *,
+        ag_layer **)
     ag_status ag_layer_infer(const ag_layer *, const ag_tensor *, ag_tensor *)
     ag_status ag_layer_run(ag_layer *, const ag_tensor *, const ag_tensor *, const ag_tensor *)
     ag_status ag_layer_algorithm(const ag_layer *, const ag_tensor *, char *)
@@ -109,10 +123,11 @@ cdef extern from "armgemm.h" nogil:
 
     ag_status ag_convolution_parameters_check(const ag_convolution_parameters *)
     ag_status ag_conv_gemm_infer(
-        const ag_tensor *, const ag_tensor *, const ag_convolution_parameters *, ag_tensor *)
+        const ag_tensor *, const ag_tensor *, const ag_convolution_parameters *,
+        const ag_quantization *, ag_tensor *)
     ag_status ag_conv_gemm(
         const ag_tensor *, const ag_tensor *, const ag_tensor *, const ag_convolution_parameters *,
-        const ag_activation *, const ag_tensor *)
+        const ag_activation *, const ag_quantization *, const ag_tensor *)
 
     ag_pool2d_attributes ag_pool2d_defaults()
     ag_status ag_pool2d_attributes_check(const ag_pool2d_attributes *)

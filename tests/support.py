@@ -13,7 +13,7 @@ import reference
 ROOT = Path(__file__).resolve().parent.parent
 EMULATED_CPU = os.environ.get("ARMGEMM_TEST_EMULATED_CPU")
 # The documented bound for each dtype, as a share of the largest output before the activation.
-TOLERANCES = {np.dtype(np.float32): 2e-5}
+TOLERANCES = {np.dtype(np.float32): 2e-5, np.dtype(np.float16): 1e-2}
 
 native_only = pytest.mark.skipif(
     bool(EMULATED_CPU), reason="under QEMU, new processes are slow and forked threads abort"

@@ -1,32 +1,14 @@
 """Buffers lie against unmapped pages, so touching one byte outside them ends the process."""
 
-import ctypes
-import mmap
-
 import numpy as np
 import pytest
 
 import cases
 import random_cases
-import views
 from support import assert_close, trials
+from views import guarded
 
 pytestmark = pytest.mark.kernels
-
-PROT_NONE = 0
-mprotect = ctypes.CDLL(None).mprotect
-mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
-
-
-def guarded(array, at_end):
-    page = mmap.PAGESIZE
-    usable = -(-array.nbytes // page) * page
-    memory = np.frombuffer(mmap.mmap(-1, usable + 2 * page), np.uint8)
-    for guard in (0, page + usable):
-        assert mprotect(memory.ctypes.data + guard, page, PROT_NONE) == 0
-    start = page + (usable - array.nbytes if at_end else 0)
-    order = "F" if np.isfortran(array) else "C"
-    return views.filled(np.ndarray(array.shape, array.dtype, memory, start, order=order), array)
 
 
 def check_between_guards(case):

@@ -1,6 +1,13 @@
 """The same values laid out in memory in the ways that users' arrays are."""
 
+import ctypes
+import mmap
+
 import numpy as np
+
+PROT_NONE = 0
+mprotect = ctypes.CDLL(None).mprotect
+mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
 
 def filled(view, values):
@@ -45,6 +52,18 @@ def byte_swapped(x):
 
 def read_only(x):
     return np.frombuffer(x.tobytes(), x.dtype).reshape(x.shape)
+
+
+def guarded(array, at_end):
+    """Against an unmapped page, so that touching one byte outside it ends the process."""
+    page = mmap.PAGESIZE
+    usable = -(-array.nbytes // page) * page
+    memory = np.frombuffer(mmap.mmap(-1, usable + 2 * page), np.uint8)
+    for guard in (0, page + usable):
+        assert mprotect(memory.ctypes.data + guard, page, PROT_NONE) == 0
+    start = page + (usable - array.nbytes if at_end else 0)
+    order = "F" if np.isfortran(array) else "C"
+    return filled(np.ndarray(array.shape, array.dtype, memory, start, order=order), array)
 
 
 STRIDED = [

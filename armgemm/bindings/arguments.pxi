@@ -34,9 +34,14 @@ cdef int64_t to_int(value, str name) except? -1:
 
 
 cdef float to_float(value, str name) except? -1:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
     if not isinstance(value, (float, int, numbers.Real)):
         raise TypeError(f"{name} must be a number, not {value!r}")
-    return value
+    try:
+        return value
+    except OverflowError:
+        raise ValueError(f"{name} is too large for a float") from None
 
 
 cdef bint to_flag(value, str name) except -1:

@@ -8,12 +8,13 @@ cdef dict ALGORITHMS = {"auto": AG_AUTO, "direct": AG_DIRECT}
 
 
 cdef ag_conv2d_options to_options(
-    stride, padding, dilation, output_padding, groups, activation, algorithm, layout
+    stride, padding, dilation, output_padding, groups, activation, quantization, algorithm, layout
 ) except *:
     cdef ag_conv2d_options options = ag_conv2d_defaults()
     options.sliding = to_sliding(stride, padding, dilation, output_padding)
     options.groups = to_int(groups, "groups")
     options.activation = to_activation(activation)
+    options.quantization = to_quantization(quantization)
     options.algorithm = <ag_algorithm>to_choice(algorithm, ALGORITHMS, "algorithm")
     options.layout = to_layout(layout)
     return options
@@ -23,7 +24,7 @@ cdef ag_status create_dense(
     const ag_tensor *weight, const ag_tensor *bias, const ag_conv2d_options *options,
     ag_layer **layer,
 ) noexcept nogil:
-    return ag_dense_create(weight, bias, &options.activation, layer)
+    return ag_dense_create(weight, bias, &options.activation, options.quantization, layer)
 
 
 cdef class Layer:
@@ -32,6 +33,7 @@ cdef class Layer:
     cdef ag_layer *layer
     cdef dict keywords  # as given, for repr and pickling
     cdef tuple arrays  # the shape and dtype of the weight and the bias
+    cdef ag_type weight_type
     cdef object __weakref__
 
     def __dealloc__(self):
@@ -46,7 +48,7 @@ cdef class Layer:
         if self.layer:
             ag_layer_destroy(made)
             raise TypeError(f"{type(self).__name__} is immutable: make a new one")
-        self.layer = made
+        self.layer, self.weight_type = made, weights.view.type
         self.arrays = weights.outline(), offsets.outline()
         return 0
 
@@ -70,7 +72,7 @@ cdef class Layer:
     def output_shape(self, shape):
         """The shape of the result for an input of `shape`."""
         cdef ag_tensor x, expected
-        describe_shape(&x, shape, AG_FLOAT32, "shape")
+        describe_shape(&x, shape, self.weight_type, "shape")
         check(ag_layer_infer(self.layer, &x, &expected))
         return shape_of(&expected)
 
@@ -78,7 +80,7 @@ cdef class Layer:
         """Names what runs on an input of `shape`: "direct", "depthwise" or "winograd F(...)"."""
         cdef ag_tensor x
         cdef char name[AG_NAME_BYTES]
-        describe_shape(&x, shape, AG_FLOAT32, "shape")
+        describe_shape(&x, shape, self.weight_type, "shape")
         check(ag_layer_algorithm(self.layer, &x, name))
         return <const char *>name
 
@@ -97,7 +99,7 @@ cdef class Layer:
 
 
 cdef class Dense(Layer):
-    """Dense(weight, bias=None, *, activation=None)
+    """Dense(weight, bias=None, *, activation=None, quantization=None)
 
     ``activation(x @ weight + bias)``, over the last axis of an input of any rank.
     Call it as ``layer(x, *, out=None)``.
@@ -105,11 +107,12 @@ cdef class Dense(Layer):
     `weight` is (inputs, outputs): the transpose of that of PyTorch's ``Linear``.
     """
 
-    def __init__(self, weight, bias=None, *, activation=None):
+    def __init__(self, weight, bias=None, *, activation=None, Quantization quantization=None):
         cdef ag_conv2d_options options = ag_conv2d_defaults()
         options.activation = to_activation(activation)
+        options.quantization = to_quantization(quantization)
         self.prepare(create_dense, weight, bias, options)
-        self.remember({"activation": activation})
+        self.remember(dict(activation=activation, quantization=quantization))
 
     def __call__(self, x, *, out=None):
         return self.run(x, None, out)
@@ -117,7 +120,7 @@ cdef class Dense(Layer):
 
 cdef class Conv2d(Layer):
     """Conv2d(weight, bias=None, *, stride=1, padding=0, dilation=1, groups=1, activation=None, \
-algorithm="auto", layout="NHWC")
+quantization=None, algorithm="auto", layout="NHWC")
 
     A convolution with prepared weights, for inputs of any size. The arguments are those of
     `conv2d`. Call it as ``layer(x, *, residual=None, out=None)``.
@@ -125,14 +128,15 @@ algorithm="auto", layout="NHWC")
 
     def __init__(
         self, weight, bias=None, *, stride=1, padding=0, dilation=1, groups=1, activation=None,
-        algorithm="auto", layout="NHWC",
+        Quantization quantization=None, algorithm="auto", layout="NHWC",
     ):
         self.prepare(ag_conv2d_create, weight, bias, to_options(
-            stride, padding, dilation, 0, groups, activation, algorithm, layout
+            stride, padding, dilation, 0, groups, activation, quantization, algorithm, layout
         ))
         self.remember(dict(
             stride=stride, padding=padding, dilation=dilation, groups=groups,
-            activation=activation, algorithm=algorithm, layout=layout,
+            activation=activation, quantization=quantization,
+            algorithm=algorithm, layout=layout,
         ))
 
     def __call__(self, x, *, residual=None, out=None):
@@ -141,7 +145,7 @@ algorithm="auto", layout="NHWC")
 
 cdef class ConvTranspose2d(Layer):
     """ConvTranspose2d(weight, bias=None, *, stride=1, padding=0, output_padding=0, dilation=1, \
-groups=1, activation=None, algorithm="auto", layout="NHWC")
+groups=1, activation=None, quantization=None, algorithm="auto", layout="NHWC")
 
     A transposed convolution with prepared weights, for inputs of any size. The arguments are those
     of `conv_transpose2d`. Call it as ``layer(x, *, residual=None, out=None)``.
@@ -149,14 +153,16 @@ groups=1, activation=None, algorithm="auto", layout="NHWC")
 
     def __init__(
         self, weight, bias=None, *, stride=1, padding=0, output_padding=0, dilation=1, groups=1,
-        activation=None, algorithm="auto", layout="NHWC",
+        activation=None, Quantization quantization=None, algorithm="auto", layout="NHWC",
     ):
         self.prepare(ag_conv_transpose2d_create, weight, bias, to_options(
-            stride, padding, dilation, output_padding, groups, activation, algorithm, layout
+            stride, padding, dilation, output_padding, groups, activation, quantization, algorithm,
+            layout,
         ))
         self.remember(dict(
             stride=stride, padding=padding, output_padding=output_padding, dilation=dilation,
-            groups=groups, activation=activation, algorithm=algorithm, layout=layout,
+            groups=groups, activation=activation, quantization=quantization,
+            algorithm=algorithm, layout=layout,
         ))
 
     def __call__(self, x, *, residual=None, out=None):
@@ -172,7 +178,7 @@ cdef object run_once(Creator create, x, weight, bias, ag_conv2d_options options,
 
 def conv2d(
     x, weight, bias=None, *, stride=1, padding=0, dilation=1, groups=1, activation=None,
-    residual=None, algorithm="auto", layout="NHWC", out=None,
+    residual=None, Quantization quantization=None, algorithm="auto", layout="NHWC", out=None,
 ):
     """Convolution: ``activation(conv(x, weight) + bias + residual)``.
 
@@ -192,6 +198,8 @@ def conv2d(
         "relu", "relu6", "hardswish", "silu", "sigmoid", "gelu", ("leaky_relu", slope) or
         ("clip", low, high).
     residual : array of the result's shape, optional
+    quantization : Quantization, optional
+        For int8 or uint8 `x` and `weight`, with an int32 `bias`. Without it, they give int32 sums.
     algorithm : "auto" or "direct"
         "auto" may choose Winograd's algorithm, which rounds differently.
     layout : "NHWC" or "NCHW"
@@ -202,13 +210,16 @@ def conv2d(
     -------
     array in the layout of `x`; `out` if that was given.
     """
-    options = to_options(stride, padding, dilation, 0, groups, activation, algorithm, layout)
+    options = to_options(
+        stride, padding, dilation, 0, groups, activation, quantization, algorithm, layout
+    )
     return run_once(ag_conv2d_create, x, weight, bias, options, residual, out)
 
 
 def conv_transpose2d(
     x, weight, bias=None, *, stride=1, padding=0, output_padding=0, dilation=1, groups=1,
-    activation=None, residual=None, algorithm="auto", layout="NHWC", out=None,
+    activation=None, residual=None, Quantization quantization=None, algorithm="auto", layout="NHWC",
+    out=None,
 ):
     """Transposed convolution: each input pixel adds ``pixel * weight`` to a window of the result.
 
@@ -223,6 +234,6 @@ def conv_transpose2d(
     The other arguments are those of `conv2d`.
     """
     options = to_options(
-        stride, padding, dilation, output_padding, groups, activation, algorithm, layout
+        stride, padding, dilation, output_padding, groups, activation, quantization, algorithm, layout
     )
     return run_once(ag_conv_transpose2d_create, x, weight, bias, options, residual, out)

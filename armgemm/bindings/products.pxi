@@ -14,7 +14,7 @@ cdef object multiply(Operand a, Operand b, Operand c, float alpha, float beta, o
 def matmul(a, b, *, out=None):
     """The matrix product ``a @ b``, with the shapes and broadcasting of `numpy.matmul`.
 
-    If `b` is used many times, `Dense` is faster: it packs it once.
+    int8 and uint8 operands give int32. If `b` is used many times, `Dense` is faster.
     """
     return multiply(read(a, "a"), read(b, "b"), ABSENT, 1, 0, out)
 
@@ -61,7 +61,10 @@ padding_left=0, padding_value=0.0, dilation_w=1, dilation_h=1)
         self.fields["padding_value"] = float(padding_value) + 0.0
 
 
-def conv_gemm(x, b, ConvolutionParameters params not None, *, bias=None, activation=None, out=None):
+def conv_gemm(
+    x, b, ConvolutionParameters params not None, *, bias=None, activation=None,
+    Quantization quantization=None, out=None,
+):
     """Multiplies the im2row matrix of each image by `b`, without storing that matrix.
 
     Parameters
@@ -70,8 +73,8 @@ def conv_gemm(x, b, ConvolutionParameters params not None, *, bias=None, activat
     b : (KH * KW * C, filters) array
         HWIO weights, reshaped.
     params : ConvolutionParameters
-    bias, activation, out
-        As for `conv2d`.
+    bias, activation, quantization, out
+        As for `conv2d`. For quantized data, set `padding_value` to the input's zero point.
 
     Returns
     -------
@@ -80,10 +83,11 @@ def conv_gemm(x, b, ConvolutionParameters params not None, *, bias=None, activat
     cdef Operand image = read(x, "x"), matrix = read(b, "b"), offsets = read_optional(bias, "bias")
     cdef ag_activation how = to_activation(activation)
     cdef ag_tensor expected
-    check(ag_conv_gemm_infer(image.tensor, matrix.tensor, &params.value, &expected))
+    cdef const ag_quantization *scales = to_quantization(quantization)
+    check(ag_conv_gemm_infer(image.tensor, matrix.tensor, &params.value, scales, &expected))
     cdef Operand result = write(out, &expected)
     with nogil:
         status = ag_conv_gemm(
-            image.tensor, matrix.tensor, offsets.tensor, &params.value, &how, result.tensor
+            image.tensor, matrix.tensor, offsets.tensor, &params.value, &how, scales, result.tensor
         )
     return result.finish(status)

@@ -77,11 +77,11 @@ ag_status ag_convolve(ag_plan *plans, int64_t count, int64_t first) {
 
 ag_sink ag_open_box(const ag_convolution *convolution, const ag_box *box, char *scratch) {
     ag_image out = ag_crop(&convolution->out, box);
-    if (!convolution->residual.data) return ag_open_sink(&out, NULL, AG_FLOAT32, scratch);
+    if (!convolution->residual.data) return ag_open_sink(&out, NULL, convolution->writes, scratch);
     ag_image residual = ag_crop(&convolution->residual, box);
-    return ag_open_sink(&out, &residual, AG_FLOAT32, scratch);
+    return ag_open_sink(&out, &residual, convolution->writes, scratch);
 }
 
 void ag_close_box(const ag_convolution *convolution, const ag_sink *sink) {
-    ag_close_sink(sink, convolution->activation.kind == AG_CLIP ? NULL : &convolution->activation);
+    ag_close_sink(sink, &convolution->activation);
 }

@@ -12,8 +12,10 @@ typedef struct ag_convolution {
     ag_filter *filter;
     ag_image in, out, residual;
     ag_size2d origin, stride, dilation;
-    float padding_value;
-    ag_activation activation;  // resolved
+    float padding_value;       // as the kernels see it
+    ag_type reads, writes;     // the kernels' types, to which `in` and `out` are staged
+    ag_epilogue epilogue;      // for the first filter, with no addend
+    ag_activation activation;  // what the epilogue's clamp leaves to do
 } ag_convolution;
 
 // How Winograd tiles are grouped: blocks make tasks, and runs along a row are transformed together.
@@ -67,12 +69,16 @@ static inline ag_span ag_input_span(const ag_convolution *c, int axis, int64_t f
                                     c->stride.width, c->filter->size.width, c->dilation.width};
 }
 
-// A clamp joins the bias in the kernel's registers; any other activation is left for the sink.
 static inline ag_epilogue ag_epilogue_of(const ag_convolution *c, int64_t filter) {
-    bool clamps = c->activation.kind == AG_CLIP;
-    return (ag_epilogue){c->filter->bias + filter, NULL,
-                         clamps ? c->activation.low : -__builtin_inff(),
-                         clamps ? c->activation.high : __builtin_inff()};
+    ag_epilogue epilogue = c->epilogue;
+    epilogue.bias += filter * 4;
+    if (epilogue.multipliers) epilogue.multipliers += filter;
+    return epilogue;
+}
+
+// The scratch for the sink of a box of this size.
+static inline int64_t ag_sink_bytes(const ag_convolution *c, const int64_t size[AG_IMAGE_AXES]) {
+    return ag_is_usable(&c->out, c->writes) ? 0 : ag_pixels(size) * size[AG_C] * 4;
 }
 
 // Opens the sink for a box of the output.

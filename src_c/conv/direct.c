@@ -21,37 +21,35 @@ static scratch_layout lay_out(const ag_convolution *c, const int64_t size[AG_IMA
     scratch_layout layout;
     layout.a_rows = ag_reserve(&total, pixels * 8);
     layout.c_rows = ag_reserve(&total, pixels * 8);
-    layout.taps = ag_reserve(&total, c->filter->size.height * c->filter->size.width * 8);
-    layout.sink =
-        ag_reserve(&total, ag_is_usable(&c->out, AG_FLOAT32) ? 0 : pixels * size[AG_C] * 4);
+    layout.taps =
+        ag_reserve(&total, ag_filter_runs(c->filter) * ag_max(c->filter->integer.pieces, 1) * 8);
+    layout.sink = ag_reserve(&total, ag_sink_bytes(c, size));
     layout.patch = total;
     return layout;
 }
 
-// A kernel row is one run of the input, which matters most where channels are few.
-static bool joins_taps(const ag_convolution *c) {
-    int64_t width = c->filter->size.width;
-    return width > 1 && c->filter->groups == 1 && c->dilation.width == 1 &&
-           c->stride.width <= width;
-}
-
+// Joined taps need adjacent pixels, and a run of bytes is read on to the end of its last element.
 static bool has_gaps(const ag_convolution *c) {
-    return joins_taps(c) && c->in.stride[AG_W] != c->filter->channels * 4;
+    const ag_filter *filter = c->filter;
+    int64_t pixel = filter->channels * ag_type_bytes(c->reads);
+    if (filter->joins_taps && c->in.stride[AG_W] != pixel) return true;
+    return ag_run_words(filter) * 4 != pixel * (filter->joins_taps ? filter->size.width : 1);
 }
 
 static bool needs_staging(const ag_convolution *c) {
     ag_span y = ag_input_span(c, AG_H, 0, c->out.size[AG_H]);
     ag_span x = ag_input_span(c, AG_W, 0, c->out.size[AG_W]);
-    return has_gaps(c) || ag_must_stage(&c->in, &y, &x, AG_FLOAT32);
+    return has_gaps(c) || ag_must_stage(&c->in, &y, &x, c->reads);
 }
 
 int64_t ag_direct_scratch(const ag_convolution *c, const int64_t size[AG_IMAGE_AXES],
                           int64_t groups) {
     int64_t bytes = lay_out(c, size).patch;
     if (!needs_staging(c)) return bytes;
-    return bytes + ag_patch_bytes(ag_input_span(c, AG_H, 0, size[AG_H]),
-                                  ag_input_span(c, AG_W, 0, size[AG_W]),
-                                  size[AG_N] * groups * c->filter->channels, AG_FLOAT32);
+    return bytes + AG_CACHE_LINE +
+           ag_patch_bytes(ag_input_span(c, AG_H, 0, size[AG_H]),
+                          ag_input_span(c, AG_W, 0, size[AG_W]),
+                          size[AG_N] * groups * c->filter->channels, c->reads);
 }
 
 void ag_direct_box(const ag_convolution *c, const ag_box *box, char *scratch) {
@@ -66,7 +64,7 @@ void ag_direct_box(const ag_convolution *c, const ag_box *box, char *scratch) {
     ag_narrow(&in, AG_C, first_group * filter->channels, groups * filter->channels, 1);
     ag_patch patch = (has_gaps(c) ? ag_stage : ag_patch_of)(
         &in, ag_input_span(c, AG_H, box->first[AG_H], box->size[AG_H]),
-        ag_input_span(c, AG_W, box->first[AG_W], box->size[AG_W]), AG_FLOAT32, c->padding_value,
+        ag_input_span(c, AG_W, box->first[AG_W], box->size[AG_W]), c->reads, c->padding_value,
         scratch + layout.patch);
     ag_sink sink = ag_open_box(c, box, scratch + layout.sink);
 
@@ -77,22 +75,26 @@ void ag_direct_box(const ag_convolution *c, const ag_box *box, char *scratch) {
                    ag_window_step(&patch, AG_W));
     ag_list_pixels(c_rows, box->size, steps[AG_N], steps[AG_H], steps[AG_W]);
     ag_gemm_args args = {.a_rows = a_rows,
-                         .b_depth = ag_filter_depth(filter),
+                         .b_depth = ag_packed_depth(filter),
                          .c_rows = c_rows,
                          .rows = ag_pixels(box->size)};
-    ag_set_taps(&args, (int64_t *)(scratch + layout.taps), filter->size,
+    int64_t *taps = (int64_t *)(scratch + layout.taps), runs = ag_filter_runs(filter);
+    ag_set_taps(&args, taps, filter->size,
                 (ag_size2d){ag_tap_step(&patch, AG_H), ag_tap_step(&patch, AG_W)}, filter->channels,
-                joins_taps(c));
+                filter->joins_taps);
+    args.depth = ag_run_words(filter);
+    for (; args.taps < runs * filter->integer.pieces; args.taps++)
+        taps[args.taps] = taps[args.taps - runs];
 
     for (int64_t i = 0, at = first; i < groups; i++, at += args.columns) {
         int64_t group = first_group + i, within = at - group * filter->filters;
-        args.a = patch.image.data + i * filter->channels * 4;
+        args.a = patch.image.data + i * filter->channels * ag_type_bytes(c->reads);
         args.b = ag_filter_panels(filter, group, within);
-        args.c = sink.image.data + (at - first) * 4;
+        args.c = sink.image.data + (at - first) * ag_type_bytes(c->writes);
         args.columns = ag_min(end - at, filter->filters - within);
         args.epilogue = ag_epilogue_of(c, at);
         if (sink.addend) args.epilogue.addend = sink.addend + (at - first) * 4;
-        ag_multiply(&args, AG_DEPTH_BLOCK);
+        filter->integer.pieces ? ag_multiply_bytes(&args) : ag_multiply(&args, AG_DEPTH_BLOCK);
     }
     ag_close_box(c, &sink);
 }
@@ -102,10 +104,10 @@ static int64_t pixels_per_block(const ag_convolution *c) {
     const ag_filter *filter = c->filter;
     int64_t fresh = ag_min(c->stride.height, filter->size.height) *
                     ag_min(c->stride.width, filter->size.width) * filter->channels;
-    int64_t floats = ag_min(fresh, AG_DEPTH_BLOCK);
+    int64_t floats = filter->integer.pieces ? fresh / 4 : ag_min(fresh, AG_DEPTH_BLOCK);
     // Several groups, or a pass after the GEMM, come back to the same lines of the output.
-    bool revisits =
-        filter->groups > 1 || c->activation.kind > AG_CLIP || !ag_is_usable(&c->out, AG_FLOAT32);
+    bool revisits = filter->groups > 1 || c->activation.kind != AG_IDENTITY ||
+                    !ag_is_usable(&c->out, c->writes);
     if (revisits) floats = (floats + ag_min(filter->filters, AG_DEPTH_BLOCK)) * filter->groups;
     int64_t pixels = ag_clamp(AG_L2_BUDGET / 4 / ag_max(floats, 1), FEWEST_PIXELS, MOST_PIXELS);
     if (fresh * pixels * 4 > STAGED_BYTES && needs_staging(c)) pixels = STAGED_BYTES / 4 / fresh;
@@ -117,11 +119,12 @@ static double estimate(ag_plan *plan, const ag_conv2d_options *options) {
     const ag_convolution *c = &plan->convolution;
     const ag_filter *filter = c->filter;
     if (filter->depthwise) return INFINITY;
-    int64_t depth = ag_filter_depth(filter), pixels = ag_pixels(c->out.size);
+    int64_t depth = ag_packed_depth(filter), pixels = ag_pixels(c->out.size);
     double weight_bytes = (double)(filter->groups * depth * ag_packed_row_bytes(filter->filters));
-    int64_t runs = filter->size.height * (joins_taps(c) ? 1 : filter->size.width);
+
     // Each run restarts the kernel's loop, which costs about as much as a term of the sum.
-    return ag_multiply_cycles((double)(pixels * filter->groups), depth + runs, filter->filters) +
+    return ag_multiply_cycles((double)(pixels * filter->groups), depth + ag_filter_runs(filter),
+                              filter->filters) +
            ag_stream_cycles(weight_bytes, 1 + (double)pixels / 128);
 }
 
@@ -139,7 +142,7 @@ static ag_status prepare(ag_plan *plan, int64_t tasks) {
     int64_t panel = ag_cpu->panel, panels = ag_ceil_div(filter->filters, panel);
     grid->size[AG_C] = grid->block[AG_C] = filter->groups * panels;
     // Blocks of a few rows share most of their input rows; whole vectors transpose best.
-    bool usable = ag_is_usable(&c->out, AG_FLOAT32);
+    bool usable = ag_is_usable(&c->out, c->writes);
     ag_limit_pixels(grid, pixels_per_block(c), pointwise ? 1 : 4, usable ? AG_TILE_ROWS : 48);
     int64_t pixels = ag_pixels(grid->block);
     if (!usable)

@@ -4,15 +4,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "conv/integer_filter.h"
 #include "conv/multiply.h"
 #include "conv/transformed.h"
 #include "runtime/memory.h"
 #include "runtime/pool.h"
-#include "tensor/copy.h"
+
+int64_t ag_run_words(const ag_filter *filter) {
+    int64_t terms = filter->channels * (filter->joins_taps ? filter->size.width : 1);
+    if (!filter->integer.pieces) return terms;
+    return ag_cpu_bytes->gemm_order == AG_BY_EIGHTS ? (terms + 7) / 8 * 2 : (terms + 3) / 4;
+}
 
 char *ag_filter_panels(const ag_filter *filter, int64_t group, int64_t first) {
     int64_t row_offset = group * ag_packed_row_bytes(filter->filters) + first * 4;
-    return filter->packed + row_offset * ag_filter_depth(filter);
+    return filter->packed + row_offset * ag_packed_depth(filter);
 }
 
 static ag_image group_of(const ag_weights *weights, int64_t group) {
@@ -60,36 +66,61 @@ static void move_depthwise(const ag_filter *filter, const ag_weights *weights, b
     }
 }
 
-ag_status ag_filter_init(ag_filter *filter, const ag_weights *weights, const ag_tensor *bias) {
+static int64_t packed_bytes(const ag_filter *filter) {
+    if (!filter->depthwise)
+        return filter->groups * ag_packed_depth(filter) * ag_packed_row_bytes(filter->filters);
+    int64_t taps = filter->integer.pieces ? ag_interleaved_taps(filter) : ag_filter_depth(filter);
+    return taps * ag_round_up(filter->groups * filter->filters, ag_cpu->depthwise_panel) * 4;
+}
+
+ag_status ag_filter_init(ag_filter *filter, const ag_weights *weights, const ag_tensor *bias,
+                         const ag_quantization *quantization, bool adjacent) {
     const int64_t *size = weights->group.size;
     *filter = (ag_filter){
         {size[AG_N], size[AG_H]}, weights->groups, size[AG_W], size[AG_C], .finite = true};
-    int64_t depth = ag_filter_depth(filter), outputs = filter->groups * filter->filters;
+    int64_t outputs = filter->groups * filter->filters;
     // With a vector of filters on each channel, the GEMM fills its lanes too. It alone splits sums.
     filter->depthwise = filter->channels == 1 && filter->groups > 1 &&
-                        filter->filters < ag_max(ag_cpu->lanes, 2) && depth <= 2 * AG_DEPTH_BLOCK;
-    int64_t bytes =
-        depth * (filter->depthwise ? ag_round_up(outputs, ag_cpu->depthwise_panel) * 4
-                                   : filter->groups * ag_packed_row_bytes(filter->filters));
-    int64_t total = 0, bias_bytes = (outputs + AG_MAX_PANEL) * 4;
+                        filter->filters < ag_max(ag_cpu->lanes, 2) &&
+                        ag_filter_depth(filter) <= 2 * AG_DEPTH_BLOCK;
+    filter->joins_taps = adjacent && filter->groups == 1 && filter->size.width > 1;
+    if (quantization) filter->integer.pieces = ag_count_pieces(weights, quantization);
+
+    int64_t total = 0, bytes = packed_bytes(filter), list_bytes = (outputs + AG_MAX_PANEL) * 4;
     ag_reserve(&total, bytes);
-    int64_t bias_offset = ag_reserve(&total, bias_bytes);
+    int64_t lists = quantization ? 1 + AG_INTEGER_LISTS : 1,
+            lists_at = ag_reserve(&total, lists * list_bytes);
     void *memory;
     AG_TRY(ag_allocate(total, &memory));
     filter->packed = memory;
-    filter->bias = memset(filter->packed + bias_offset, 0, (size_t)bias_bytes);
-    if (bias)
-        ag_copy((char *)filter->bias, bias->data, &(ag_loop){outputs, bias->strides[0], 4}, 1, 4);
-    if (!bytes) return AG_OK;
-    if (!filter->depthwise) return pack_for_gemm(filter, weights, bytes);
-
-    const float *values = memset(filter->packed, 0, (size_t)bytes);
-    move_depthwise(filter, weights, true);
-    for (int64_t i = 0; i < bytes / 4; i++) filter->finite &= isfinite(values[i]) != 0;
+    filter->bias = memset(filter->packed + lists_at, 0, (size_t)(lists * list_bytes));
+    if (bias) {
+        ag_image given = ag_last_axes(bias, 0), kept = ag_filter_bias(filter);
+        ag_copy_image(&kept, &given);
+    }
+    if (quantization || filter->depthwise) memset(filter->packed, 0, (size_t)bytes);
+    if (quantization) {
+        ag_pack_integers(filter, weights, quantization, list_bytes);
+    } else if (filter->depthwise) {
+        move_depthwise(filter, weights, true);
+        const float *values = memory;
+        for (int64_t i = 0; i < bytes / 4; i++) filter->finite &= isfinite(values[i]) != 0;
+    } else if (bytes) {
+        return pack_for_gemm(filter, weights, bytes);
+    }
     return AG_OK;
 }
 
+ag_image ag_filter_bias(const ag_filter *filter) {
+    return ag_dense_image(filter->bias, filter->integer.pieces ? AG_INT32 : AG_FLOAT32,
+                          (int64_t[]){1, 1, 1, filter->groups * filter->filters});
+}
+
 void ag_filter_unpack(const ag_filter *filter, const ag_weights *weights) {
+    if (filter->integer.pieces) {
+        ag_unpack_integers(filter, weights);
+        return;
+    }
     if (filter->depthwise) {
         move_depthwise(filter, weights, false);
         return;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/table.h"
+#include "runtime/integers.h"
 #include "tensor/image.h"
 
 // Plain weights: one group's are an image with axes (kernel row, kernel column, channel, filter).
@@ -10,24 +11,50 @@ typedef struct ag_weights {
     int64_t groups, group_stride;
 } ag_weights;
 
+// What integer weights add. A weight less its zero point may not fit the kernels' [-127, 127], so
+// it is split into `pieces` that do, each of which meets the same inputs.
+typedef struct ag_integer_filter {
+    int64_t pieces;  // 0 for float weights
+    const int32_t *zero_points;
+    const float *multipliers;  // NULL for int32 results
+    const int32_t
+        *biases[2];  // with the input's zero point folded in, for int8 and for uint8 input
+} ag_integer_filter;
+
 typedef struct ag_filter {
     ag_size2d size;
     int64_t groups, channels, filters;  // the last two are those of one group
     bool depthwise;                     // packed for the depthwise kernel, not for the GEMM
     bool finite;                        // of depthwise weights: zero padding adds exactly nothing
+    bool joins_taps;  // a kernel row is one run of the input, which matters if channels are few
+    ag_integer_filter integer;
     char *packed;
-    float *bias;                         // each filter's, then a vector of zeros
+    char *bias;  // each filter's, as float32 or int32, then a panel of zeros
     struct ag_transformed *transformed;  // see transformed.h
 } ag_filter;
 
-// `bias` is a checked tensor, or NULL. A filter that failed, or is all zeros, may still be freed.
-ag_status ag_filter_init(ag_filter *filter, const ag_weights *weights, const ag_tensor *bias);
+// The arguments are checked, and `bias` may be NULL. `quantization` is for integer weights. With
+// `adjacent`, the windows of a row leave no gaps, within or between them. A filter that failed, or
+// is all zeros, may still be freed.
+ag_status ag_filter_init(ag_filter *filter, const ag_weights *weights, const ag_tensor *bias,
+                         const ag_quantization *quantization, bool adjacent);
 void ag_filter_unpack(const ag_filter *filter, const ag_weights *weights);
+ag_image ag_filter_bias(const ag_filter *filter);
 void ag_filter_free(ag_filter *filter);
 
 // The terms of one output's sum.
 static inline int64_t ag_filter_depth(const ag_filter *filter) {
     return filter->size.height * filter->size.width * filter->channels;
+}
+
+// The runs of input that one output reads, and the 4-byte elements in each.
+static inline int64_t ag_filter_runs(const ag_filter *filter) {
+    return filter->size.height * (filter->joins_taps ? 1 : filter->size.width);
+}
+int64_t ag_run_words(const ag_filter *filter);
+// The rows of the GEMM's packed matrix.
+static inline int64_t ag_packed_depth(const ag_filter *filter) {
+    return ag_filter_runs(filter) * ag_run_words(filter) * ag_max(filter->integer.pieces, 1);
 }
 
 // The packed GEMM weights of `group`, from a filter at which a panel starts.

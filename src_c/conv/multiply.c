@@ -75,12 +75,12 @@ void ag_set_taps(ag_gemm_args *args, int64_t *offsets, ag_size2d window, ag_size
 // The kernel takes each panel of B over all rows, so A streams by once a panel. If B can stay in
 // L2 and enough rows of A in L1, it is less traffic to stream B by once for each such group of
 // rows.
-static void multiply_rows(const ag_gemm_args *args) {
+static void multiply_rows(void (*gemm)(const ag_gemm_args *), const ag_gemm_args *args) {
     int64_t depth = args->taps * args->depth, b_bytes = depth * args->columns * 4;
     int64_t row_bytes = (depth + (b_bytes <= AG_L1_BUDGET / 2 ? args->columns : 0)) * 4;
     if (args->columns <= ag_cpu->panel || args->rows * row_bytes <= AG_L1_BUDGET ||
         b_bytes > AG_L2_BUDGET || row_bytes * ag_cpu->panel > AG_L1_BUDGET) {
-        ag_cpu->gemm(args);
+        gemm(args);
         return;
     }
     ag_gemm_args part = *args;
@@ -88,13 +88,13 @@ static void multiply_rows(const ag_gemm_args *args) {
     for (int64_t row = 0; row < args->rows; row += most) {
         part.a_rows = args->a_rows + row, part.c_rows = args->c_rows + row;
         part.rows = ag_min(most, args->rows - row);
-        ag_cpu->gemm(&part);
+        gemm(&part);
     }
 }
 
 void ag_multiply(const ag_gemm_args *args, int64_t depth_block) {
     if (args->taps * args->depth <= depth_block) {
-        multiply_rows(args);
+        multiply_rows(ag_cpu->gemm, args);
         return;
     }
     int64_t depth = ag_part_size(args->depth, depth_block, 16);
@@ -109,8 +109,10 @@ void ag_multiply(const ag_gemm_args *args, int64_t depth_block) {
             bool last = tap + taps >= args->taps && k + depth >= args->depth;
             part.epilogue.low = last ? args->epilogue.low : -INFINITY;
             part.epilogue.high = last ? args->epilogue.high : INFINITY;
-            multiply_rows(&part);
+            multiply_rows(ag_cpu->gemm, &part);
             part.epilogue.bias = NULL, part.epilogue.addend = args->c;
         }
     }
 }
+
+void ag_multiply_bytes(const ag_gemm_args *args) { multiply_rows(ag_cpu_bytes->gemm, args); }

@@ -24,13 +24,17 @@ void ag_unpack(const ag_image *plain, const char *packed);
 void ag_list_pixels(int64_t *offsets, const int64_t size[AG_IMAGE_AXES], int64_t image_step,
                     int64_t row_step, int64_t pixel_step);
 
-// Sets the taps of `args` to a window of runs of `channels`. With `join`, the runs of a row are
-// adjacent and count as one. That changes the order of the sum, so it must not depend on threads.
+// Sets the taps of `args` to a window of runs of `channels` elements. With `join`, the runs of a
+// row are adjacent and count as one. That changes the order of the sum, so it must not depend on
+// threads.
 void ag_set_taps(ag_gemm_args *args, int64_t *offsets, ag_size2d window, ag_size2d steps,
                  int64_t channels, bool join);
 
 // Computes a product of any size, in partial sums of at most `depth_block` terms.
 void ag_multiply(const ag_gemm_args *args, int64_t depth_block);
+
+// The same on bytes, whose sums are exact and so are not split.
+void ag_multiply_bytes(const ag_gemm_args *args);
 
 // An estimate, for a core that does two vector operations a cycle.
 static inline double ag_multiply_cycles(double rows, int64_t depth, int64_t columns) {

@@ -88,7 +88,7 @@ static void multiply(const plan *how, ag_image a, ag_image b, const ag_image *ou
         c_rows,
         rows,
         how->route == IN_PLACE && ag_is_usable(&b, AG_FLOAT32) ? columns & -ag_cpu->lanes : 0,
-        .epilogue = {NULL, resume ? out->data : NULL, -INFINITY, INFINITY}};
+        .epilogue = {NULL, resume ? out->data : NULL, -INFINITY, .high = INFINITY}};
     if (args.columns) ag_cpu->gemm(&args);
     if (args.columns == columns) return;
     b = part_of(&b, 0, 0, depth, args.columns, columns - args.columns);
@@ -139,24 +139,32 @@ static void run_matrix(const plan *how, const ag_box *box, const int64_t offsets
     ag_close_sink(&sink, NULL);
 }
 
+int64_t ag_batch_size(const ag_product *product) {
+    int64_t size = 1;
+    for (int64_t axis = 0; axis < product->batch_axes; axis++) size *= product->batch[axis].size;
+    return size;
+}
+
+void ag_batch_offsets(const ag_product *product, int64_t n, int64_t offsets[AG_OPERANDS]) {
+    for (int i = 0; i < AG_OPERANDS; i++) offsets[i] = 0;
+    for (const ag_batch_axis *along = product->batch; n; along++) {
+        int64_t index = n < along->size ? n : n % along->size;
+        for (int i = 0; i < AG_OPERANDS; i++) offsets[i] += index * along->strides[i];
+        n = n < along->size ? 0 : n / along->size;
+    }
+}
+
 static void run_block(const void *context, int64_t task, char *scratch) {
     const plan *how = context;
-    const ag_product *product = how->product;
     ag_box box = ag_block(&how->grid, task);
     for (int64_t n = box.first[AG_N]; n < box.first[AG_N] + box.size[AG_N]; n++) {
-        int64_t offsets[AG_OPERANDS] = {0};
-        for (int64_t axis = 0, rest = n; rest; axis++) {
-            const ag_batch_axis *along = &product->batch[axis];
-            int64_t index = rest < along->size ? rest : rest % along->size;
-            for (int i = 0; i < AG_OPERANDS; i++) offsets[i] += index * along->strides[i];
-            rest = rest < along->size ? 0 : rest / along->size;
-        }
+        int64_t offsets[AG_OPERANDS];
+        ag_batch_offsets(how->product, n, offsets);
         run_matrix(how, &box, offsets, scratch);
     }
 }
 
-// Products that share B, and whose rows follow one another, are one taller product.
-static void join_batch(ag_product *product) {
+void ag_join_batch(ag_product *product) {
     int64_t joined = 0;
     for (; joined < product->batch_axes && !product->batch[joined].strides[AG_B]; joined++) {
         const ag_batch_axis *axis = &product->batch[joined];
@@ -210,14 +218,12 @@ static route choose_route(ag_product *product) {
 }
 
 ag_status ag_compute_product(ag_product *product) {
-    join_batch(product);
+    ag_join_batch(product);
     plan how = {.product = product, .route = choose_route(product)};
     const ag_image *out = &product->matrices[AG_OUT];
     int64_t rows = out->size[AG_W], columns = out->size[AG_C],
             depth = product->matrices[AG_A].size[AG_C];
-    int64_t matrices = 1, panel = ag_cpu->panel;
-    for (int64_t axis = 0; axis < product->batch_axes; axis++)
-        matrices *= product->batch[axis].size;
+    int64_t matrices = ag_batch_size(product), panel = ag_cpu->panel;
     ag_grid *grid = &how.grid;
     *grid = ag_one_block((int64_t[]){matrices, 1, rows, columns});
 

@@ -16,5 +16,11 @@ typedef struct ag_product {
     ag_batch_axis batch[AG_MAX_RANK];  // innermost first
 } ag_product;
 
-// May restate `product` in a faster form.
+// Products that share B, and whose rows follow one another, become one taller product.
+void ag_join_batch(ag_product *product);
+int64_t ag_batch_size(const ag_product *product);
+// Where the operands of product `n` start.
+void ag_batch_offsets(const ag_product *product, int64_t n, int64_t offsets[AG_OPERANDS]);
+
+// For floats. May restate `product` in a faster form.
 ag_status ag_compute_product(ag_product *product);

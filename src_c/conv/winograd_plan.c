@@ -110,8 +110,8 @@ static double estimate(ag_plan *plan, const ag_conv2d_options *options) {
     const ag_convolution *c = &plan->convolution;
     const ag_filter *filter = c->filter;
     double best = INFINITY;
-    if (options->algorithm == AG_DIRECT || filter->depthwise || !filter->channels ||
-        (filter->size.height == 1 && filter->size.width == 1)) {
+    if (options->algorithm == AG_DIRECT || filter->depthwise || filter->integer.pieces ||
+        !filter->channels || (filter->size.height == 1 && filter->size.width == 1)) {
         return best;
     }
     for (int points = 3; points <= AG_MAX_POINTS; points++) {

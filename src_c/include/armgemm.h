@@ -98,9 +98,33 @@ typedef struct ag_activation {
     float low, high, slope;
 } ag_activation;
 
+// ---- Quantization
+
+// An integer q stands for (q - zero_point) * scale. Inputs and weights are int8 or uint8, the bias
+// is int32, and the result has the input's type.
+typedef struct ag_quantization {
+    float input_scale;
+    int32_t input_zero_point;
+    const float *weight_scales;         // one, or one for each filter
+    const int32_t *weight_zero_points;  // likewise, or none for 0
+    int64_t weight_scale_count, weight_zero_point_count;
+    bool requantizes;  // if not, the result is the int32 sum, and the next two are not used
+    float output_scale;
+    int32_t output_zero_point;
+} ag_quantization;
+
+AG_API ag_status ag_quantization_check(const ag_quantization *quantization);
+// From float32 to int8 or uint8: rounds half to even and saturates. NaN becomes the zero point.
+AG_API ag_status ag_quantize(const ag_tensor *x, float scale, int32_t zero_point,
+                             const ag_tensor *out);
+// From int8, uint8 or int32 (whose zero point is 0) to float32.
+AG_API ag_status ag_dequantize(const ag_tensor *x, float scale, int32_t zero_point,
+                               const ag_tensor *out);
+
 // ---- Matrix products
 
-// As numpy.matmul: leading axes broadcast, and an operand of rank 1 is a vector.
+// As numpy.matmul: leading axes broadcast, and an operand of rank 1 is a vector. Operands of
+// int8 or uint8 give int32.
 AG_API ag_status ag_matmul_infer(const ag_tensor *a, const ag_tensor *b, ag_tensor *out);
 AG_API ag_status ag_matmul(const ag_tensor *a, const ag_tensor *b, const ag_tensor *out);
 // alpha * a @ b + beta * c. `c` broadcasts and may be NULL; it is not read when beta is 0.
@@ -117,6 +141,7 @@ typedef struct ag_conv2d_options {
     ag_activation activation;
     ag_algorithm algorithm;
     ag_layout layout;
+    const ag_quantization *quantization;  // for integer weights; NULL gives plain int32 sums
     bool single_use;  // the layer will run once, so transforming its weights counts as a cost
 } ag_conv2d_options;
 
@@ -133,9 +158,10 @@ AG_API ag_status ag_conv2d_create(const ag_tensor *weight, const ag_tensor *bias
 // Weights are (KH, KW, C, filters / groups), or under AG_NCHW (C, filters / groups, KH, KW).
 AG_API ag_status ag_conv_transpose2d_create(const ag_tensor *weight, const ag_tensor *bias,
                                             const ag_conv2d_options *options, ag_layer **layer);
-// x @ weight + bias, over the last axis of an input of any rank. `activation` may be NULL.
+// x @ weight + bias, over the last axis of an input of any rank. The options may be NULL.
 AG_API ag_status ag_dense_create(const ag_tensor *weight, const ag_tensor *bias,
-                                 const ag_activation *activation, ag_layer **layer);
+                                 const ag_activation *activation,
+                                 const ag_quantization *quantization, ag_layer **layer);
 
 AG_API ag_status ag_layer_infer(const ag_layer *layer, const ag_tensor *x, ag_tensor *out);
 // activation(layer(x) + bias + residual); `residual` may be NULL. Allocates nothing after a
@@ -167,12 +193,14 @@ typedef struct ag_convolution_parameters {
 
 AG_API ag_status ag_convolution_parameters_check(const ag_convolution_parameters *parameters);
 // Multiplies the im2row matrix of NHWC `x`, which is never stored, by `b` of (KH * KW * C,
-// filters). `bias` and `activation` may be NULL.
+// filters). `bias`, `activation` and `quantization` may be NULL.
 AG_API ag_status ag_conv_gemm_infer(const ag_tensor *x, const ag_tensor *b,
-                                    const ag_convolution_parameters *parameters, ag_tensor *out);
+                                    const ag_convolution_parameters *parameters,
+                                    const ag_quantization *quantization, ag_tensor *out);
 AG_API ag_status ag_conv_gemm(const ag_tensor *x, const ag_tensor *b, const ag_tensor *bias,
                               const ag_convolution_parameters *parameters,
-                              const ag_activation *activation, const ag_tensor *out);
+                              const ag_activation *activation, const ag_quantization *quantization,
+                              const ag_tensor *out);
 
 // ---- Pooling
 

@@ -15,7 +15,9 @@ INLINE void convert_step(int64_t offset, int lanes, ag_type to_type, ag_type fro
         x = vec_of_integers(vec_bits(load_lanes(from + offset, lanes))) * scaling.scale;
     } else {
         int flip = from_type == AG_INT8 ? 128 : 0;
-        x = vec_of_integers((ivec_load_bytes(from + index, lanes) ^ flip) - (flip + scaling.zero_point)) * scaling.scale;
+        x = vec_of_integers((ivec_load_bytes(from + index, lanes) ^ flip) -
+                            (flip + scaling.zero_point)) *
+            scaling.scale;
     }
     if (to_type == AG_FLOAT32) {
         store_lanes(to + offset, x, lanes);
@@ -41,16 +43,20 @@ static void flip_signs(char *to, const char *from, int64_t count) {
     for (; done < count; done++) to[done] = (char)(from[done] ^ 0x80);
 }
 
-INLINE void convert_run(char *to, ag_type to_type, const char *from, ag_type from_type, int64_t count, ag_scaling scaling) {
+INLINE void convert_run(char *to, ag_type to_type, const char *from, ag_type from_type,
+                        int64_t count, ag_scaling scaling) {
     if (to_type == AG_INT32) __builtin_unreachable();
     EACH_VECTOR(count, convert_step, to_type, from_type, scaling, to, from);
 }
 
-static void convert(char *to, ag_type to_type, const char *from, ag_type from_type, int64_t count, ag_scaling scaling) {
+static void convert(char *to, ag_type to_type, const char *from, ag_type from_type, int64_t count,
+                    ag_scaling scaling) {
     if (from_type == AG_FLOAT32) {
-        WITH_CONSTANT(type, (int)to_type, AG_UINT8, convert_run(to, type, from, AG_FLOAT32, count, scaling));
+        WITH_CONSTANT(type, (int)to_type, AG_UINT8,
+                      convert_run(to, type, from, AG_FLOAT32, count, scaling));
     } else if (to_type == AG_FLOAT32) {
-        WITH_CONSTANT(type, (int)from_type, AG_INT32, convert_run(to, AG_FLOAT32, from, type, count, scaling));
+        WITH_CONSTANT(type, (int)from_type, AG_INT32,
+                      convert_run(to, AG_FLOAT32, from, type, count, scaling));
     } else {
         flip_signs(to, from, count);
     }

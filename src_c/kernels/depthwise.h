@@ -45,7 +45,8 @@ INLINE void depthwise_strip(const depthwise_run *run, depthwise_shape shape, int
             if (i) pixel = (intptr_t)opaque_offset(pixel + step);
             if (shape.edge && __builtin_expect(!(inside & 1 << i), 0)) continue;
             EACH (v, shape.vectors)
-                x[v] = word_of(load_lanes((const char *)pixel + v * VECTOR_BYTES, WHOLE_WORDS ? LANES : shape.lanes));
+                x[v] = word_of(load_lanes((const char *)pixel + v * VECTOR_BYTES,
+                                          WHOLE_WORDS ? LANES : shape.lanes));
             EACH (t, taps) {
                 if (i < t || i - t >= PIXELS) continue;
                 word *sum = sums + (i - t) * shape.vectors;
@@ -62,7 +63,8 @@ INLINE void depthwise_tile(const depthwise_run *run, depthwise_shape shape, int6
     const char *bias = run->bias + offset;
     EACH (p, PIXELS) {
         bias = opaque(bias);
-        EACH (v, shape.vectors) sums[p * shape.vectors + v] = word_of(vec_load(bias + v * VECTOR_BYTES));
+        EACH (v, shape.vectors)
+            sums[p * shape.vectors + v] = word_of(vec_load(bias + v * VECTOR_BYTES));
     }
     for (const ag_strip *strip = run->strips; strip != run->strips_end; strip++) {
         run = (const depthwise_run *)opaque(run);
@@ -112,9 +114,16 @@ INLINE bool depthwise_locate(const ag_depthwise_args *args, int64_t first, int p
 }
 
 static void depthwise(const ag_depthwise_args *restrict args) {
-    depthwise_run run = {args->strips, args->strips + (args->rows ? args->strip_count : 0), args->rows, args->row_stride,
-                         args->step * args->pixel_stride, args->tap_stride, args->kernel_row_stride,
-                         args->epilogue.bias, args->out, .end = ending_of(&args->epilogue)};
+    depthwise_run run = {args->strips,
+                         args->strips + (args->rows ? args->strip_count : 0),
+                         args->rows,
+                         args->row_stride,
+                         args->step * args->pixel_stride,
+                         args->tap_stride,
+                         args->kernel_row_stride,
+                         args->epilogue.bias,
+                         args->out,
+                         .end = ending_of(&args->epilogue)};
     int64_t panels = args->channels / DEPTHWISE_PANEL, whole = panels * DEPTHWISE_PANEL;
     for (int64_t first = 0; first < args->pixels; first += PIXELS) {
         int pixels = args->pixels - first < PIXELS ? (int)(args->pixels - first) : PIXELS;

@@ -9,14 +9,18 @@ enum { WHOLE_WORDS = false };  // whether inputs are always staged, with room af
 
 INLINE word word_of(vec bits) { return bits; }
 INLINE word word_fma(word sum, word x, word weights) { return vec_fma(sum, x, weights); }
-INLINE word word_fma_lane(word sum, word weights, quad x, int lane) { return vec_fma_lane(sum, weights, x, lane); }
+INLINE word word_fma_lane(word sum, word weights, quad x, int lane) {
+    return vec_fma_lane(sum, weights, x, lane);
+}
 
 typedef struct ending {
     const char *addend;
     clamping clamp;
 } ending;
 
-INLINE ending ending_of(const ag_epilogue *epilogue) { return (ending){epilogue->addend, clamping_of(epilogue)}; }
+INLINE ending ending_of(const ag_epilogue *epilogue) {
+    return (ending){epilogue->addend, clamping_of(epilogue)};
+}
 
 // Ends the sums of the channels from `channel` on, and stores row r at out + shift + offsets[r].
 INLINE void end_tile(word *sums, tile_shape shape, const ending *how, char *out, int64_t shift,
@@ -25,7 +29,9 @@ INLINE void end_tile(word *sums, tile_shape shape, const ending *how, char *out,
     if (__builtin_expect(how->addend != NULL, 0)) {
         EACH (r, shape.rows) {
             const char *addend = opaque(how->addend + shift + offsets[r]);
-            EACH (v, shape.vectors) sums[r * shape.vectors + v] += load_lanes(addend + v * VECTOR_BYTES, lanes_of(shape, v));
+            EACH (v, shape.vectors)
+                sums[r * shape.vectors + v] +=
+                    load_lanes(addend + v * VECTOR_BYTES, lanes_of(shape, v));
         }
     }
     clamp_all(sums, shape.rows * shape.vectors, &how->clamp);

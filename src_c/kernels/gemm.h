@@ -68,7 +68,8 @@ INLINE void gemm_sum(const gemm_panel *panel, const int64_t *offsets, int rows, 
 
 #endif
 
-INLINE void gemm_end(const gemm_panel *panel, const int64_t *offsets, tile_shape shape, word *sums) {
+INLINE void gemm_end(const gemm_panel *panel, const int64_t *offsets, tile_shape shape,
+                     word *sums) {
     end_tile(sums, shape, (const ending *)opaque(panel->end), panel->c, 0, offsets, panel->column);
 }
 
@@ -81,7 +82,8 @@ INLINE void gemm_tiles(const gemm_panel *given, const int64_t *a_rows, const int
         if (bias) {
             EACH (r, rows) {
                 bias = opaque(bias);
-                EACH (v, vectors) sums[r * vectors + v] = word_of(vec_load(bias + v * VECTOR_BYTES));
+                EACH (v, vectors)
+                    sums[r * vectors + v] = word_of(vec_load(bias + v * VECTOR_BYTES));
             }
         } else {
             EACH (i, rows * vectors) sums[i] = word_of(vec_zero());
@@ -96,11 +98,11 @@ INLINE void gemm_tiles(const gemm_panel *given, const int64_t *a_rows, const int
 
 // A function for each shape of tile, so that each has the registers to itself.
 typedef void gemm_shape(const gemm_panel *, const int64_t *, const int64_t *, int64_t);
-#define GEMM_SHAPE(rows, vectors)                                                              \
-    static void gemm_##rows##x##vectors(const gemm_panel *panel, const int64_t *a_rows,        \
-                                        const int64_t *c_rows, int64_t tiles) {                \
-        if (rows > GEMM_ROWS || vectors > PANEL_VECTORS) return; \
- gemm_tiles(panel, a_rows, c_rows, tiles, rows, vectors); \
+#define GEMM_SHAPE(rows, vectors)                                                       \
+    static void gemm_##rows##x##vectors(const gemm_panel *panel, const int64_t *a_rows, \
+                                        const int64_t *c_rows, int64_t tiles) {         \
+        if (rows > GEMM_ROWS || vectors > PANEL_VECTORS) return;                        \
+        gemm_tiles(panel, a_rows, c_rows, tiles, rows, vectors);                        \
     }
 #define GEMM_NAME(rows, vectors) gemm_##rows##x##vectors,
 #define GEMM_WIDTHS(F, rows) F(rows, 1) F(rows, 2) F(rows, 3) F(rows, 4)

@@ -9,7 +9,9 @@ enum { WHOLE_WORDS = true };
 
 INLINE word word_of(vec bits) { return vec_bits(bits); }
 INLINE word word_fma(word sum, word x, word weights) { return ivec_dot(sum, x, weights); }
-INLINE word word_fma_lane(word sum, word weights, quad x, int lane) { return ivec_dot_lane(sum, weights, x, lane); }
+INLINE word word_fma_lane(word sum, word weights, quad x, int lane) {
+    return ivec_dot_lane(sum, weights, x, lane);
+}
 
 typedef ag_epilogue ending;
 
@@ -21,7 +23,8 @@ INLINE void end_tile(word *sums, tile_shape shape, const ending *given, char *ou
     if (__builtin_expect(!how.multipliers, 0)) {
         vec bits[AG_TILE_ROWS * 4];
         int32_t rectifies = how.low == 0 ? -1 : 0;
-        EACH (i, shape.rows * shape.vectors) bits[i] = vec_of_bits(sums[i] & ~(sums[i] >> 31 & rectifies));
+        EACH (i, shape.rows * shape.vectors)
+            bits[i] = vec_of_bits(sums[i] & ~(sums[i] >> 31 & rectifies));
         store_tile(bits, shape, out + shift + channel * 4, offsets);
         return;
     }
@@ -31,9 +34,11 @@ INLINE void end_tile(word *sums, tile_shape shape, const ending *given, char *ou
         int r = row_in_turn(shape, turn);
         ivec rounded[4];
         EACH (v, shape.vectors) {
-            rounded[v] = round_within(vec_of_integers(sums[r * shape.vectors + v]) * multipliers[v], how.low, how.high);
+            rounded[v] = round_within(vec_of_integers(sums[r * shape.vectors + v]) * multipliers[v],
+                                      how.low, how.high);
         }
-        ivec_store_bytes(out + shift + channel + offsets[r], rounded, shape.vectors, shape.last_lanes, how.zero_point);
+        ivec_store_bytes(out + shift + channel + offsets[r], rounded, shape.vectors,
+                         shape.last_lanes, how.zero_point);
     }
 }
 

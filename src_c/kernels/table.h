@@ -138,7 +138,8 @@ typedef struct ag_scaling {
 typedef enum ag_byte_order { AG_BY_TWOS = 2, AG_BY_FOURS = 4, AG_BY_EIGHTS = 8 } ag_byte_order;
 
 // The GEMM and depthwise kernels on bytes, with the lanes and panels of their float32 twins. Each
-// 4-byte element of an input is four terms. Weights are int8, and never -128.
+// 4-byte element of an input is four terms. Weights are int8, and never -128 if they are
+// AG_BY_TWOS.
 typedef struct ag_integer_kernels {
     ag_type input;
     ag_byte_order gemm_order, depthwise_order;
@@ -168,7 +169,8 @@ typedef struct ag_kernels {
                     int64_t from_stride, char *const *to, int rows, int64_t width);
     // From or to float32, rounding half to even and saturating, with NaN as 0. Between int8 and
     // uint8 it shifts the range by 128.
-    void (*convert)(char *to, ag_type to_type, const char *from, ag_type from_type, int64_t count, ag_scaling scaling);
+    void (*convert)(char *to, ag_type to_type, const char *from, ag_type from_type, int64_t count,
+                    ag_scaling scaling);
     // Both move 4-byte elements. `transpose` writes column j of `from` at to + j * to_stride.
     void (*copy_rows)(char *to, const char *from, ag_loop rows, int64_t width);
     void (*transpose)(char *to, const char *from, ag_loop rows, int64_t width);

@@ -52,14 +52,19 @@ typedef struct tile_shape {
     bool last_row_first;  // then rows that are not wanted may be aimed at the last one that is
 } tile_shape;
 
-INLINE int lanes_of(tile_shape shape, int vector) { return vector == shape.vectors - 1 ? shape.last_lanes : LANES; }
-INLINE int row_in_turn(tile_shape shape, int turn) { return shape.last_row_first ? shape.rows - 1 - turn : turn; }
+INLINE int lanes_of(tile_shape shape, int vector) {
+    return vector == shape.vectors - 1 ? shape.last_lanes : LANES;
+}
+INLINE int row_in_turn(tile_shape shape, int turn) {
+    return shape.last_row_first ? shape.rows - 1 - turn : turn;
+}
 
 INLINE void store_tile(const vec *values, tile_shape shape, char *out, const int64_t *offsets) {
     EACH (turn, shape.rows) {
         int r = row_in_turn(shape, turn);
         char *row = (char *)opaque(out + offsets[r]);
-        EACH (v, shape.vectors) store_lanes(row + v * VECTOR_BYTES, values[r * shape.vectors + v], lanes_of(shape, v));
+        EACH (v, shape.vectors)
+            store_lanes(row + v * VECTOR_BYTES, values[r * shape.vectors + v], lanes_of(shape, v));
     }
 }
 

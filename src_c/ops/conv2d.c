@@ -1,6 +1,7 @@
 // Convolution: as a prepared layer, and as a GEMM described by ag_convolution_parameters.
 #include "ops/layer.h"
 #include "ops/plane.h"
+#include "ops/quantization.h"
 #include "runtime/cpu.h"
 
 static ag_weights view(const ag_tensor *weight, const ag_conv2d_options *options) {
@@ -55,12 +56,18 @@ ag_status ag_convolution_parameters_check(const ag_convolution_parameters *param
 }
 
 ag_status ag_conv_gemm_infer(const ag_tensor *x, const ag_tensor *b,
-                             const ag_convolution_parameters *p, ag_tensor *out) {
+                             const ag_convolution_parameters *p,
+                             const ag_quantization *quantization, ag_tensor *out) {
     AG_TRY(ag_convolution_parameters_check(p));
     AG_TRY(ag_check_image("x", x, AG_NHWC));
     AG_TRY(ag_check_shape("b", b, 0));
-    AG_TRY(ag_check_type("x", x, AG_FLOAT32));
-    AG_TRY(ag_check_type("b", b, AG_FLOAT32));
+    AG_TRY(ag_check_numbers("x", x, true));
+    AG_TRY(ag_check_factor("b", b, x->type));
+    float lowest = (float)ag_lowest_byte(x->type), padding = p->padding_value;
+    AG_REQUIRE(ag_is_float(x->type) ||
+                   (lowest <= padding && padding <= lowest + 255 && padding == (float)(int)padding),
+               "padding_value is %g, but must be an integer that %s holds", padding,
+               ag_type_name(x->type));
     ag_image in = ag_image_of(x, AG_NHWC);
     AG_REQUIRE(in.size[AG_H] == p->input_height && in.size[AG_W] == p->input_width &&
                    in.size[AG_C] == p->input_channels,
@@ -72,15 +79,15 @@ ag_status ag_conv_gemm_infer(const ag_tensor *x, const ag_tensor *b,
         b->rank == 2 && b->shape[0] % taps == 0 && b->shape[0] / taps == p->input_channels,
         "b has shape %s, but must have shape (%.0f, filters): a row for each tap and channel",
         AG_SHAPE(b), (double)taps * (double)p->input_channels);
-    return ag_describe_image(out, x, AG_NHWC, x->type,
+    return ag_describe_image(out, x, AG_NHWC, ag_result_type(x->type, quantization),
                              (ag_size2d){p->output_height, p->output_width}, b->shape[1]);
 }
 
 ag_status ag_conv_gemm(const ag_tensor *x, const ag_tensor *b, const ag_tensor *bias,
                        const ag_convolution_parameters *p, const ag_activation *activation,
-                       const ag_tensor *out) {
+                       const ag_quantization *quantization, const ag_tensor *out) {
     ag_tensor expected;
-    AG_TRY(ag_conv_gemm_infer(x, b, p, &expected));
+    AG_TRY(ag_conv_gemm_infer(x, b, p, quantization, &expected));
     AG_TRY(ag_check_tensor("b", b, 0));
     int64_t tap = p->input_channels * b->strides[0];
     ag_tensor weight = {
@@ -90,7 +97,7 @@ ag_status ag_conv_gemm(const ag_tensor *x, const ag_tensor *b, const ag_tensor *
         {p->kernel_height, p->kernel_width, p->input_channels, b->shape[1]},
         {p->kernel_height > 1 ? p->kernel_width * tap : 0, tap, b->strides[0], b->strides[1]}};
     ag_conv2d_options options = ag_conv2d_defaults();
-    options.single_use = true;
+    options.single_use = true, options.quantization = quantization;
     options.sliding.stride = (ag_size2d){p->output_stride_h, p->output_stride_w};
     options.sliding.dilation = (ag_size2d){p->dilation_h, p->dilation_w};
     options.sliding.padding = (ag_padding2d){.top = p->padding_top, .left = p->padding_left};

@@ -42,7 +42,7 @@ ag_status ag_correlation_infer(const ag_tensor *a, const ag_tensor *b,
     AG_TRY(ag_correlation_attrs_check(attrs));
     AG_TRY(ag_check_image("a", a, layout));
     AG_TRY(ag_check_image("b", b, layout));
-    AG_TRY(ag_check_type("a", a, AG_FLOAT32));
+    AG_TRY(ag_check_numbers("a", a, false));
     AG_TRY(ag_check_type("b", b, a->type));
     AG_REQUIRE(
         a->rank == b->rank && !memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape),

@@ -1,5 +1,6 @@
 // A dense layer is a 1x1 convolution whose pixels are the rows of its input.
 #include "ops/layer.h"
+#include "ops/quantization.h"
 
 static ag_weights view(const ag_tensor *weight, const ag_conv2d_options *options) {
     (void)options;
@@ -15,7 +16,7 @@ static ag_status infer(const ag_layer *layer, const ag_tensor *x, ag_tensor *out
                "x has shape %s, but its last axis must be %" PRId64
                ", the rows of weight of shape %s",
                AG_SHAPE(x), layer->channels, AG_SHAPE(&layer->weight));
-    out->type = x->type, out->rank = x->rank;
+    out->type = ag_result_type(x->type, &layer->quantization), out->rank = x->rank;
     for (int64_t axis = 0; axis < x->rank; axis++) out->shape[axis] = x->shape[axis];
     out->shape[x->rank - 1] = layer->filters;
     return ag_describe_result(out, 0);
@@ -24,8 +25,10 @@ static ag_status infer(const ag_layer *layer, const ag_tensor *x, ag_tensor *out
 static const ag_layer_kind dense = {infer, view, NULL, true};
 
 ag_status ag_dense_create(const ag_tensor *weight, const ag_tensor *bias,
-                          const ag_activation *activation, ag_layer **layer) {
+                          const ag_activation *activation, const ag_quantization *quantization,
+                          ag_layer **layer) {
     ag_conv2d_options options = ag_conv2d_defaults();
+    options.quantization = quantization;
     if (activation) options.activation = *activation;
     AG_TRY(ag_check_layer(weight, 2, &options));
     return ag_new_layer(&dense, weight, bias, &options, (ag_size2d){1, 1}, false, layer);

@@ -1,13 +1,16 @@
 #include "ops/layer.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "conv/integer_filter.h"
 #include "ops/activation.h"
 #include "ops/plane.h"
+#include "ops/quantization.h"
 #include "runtime/cpu.h"
 #include "runtime/memory.h"
-#include "tensor/copy.h"
+
 #include "tensor/output.h"
 
 ag_conv2d_options ag_conv2d_defaults(void) {
@@ -21,7 +24,7 @@ ag_status ag_check_layer(const ag_tensor *weight, int64_t rank, const ag_conv2d_
     AG_TRY(ag_check_range("algorithm", options->algorithm, AG_AUTO, AG_DIRECT));
     AG_TRY(ag_check_range("groups", options->groups, 1, AG_MAX_BYTES));
     AG_TRY(ag_check_tensor("weight", weight, 0));
-    AG_TRY(ag_check_type("weight", weight, AG_FLOAT32));
+    AG_TRY(ag_check_numbers("weight", weight, true));
     AG_REQUIRE(weight->rank == rank, "weight has shape %s, but must have %" PRId64 " axes",
                AG_SHAPE(weight), rank);
     AG_REQUIRE(rank == 2 || ag_elements(weight), "weight has shape %s, but must not be empty",
@@ -29,10 +32,11 @@ ag_status ag_check_layer(const ag_tensor *weight, int64_t rank, const ag_conv2d_
     return AG_OK;
 }
 
-static ag_status check_bias(const ag_tensor *bias, int64_t filters) {
+static ag_status check_bias(const ag_tensor *bias, ag_type weight, int64_t filters) {
     if (!bias) return AG_OK;
-    return ag_check_like("bias", bias,
-                         &(ag_tensor){.type = AG_FLOAT32, .rank = 1, .shape = {filters}}, 0);
+    ag_tensor expected = {
+        .type = ag_is_byte(weight) ? AG_INT32 : weight, .rank = 1, .shape = {filters}};
+    return ag_check_like("bias", bias, &expected, 0);
 }
 
 ag_weights ag_group_weights(const ag_tensor *weight, const int axes[4], int grouped,
@@ -60,6 +64,11 @@ static ag_weights taps_of(const ag_part *part, ag_weights weights) {
 
 static ag_status pack_parts(ag_layer *layer, const ag_weights *weights, const ag_tensor *bias,
                             ag_size2d phases, bool reversed) {
+    const ag_quantization *quantization =
+        ag_is_byte(layer->weight.type) ? &layer->quantization : NULL;
+    ag_size2d stride = layer->options.sliding.stride, dilation = layer->options.sliding.dilation;
+    bool adjacent = reversed ? stride.width % dilation.width == 0
+                             : dilation.width == 1 && stride.width <= layer->kernel.width;
     for (int64_t i = 0; i < layer->part_count; i++) {
         ag_part *part = &layer->parts[i];
         int64_t y = i / phases.width, x = i % phases.width;
@@ -71,13 +80,12 @@ static ag_status pack_parts(ag_layer *layer, const ag_weights *weights, const ag
             part->tap_step = (ag_size2d){-phases.height, -phases.width};
         }
         ag_weights taps = taps_of(part, *weights);
-        AG_TRY(ag_filter_init(&part->filter, &taps, bias));
+        AG_TRY(ag_filter_init(&part->filter, &taps, bias, quantization, adjacent));
     }
-    ag_size2d stride = layer->options.sliding.stride;
     if (!reversed || layer->part_count == stride.height * stride.width) return AG_OK;
     layer->bias_only = &layer->parts[layer->part_count];
     ag_weights none = {.group.size = {1, 1, 0, layer->filters}, .groups = 1};
-    return ag_filter_init(&layer->bias_only->filter, &none, bias);
+    return ag_filter_init(&layer->bias_only->filter, &none, bias, quantization, false);
 }
 
 ag_status ag_new_layer(const ag_layer_kind *kind, const ag_tensor *weight, const ag_tensor *bias,
@@ -89,8 +97,11 @@ ag_status ag_new_layer(const ag_layer_kind *kind, const ag_tensor *weight, const
     ag_size2d kernel = {size[0], size[1]};
     ag_activation activation;
     AG_TRY(ag_check_window("the kernel size of weight", kernel));
-    AG_TRY(check_bias(bias, size[3] * weights.groups));
+    AG_TRY(check_bias(bias, weight->type, size[3] * weights.groups));
     AG_TRY(ag_resolve_activation(&options->activation, &activation));
+    ag_quantization quantization;
+    AG_TRY(ag_resolve_quantization(options->quantization, weight->type, size[3] * weights.groups,
+                                   &activation, &quantization));
 
     int64_t parts = ag_min(phases.height, kernel.height) * ag_min(phases.width, kernel.width);
     int64_t bytes = (int64_t)sizeof(ag_layer) + (parts + 1) * (int64_t)sizeof(ag_part);
@@ -98,6 +109,8 @@ ag_status ag_new_layer(const ag_layer_kind *kind, const ag_tensor *weight, const
     AG_TRY(ag_allocate(bytes, &memory));
     ag_layer *made = memset(memory, 0, (size_t)bytes);
     made->kind = kind, made->options = *options, made->options.activation = activation;
+    made->quantization = quantization, made->options.quantization = NULL;
+    made->padding_value = (float)quantization.input_zero_point;
     made->kernel = kernel, made->weight = *weight, made->part_count = parts;
     made->channels = size[2] * weights.groups, made->filters = size[3] * weights.groups;
     phases = (ag_size2d){ag_min(phases.height, kernel.height), ag_min(phases.width, kernel.width)};
@@ -118,14 +131,14 @@ void ag_layer_destroy(ag_layer *layer) {
 ag_status ag_layer_weights(const ag_layer *layer, const ag_tensor *weight, const ag_tensor *bias) {
     AG_REQUIRE_GIVEN(layer);
     AG_TRY(ag_check_like("weight", weight, &layer->weight, 0));
-    AG_TRY(check_bias(bias, layer->filters));
+    AG_TRY(check_bias(bias, weight->type, layer->filters));
     for (const ag_part *part = layer->parts; part < layer->parts + layer->part_count; part++) {
         ag_weights taps = taps_of(part, layer->kind->view(weight, &layer->options));
         ag_filter_unpack(&part->filter, &taps);
     }
     if (!bias) return AG_OK;
-    ag_copy(bias->data, (char *)layer->parts->filter.bias,
-            &(ag_loop){layer->filters, 4, bias->strides[0]}, 1, 4);
+    ag_image given = ag_last_axes(bias, 0), kept = ag_filter_bias(&layer->parts->filter);
+    ag_copy_image(&given, &kept);
     return AG_OK;
 }
 
@@ -144,7 +157,8 @@ ag_status ag_infer_image_layer(const ag_layer *layer, const ag_tensor *x, ag_dir
     ag_padding2d padding;
     AG_TRY(ag_fit_window(ag_plane_of(&in), layer->kernel, &layer->options.sliding, direction,
                          AG_FLOOR, &plane, &padding));
-    return ag_describe_image(out, x, layout, x->type, plane, layer->filters);
+    return ag_describe_image(out, x, layout, ag_result_type(x->type, &layer->quantization), plane,
+                             layer->filters);
 }
 
 ag_padding2d ag_layer_padding(const ag_layer *layer, const ag_image *in, ag_direction direction) {
@@ -160,23 +174,32 @@ ag_status ag_layer_infer(const ag_layer *layer, const ag_tensor *x, ag_tensor *o
     AG_REQUIRE_GIVEN(layer);
     AG_REQUIRE_GIVEN(out);
     AG_TRY(ag_check_shape("x", x, 0));
-    AG_TRY(ag_check_type("x", x, AG_FLOAT32));
+    AG_TRY(ag_check_factor("x", x, layer->weight.type));
     return layer->kind->infer(layer, x, out);
 }
 
-// For a layer over the last axis: the last four axes, at one position of those before them.
 static ag_image image_of(const ag_layer *layer, const ag_tensor *tensor, int64_t outer) {
-    if (!tensor || !layer->kind->over_last_axis) return ag_image_of(tensor, layer->options.layout);
-    ag_image image = {tensor->data, tensor->type, {1, 1, 1, 1}, {0}};
-    for (int64_t axis = tensor->rank - 1, to = AG_C; axis >= 0; axis--, to--) {
-        if (to >= 0) {
-            image.size[to] = tensor->shape[axis], image.stride[to] = tensor->strides[axis];
-        } else if (outer && image.data) {
-            image.data += outer % tensor->shape[axis] * tensor->strides[axis];
-            outer /= tensor->shape[axis];
-        }
-    }
-    return image;
+    return layer->kind->over_last_axis ? ag_last_axes(tensor, outer)
+                                       : ag_image_of(tensor, layer->options.layout);
+}
+
+// A clamp joins the bias in the kernel's registers; any other activation is a pass of its own.
+static void use_floats(const ag_layer *layer, ag_convolution *c) {
+    ag_activation activation = layer->options.activation;
+    bool clamps = activation.kind == AG_CLIP;
+    c->reads = c->writes = AG_FLOAT32, c->padding_value = layer->padding_value;
+    c->epilogue = (ag_epilogue){c->filter->bias, .low = clamps ? activation.low : -INFINITY,
+                                .high = clamps ? activation.high : INFINITY};
+    if (!clamps) c->activation = activation;
+}
+
+static void use_integers(const ag_layer *layer, ag_convolution *c) {
+    const ag_integer_filter *integer = &c->filter->integer;
+    c->reads = ag_cpu_bytes->input, c->writes = c->out.type;
+    c->padding_value = (float)ag_staged_value((int)layer->padding_value, c->in.type);
+    c->epilogue = ag_requantizing(&layer->quantization, &layer->options.activation, c->out.type);
+    c->epilogue.bias = (const char *)integer->biases[c->in.type == AG_UINT8];
+    c->epilogue.multipliers = integer->multipliers;
 }
 
 static bool plan_part(const ag_layer *layer, const ag_part *part, const ag_convolution *whole,
@@ -185,9 +208,10 @@ static bool plan_part(const ag_layer *layer, const ag_part *part, const ag_convo
     *c = *whole;
     c->filter = (ag_filter *)&part->filter;  // which guards its own cache of transformed weights
     c->stride = c->dilation = (ag_size2d){1, 1};
-    c->padding_value = layer->padding_value, c->activation = layer->options.activation;
+    c->filter->integer.pieces ? use_integers(layer, c) : use_floats(layer, c);
     if (part == layer->bias_only) {
-        c->in = c->out, c->in.size[AG_C] = 0;
+        c->in = ag_dense_image(c->in.data, c->reads,
+                               (int64_t[]){c->out.size[0], c->out.size[1], c->out.size[2], 0});
     } else if (layer->kind->place && !layer->kind->place(layer, part, c)) {
         return false;
     }
@@ -203,11 +227,9 @@ typedef struct layer_call {
 static ag_status compute(const void *context, const ag_tensor *out) {
     const layer_call *call = context;
     const ag_layer *layer = call->layer;
-    int64_t outer = 1;
-    for (int64_t axis = 0; axis < out->rank - AG_IMAGE_AXES; axis++) outer *= out->shape[axis];
     void *memory;
     AG_TRY(ag_scratch(AG_FOR_PLANS, (layer->part_count + 1) * (int64_t)sizeof(ag_plan), &memory));
-    for (int64_t index = 0; index < outer; index++) {
+    for (int64_t index = 0; index < ag_outer_count(out); index++) {
         ag_convolution whole = {.in = image_of(layer, call->x, index),
                                 .out = image_of(layer, out, index),
                                 .residual = image_of(layer, call->residual, index)};
@@ -224,6 +246,10 @@ static ag_status compute(const void *context, const ag_tensor *out) {
 
 ag_status ag_run_layer_as(const ag_layer *layer, const ag_tensor *x, const ag_tensor *residual,
                           const ag_tensor *expected, const ag_tensor *out) {
+    if (ag_is_byte(x->type)) {
+        AG_REQUIRE(!residual, "residual is for float layers, but x is %s", ag_type_name(x->type));
+        AG_TRY(ag_check_zero_points(&layer->quantization, x->type));
+    }
     if (residual) AG_TRY(ag_check_like("residual", residual, expected, 0));
     ag_call call = {compute, &(layer_call){layer, x, residual},
                     .inputs = {{"x", x}, {"residual", residual}}};

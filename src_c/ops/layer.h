@@ -20,7 +20,8 @@ typedef struct ag_layer_kind {
 
 struct ag_layer {
     const ag_layer_kind *kind;
-    ag_conv2d_options options;  // with the activation resolved
+    ag_conv2d_options options;     // with the activation resolved
+    ag_quantization quantization;  // whose lists are not kept
     float padding_value;
     ag_size2d kernel;
     int64_t channels, filters;  // of all groups

@@ -1,11 +1,12 @@
 // Matrix products whose operands are used once: shapes and broadcasting. conv/product.c computes.
 #include "conv/product.h"
+#include "ops/quantization.h"
 #include "tensor/output.h"
 
 static ag_status check_operand(const char *name, const ag_tensor *operand) {
     AG_TRY(ag_check_shape(name, operand, 0));
     AG_REQUIRE(operand->rank >= 1, "%s is a scalar, but must have at least one axis", name);
-    return ag_check_type(name, operand, AG_FLOAT32);
+    return ag_check_numbers(name, operand, true);
 }
 
 // The size of an axis counted from the end, where a missing one is 1.
@@ -21,6 +22,7 @@ ag_status ag_matmul_infer(const ag_tensor *a, const ag_tensor *b, ag_tensor *out
     AG_REQUIRE_GIVEN(out);
     AG_TRY(check_operand("a", a));
     AG_TRY(check_operand("b", b));
+    AG_TRY(ag_check_factor("b", b, a->type));
     int64_t depth = size_from_end(a, 1), b_rows = size_from_end(b, ag_min(b->rank, 2));
     AG_REQUIRE(depth == b_rows,
                "a of shape %s has %" PRId64 " columns, but b of shape %s has %" PRId64 " rows",
@@ -35,7 +37,7 @@ ag_status ag_matmul_infer(const ag_tensor *a, const ag_tensor *b, ag_tensor *out
     }
     if (a->rank > 1) out->shape[rank++] = size_from_end(a, 2);
     if (b->rank > 1) out->shape[rank++] = size_from_end(b, 1);
-    out->type = a->type, out->rank = rank;
+    out->type = ag_result_type(a->type, NULL), out->rank = rank;
     return ag_describe_result(out, 0);
 }
 
@@ -43,6 +45,32 @@ static ag_image matrix(const ag_tensor *tensor, int64_t rows, int64_t row_stride
                        int64_t column_stride) {
     return (ag_image){
         tensor->data, tensor->type, {1, 1, rows, columns}, {0, 0, row_stride, column_stride}};
+}
+
+static ag_tensor tensor_of(const ag_image *matrix, int64_t offset) {
+    return (ag_tensor){matrix->data ? matrix->data + offset : NULL,
+                       matrix->type,
+                       2,
+                       {matrix->size[AG_W], matrix->size[AG_C]},
+                       {matrix->stride[AG_W], matrix->stride[AG_C]}};
+}
+
+// Integer kernels need packed weights, so each B becomes a dense layer.
+static ag_status multiply_integers(ag_product *product) {
+    ag_join_batch(product);
+    for (int64_t n = 0; n < ag_batch_size(product); n++) {
+        int64_t offsets[AG_OPERANDS];
+        ag_batch_offsets(product, n, offsets);
+        ag_tensor operands[AG_ADDEND];
+        for (int i = 0; i < AG_ADDEND; i++)
+            operands[i] = tensor_of(&product->matrices[i], offsets[i]);
+        ag_layer *layer;
+        AG_TRY(ag_dense_create(&operands[AG_B], NULL, NULL, NULL, &layer));
+        ag_status status = ag_layer_run(layer, &operands[AG_A], NULL, &operands[AG_OUT]);
+        ag_layer_destroy(layer);
+        AG_TRY(status);
+    }
+    return AG_OK;
 }
 
 typedef struct gemm_call {
@@ -75,13 +103,14 @@ static ag_status compute(const void *context, const ag_tensor *out) {
             {stride_from_end(a, back + 2), stride_from_end(b, back + 2),
              stride_from_end(out, back + own), stride_from_end(results[1], back + own)}};
     }
-    return ag_compute_product(&product);
+    return ag_is_byte(a->type) ? multiply_integers(&product) : ag_compute_product(&product);
 }
 
 ag_status ag_gemm(const ag_tensor *a, const ag_tensor *b, const ag_tensor *c, float alpha,
                   float beta, const ag_tensor *out) {
     ag_tensor expected;
     AG_TRY(ag_matmul_infer(a, b, &expected));
+    if (c || alpha != 1) AG_TRY(ag_check_numbers("with alpha or c, a", a, false));
     if (c) {
         AG_TRY(ag_check_shape("c", c, 0));
         AG_TRY(ag_check_type("c", c, expected.type));
@@ -95,7 +124,8 @@ ag_status ag_gemm(const ag_tensor *a, const ag_tensor *b, const ag_tensor *c, fl
     }
     if (beta == 0) c = NULL;
     ag_call call = {compute, &(gemm_call){a, b, c, alpha, beta},
-                    .inputs = {{"a", a}, {"b", b}, {"c", c}}};
+                    .inputs = {{"a", a}, {"b", b}, {"c", c}},
+                    .fails_late = expected.type == AG_INT32 && b->rank > 2};
     return ag_produce(&call, &expected, out);
 }
 

@@ -1,5 +1,7 @@
 // Pooling. A window is separable: one pass down the rows and one across cost k + k steps, not k *
 // k.
+#include <string.h>
+
 #include "ops/plane.h"
 #include "ops/pooling.h"
 #include "runtime/cpu.h"
@@ -49,7 +51,8 @@ static ag_status infer(pooling *pool, ag_tensor *out) {
     const ag_pool2d_attributes *attributes = pool->attributes;
     AG_TRY(ag_pool2d_attributes_check(attributes));
     AG_TRY(ag_check_image("x", pool->input, pool->layout));
-    AG_TRY(ag_check_type("x", pool->input, AG_FLOAT32));
+    AG_TRY(ag_check_numbers(attributes->pool_type == AG_POOL_L2 ? "for L2 pooling, x" : "x",
+                            pool->input, attributes->pool_type != AG_POOL_L2));
     pool->in = ag_image_of(pool->input, pool->layout);
     ag_size2d plane = ag_plane_of(&pool->in), result;
     ag_size2d window = attributes->global ? plane : attributes->pool_size;
@@ -103,16 +106,19 @@ static void pool_across(const pooling *pool, const ag_box *box, ag_reduce_args a
         args.pixels.count = args.taps == span->taps ? whole_end - x : 1;
         args.from = row + (ag_position(span, x, taps.first) - left) * pixel_bytes;
         args.to = out + (x - first) * args.pixels.to_stride;
-        args.scale =
-            1 / (float)(rows_counted * counted(pool, span, x, taps, width + pool->padding.right));
+        ag_divide_by(&args,
+                     rows_counted * counted(pool, span, x, taps, width + pool->padding.right),
+                     pool->in.type);
         ag_reduce(&args);
     }
 }
 
 static bool slides(const pooling *pool) {
     const ag_span *x = &pool->x;
-    return pool->attributes->pool_type != AG_POOL_L2 && x->taps > 1 && x->taps <= AG_SLIDE_TAPS &&
-           x->stride <= 2 && x->dilation == 1 && pool->y.taps <= 2 * AG_SLIDE_TAPS &&
+    ag_pooling_type type = pool->attributes->pool_type;
+    return (type == AG_POOL_MAX || (type == AG_POOL_AVG && ag_is_float(pool->in.type))) &&
+           x->taps > 1 && x->taps <= AG_SLIDE_TAPS && x->stride <= 2 && x->dilation == 1 &&
+           pool->y.taps <= 2 * AG_SLIDE_TAPS &&
            pool->in.size[AG_C] * 2 >
                ag_cpu->lanes;  // two passes fill vectors with few channels too
 }
@@ -174,6 +180,32 @@ static void pool_block(const void *context, int64_t task, char *scratch) {
     ag_close_sink(&sink, NULL);
 }
 
+// float32 holds the mean of a few bytes exactly enough to round it; this takes larger windows.
+static void average_bytes(const void *context, int64_t task, char *scratch) {
+    const pooling *pool = context;
+    const ag_image *in = &pool->in;
+    ag_box box = ag_block(&pool->grid, task);
+    int64_t y = box.first[AG_H], x = box.first[AG_W],
+            *sums = memset(scratch, 0, (size_t)in->size[AG_C] * 8);
+    ag_range rows = ag_taps_within(&pool->y, y, in->size[AG_H]),
+             columns = ag_taps_within(&pool->x, x, in->size[AG_W]);
+    for (int64_t i = rows.first; i < rows.end; i++) {
+        for (int64_t j = columns.first; j < columns.end; j++) {
+            const char *pixel = ag_pixel(in, box.first[AG_N], ag_position(&pool->y, y, i),
+                                         ag_position(&pool->x, x, j));
+            for (int64_t c = 0; c < in->size[AG_C]; c++)
+                sums[c] += ag_read_byte(pixel + c * in->stride[AG_C], in->type);
+        }
+    }
+    int64_t count = counted(pool, &pool->y, y, rows, in->size[AG_H] + pool->padding.bottom) *
+                    counted(pool, &pool->x, x, columns, in->size[AG_W] + pool->padding.right);
+    char *to = ag_pixel(&pool->out, box.first[AG_N], y, x);
+    for (int64_t c = 0; c < in->size[AG_C]; c++) {
+        int64_t mean = ag_floor_div(sums[c], count), rest = sums[c] - mean * count;
+        to[c * pool->out.stride[AG_C]] = (char)(mean + (2 * rest + (mean & 1) > count));
+    }
+}
+
 static int64_t most_covered(ag_span span, int64_t count, int64_t size) {
     span.count = count;
     return ag_min(ag_span_extent(&span), size);
@@ -182,6 +214,13 @@ static int64_t most_covered(ag_span span, int64_t count, int64_t size) {
 static ag_status compute(const void *context, const ag_tensor *out) {
     pooling pool = *(const pooling *)context;
     pool.out = ag_image_of(out, pool.layout);
+    if (ag_is_byte(out->type) && pool.attributes->pool_type == AG_POOL_AVG &&
+        pool.y.taps * pool.x.taps > AG_MOST_AVERAGED_BYTES) {
+        pool.grid = ag_one_block(pool.out.size);
+        pool.grid.block[AG_N] = pool.grid.block[AG_H] = pool.grid.block[AG_W] = 1;
+        return ag_run(&(ag_job){average_bytes, &pool, ag_blocks(&pool.grid), pool.in.size[AG_C] * 8,
+                                ag_get_num_threads()});
+    }
     if (pool.attributes->global)
         return ag_pool_globally(&pool.in, pool.attributes->pool_type, &pool.out);
     const ag_span *y = &pool.y, *x = &pool.x;
@@ -191,7 +230,8 @@ static ag_status compute(const void *context, const ag_tensor *out) {
     *grid = ag_one_block(pool.out.size);
     // The row between the two passes stays in L1, and is a few windows wide so that little repeats.
     int64_t window = most_covered(*x, 1, size[AG_W]), floats = AG_L1_BUDGET / 4;
-    ag_limit(grid, AG_C, staged ? 16 : ag_max(floats / (4 * window), 64), 16);
+    ag_limit(grid, AG_C,
+             !ag_is_usable(&pool.in, pool.in.type) ? 16 : ag_max(floats / (4 * window), 64), 16);
     ag_limit(grid, AG_W, ag_max(floats / grid->block[AG_C], 4 * window) / x->stride, 1);
     int64_t row_bytes = most_covered(*x, grid->block[AG_W], size[AG_W]) * grid->block[AG_C] * 4;
     if (staged) {

@@ -106,7 +106,8 @@ static void pool_block(const void *context, int64_t task, char *scratch) {
         ag_sink sink = ag_open_sink(&out, NULL, AG_FLOAT32, scratch);
         ag_reduce_args last = ag_pooling_step(pool->type, true);
         last.from = (char *)sums[top], last.to = sink.image.data, last.channels = total.width;
-        last.pixels.count = last.taps = 1, last.scale = 1 / (float)ag_pixels(in.size);
+        last.pixels.count = last.taps = 1;
+        ag_divide_by(&last, ag_pixels(in.size), in.type);
         ag_cpu->reduce(&last);
         ag_close_sink(&sink, NULL);
     }

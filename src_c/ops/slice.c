@@ -67,8 +67,9 @@ ag_status ag_slice(const ag_tensor *x, const ag_slice_parameters *parameters,
     ag_tensor expected;
     AG_TRY(ag_slice_infer(x, parameters, &expected));
     return ag_produce(
-        &(ag_call){take, &(slicing){x, parameters}, {{"x", x}}, parameters->item_bytes}, &expected,
-        out);
+        &(ag_call){
+            take, &(slicing){x, parameters}, {{"x", x}}, .item_bytes = parameters->item_bytes},
+        &expected, out);
 }
 
 static ag_status scatter(const void *context, const ag_tensor *out) {
@@ -90,7 +91,9 @@ ag_status ag_slice_grad(const ag_tensor *grad, const ag_slice_parameters *parame
     AG_TRY(ag_slice_infer(out, parameters, &slice));
     AG_TRY(ag_check_like("grad", grad, &slice, parameters->item_bytes));
     AG_TRY(ag_describe_result(&expected, parameters->item_bytes));
-    return ag_produce(
-        &(ag_call){scatter, &(slicing){grad, parameters}, {{"grad", grad}}, parameters->item_bytes},
-        &expected, out);
+    return ag_produce(&(ag_call){scatter,
+                                 &(slicing){grad, parameters},
+                                 {{"grad", grad}},
+                                 .item_bytes = parameters->item_bytes},
+                      &expected, out);
 }

@@ -72,7 +72,9 @@ INLINE void vec_store_halves(void *to, vec x, int count) {
     move_first(to, &halves, 2 * count, 16);
 }
 
-INLINE ivec ivec_dot_shorts(ivec a, ivec b) { return (ivec)_mm256_madd_epi16((__m256i)a, (__m256i)b); }
+INLINE ivec ivec_dot_shorts(ivec a, ivec b) {
+    return (ivec)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+}
 
 INLINE ivec ivec_load_bytes(const void *from, int count) {
     int64_t bytes = 0;
@@ -83,7 +85,8 @@ INLINE ivec ivec_load_bytes(const void *from, int count) {
 INLINE void ivec_store_bytes(void *to, const ivec *x, int vectors, int count, int offset) {
     EACH (v, vectors) {
         __m256i lows = _mm256_shuffle_epi8((__m256i)(x[v] + offset), _mm256_set1_epi32(0x0C080400));
-        int64_t bytes = _mm_cvtsi128_si64(_mm_unpacklo_epi32(_mm256_castsi256_si128(lows), _mm256_extracti128_si256(lows, 1)));
+        int64_t bytes = _mm_cvtsi128_si64(
+            _mm_unpacklo_epi32(_mm256_castsi256_si128(lows), _mm256_extracti128_si256(lows, 1)));
         move_first((char *)to + 8 * v, &bytes, v == vectors - 1 ? count : 8, 8);
     }
 }

@@ -65,7 +65,9 @@ INLINE void vec_store_halves(void *to, vec x, int count) {
     _mm256_mask_storeu_epi16(to, first_lanes(count), _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
 
-INLINE ivec ivec_dot_shorts(ivec a, ivec b) { return (ivec)_mm512_madd_epi16((__m512i)a, (__m512i)b); }
+INLINE ivec ivec_dot_shorts(ivec a, ivec b) {
+    return (ivec)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+}
 
 INLINE ivec ivec_load_bytes(const void *from, int count) {
     return (ivec)_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(first_lanes(count), from));
@@ -73,8 +75,10 @@ INLINE ivec ivec_load_bytes(const void *from, int count) {
 
 INLINE void ivec_store_bytes(void *to, const ivec *x, int vectors, int count, int offset) {
     EACH (v, vectors) {
-        __m128i bytes = _mm_add_epi8(_mm512_cvtepi32_epi8((__m512i)x[v]), _mm_set1_epi8((char)offset));
-        _mm_mask_storeu_epi8((char *)to + 16 * v, first_lanes(v == vectors - 1 ? count : 16), bytes);
+        __m128i bytes =
+            _mm_add_epi8(_mm512_cvtepi32_epi8((__m512i)x[v]), _mm_set1_epi8((char)offset));
+        _mm_mask_storeu_epi8((char *)to + 16 * v, first_lanes(v == vectors - 1 ? count : 16),
+                             bytes);
     }
 }
 

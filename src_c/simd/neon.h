@@ -55,7 +55,6 @@ INLINE vec vec_reciprocal(vec x) {
     return estimate * vrecpsq_f32(x, estimate);
 }
 
-
 INLINE float vec_sum(vec x) { return vaddvq_f32(x); }
 INLINE floats4 vec_sum4(const vec x[4]) {
     return (floats4)vpaddq_f32(vpaddq_f32(x[0], x[1]), vpaddq_f32(x[2], x[3]));

@@ -20,14 +20,18 @@ INLINE ivec ivec_dot(ivec sum, ivec x, ivec weights) {
 
 INLINE ivec ivec_dot_lane(ivec sum, ivec weights, quad x, int lane) {
     int16x8_t pairs = (int16x8_t)x;
-    return add_pairs(sum, (int8x8_t)vdup_n_s16(pairs[2 * lane]), (int8x16_t)vdupq_n_s16(pairs[2 * lane + 1]), (int8x16_t)weights);
+    return add_pairs(sum, (int8x8_t)vdup_n_s16(pairs[2 * lane]),
+                     (int8x16_t)vdupq_n_s16(pairs[2 * lane + 1]), (int8x16_t)weights);
 }
 
 INLINE void ivec_interleave(ivec words[4], const char *const rows[4]) {
-    uint8x16x2_t first = vzipq_u8(vld1q_u8((const uint8_t *)rows[0]), vld1q_u8((const uint8_t *)rows[1]));
-    uint8x16x2_t last = vzipq_u8(vld1q_u8((const uint8_t *)rows[2]), vld1q_u8((const uint8_t *)rows[3]));
+    uint8x16x2_t first =
+        vzipq_u8(vld1q_u8((const uint8_t *)rows[0]), vld1q_u8((const uint8_t *)rows[1]));
+    uint8x16x2_t last =
+        vzipq_u8(vld1q_u8((const uint8_t *)rows[2]), vld1q_u8((const uint8_t *)rows[3]));
     EACH (half, 2) {
         words[2 * half] = (ivec)vzip1q_u64((uint64x2_t)first.val[half], (uint64x2_t)last.val[half]);
-        words[2 * half + 1] = (ivec)vzip2q_u64((uint64x2_t)first.val[half], (uint64x2_t)last.val[half]);
+        words[2 * half + 1] =
+            (ivec)vzip2q_u64((uint64x2_t)first.val[half], (uint64x2_t)last.val[half]);
     }
 }

@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdint.h>
 
-
 #include "simd/compiler.h"
 
 enum { LANES = 1, REGISTERS = 16 };
@@ -32,8 +31,20 @@ INLINE vec vec_at_most(vec x, vec high) { return high < x ? high : x; }
 // The same bits as 32-bit integers, on which C's operators work too, and back.
 typedef int32_t ivec;
 
-INLINE ivec vec_bits(vec x) { return (union { vec real; ivec bits; }){x}.bits; }
-INLINE vec vec_of_bits(ivec x) { return (union { ivec bits; vec real; }){x}.real; }
+INLINE ivec vec_bits(vec x) {
+    return (union {
+               vec real;
+               ivec bits;
+           }){x}
+        .bits;
+}
+INLINE vec vec_of_bits(ivec x) {
+    return (union {
+               ivec bits;
+               vec real;
+           }){x}
+        .real;
+}
 // Moves the lowest bits of each lane into its exponent.
 INLINE vec vec_bits_to_exponent(vec x) { return vec_of_bits((ivec)((uint32_t)vec_bits(x) << 23)); }
 
@@ -46,7 +57,8 @@ INLINE void vec_transpose(vec rows[LANES]) { (void)rows; }
 INLINE vec vec_load_halves(const void *from, int count) {
     uint32_t half = ((void)count, *(const uint16_t *)from), bits = (half & 0x7FFF) << 13;
     // Multiplying moves the exponent's bias, and normalises what was subnormal.
-    float size = bits >= 0x7C00 << 13 ? vec_of_bits((ivec)(bits | 0x7F800000)) : vec_of_bits((ivec)bits) * 0x1p112f;
+    float size = bits >= 0x7C00 << 13 ? vec_of_bits((ivec)(bits | 0x7F800000))
+                                      : vec_of_bits((ivec)bits) * 0x1p112f;
     return half & 0x8000 ? -size : size;
 }
 
@@ -64,7 +76,9 @@ INLINE void vec_store_halves(void *to, vec x, int count) {
 }
 
 INLINE vec vec_of_integers(ivec x) { return (float)x; }
-INLINE ivec ivec_load_bytes(const void *from, int count) { return (void)count, *(const uint8_t *)from; }
+INLINE ivec ivec_load_bytes(const void *from, int count) {
+    return (void)count, *(const uint8_t *)from;
+}
 // Stores the low byte of each lane plus `offset`, for up to four vectors; `count` is of the last.
 INLINE void ivec_store_bytes(void *to, const ivec *x, int vectors, int count, int offset) {
     (void)count;

@@ -10,9 +10,7 @@
 
 enum { MEMCPY_BYTES = 2048 };  // from here on, the C library's copy is worth its call
 
-// Sorts loops innermost first, by the destination, and joins those that continue one another.
-// Returns how many are left, or -1 if there is nothing to copy.
-static int64_t simplify(ag_loop *loops, int64_t count) {
+int64_t ag_simplify_loops(ag_loop *loops, int64_t count) {
     int64_t sorted = 0, joined = 0;
     for (int64_t i = 0; i < count; i++) {
         ag_loop loop = loops[i];
@@ -97,14 +95,20 @@ static void copy_nested(char *to, const char *from, const copy_plan *plan, int64
     }
 }
 
-static void clear_nested(char *to, const ag_loop *loops, int64_t count, int64_t item_bytes) {
+static void fill_nested(char *to, int byte, const ag_loop *loops, int64_t count,
+                        int64_t item_bytes) {
     if (count == 0 || (count == 1 && loops->to_stride == item_bytes)) {
-        memset(to, 0, (size_t)(item_bytes * (count ? loops->count : 1)));
+        memset(to, byte, (size_t)(item_bytes * (count ? loops->count : 1)));
         return;
     }
     for (int64_t i = 0; i < loops[count - 1].count; i++) {
-        clear_nested(to + i * loops[count - 1].to_stride, loops, count - 1, item_bytes);
+        fill_nested(to + i * loops[count - 1].to_stride, byte, loops, count - 1, item_bytes);
     }
+}
+
+void ag_fill(char *to, int byte, ag_loop *loops, int64_t count, int64_t item_bytes) {
+    count = ag_simplify_loops(loops, count);
+    if (count >= 0) fill_nested(to, byte, loops, count, item_bytes);
 }
 
 static void swap(ag_loop *a, ag_loop *b) {
@@ -113,12 +117,9 @@ static void swap(ag_loop *a, ag_loop *b) {
 }
 
 void ag_copy(char *to, const char *from, ag_loop *loops, int64_t count, int64_t item_bytes) {
-    count = simplify(loops, count);
+    count = ag_simplify_loops(loops, count);
     if (count < 0) return;
-    if (!from) {
-        clear_nested(to, loops, count, item_bytes);
-        return;
-    }
+
     if (count && loops->to_stride == item_bytes && loops->from_stride == item_bytes) {
         item_bytes *= loops->count, loops++, count--;
     }
@@ -155,9 +156,10 @@ static void copy_part(const void *context, int64_t task, char *scratch) {
     memcpy(loops, copy->loops, (size_t)copy->count * sizeof *loops);
     int64_t first = task * copy->part;
     split->count = ag_min(copy->part, split->count - first);
-    ag_copy(copy->to + first * split->to_stride,
-            copy->from ? copy->from + first * split->from_stride : NULL, loops, copy->count,
-            copy->item_bytes);
+    char *to = copy->to + first * split->to_stride;
+    copy->from
+        ? ag_copy(to, copy->from + first * split->from_stride, loops, copy->count, copy->item_bytes)
+        : ag_fill(to, 0, loops, copy->count, copy->item_bytes);
 }
 
 ag_status ag_copy_tensor(const ag_tensor *to, const ag_tensor *from, int64_t item_bytes) {
@@ -168,7 +170,7 @@ ag_status ag_copy_tensor(const ag_tensor *to, const ag_tensor *from, int64_t ite
         copy.loops[axis] =
             (ag_loop){to->shape[axis], from ? from->strides[axis] : 0, to->strides[axis]};
     }
-    copy.count = simplify(copy.loops, to->rank);
+    copy.count = ag_simplify_loops(copy.loops, to->rank);
     if (copy.count < 0) return AG_OK;
     if (copy.count == 0) copy.loops[copy.count++] = (ag_loop){.count = 1};
     int64_t threads = ag_threads_for((double)(ag_elements(to) * copy.item_bytes) / 8);

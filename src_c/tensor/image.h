@@ -1,6 +1,7 @@
 // A batch of images in any layout, seen as NHWC. Matrices are images one row high.
 #pragma once
 
+#include "kernels/table.h"
 #include "tensor/tensor.h"
 
 enum { AG_N, AG_H, AG_W, AG_C, AG_IMAGE_AXES };
@@ -20,6 +21,9 @@ typedef struct ag_box {
 ag_status ag_check_image(const char *name, const ag_tensor *tensor, ag_layout layout);
 // Of a tensor that passed that check, or of NULL.
 ag_image ag_image_of(const ag_tensor *tensor, ag_layout layout);
+// The last four axes of any tensor, or of NULL, at one of the positions of the axes before them.
+ag_image ag_last_axes(const ag_tensor *tensor, int64_t outer);
+int64_t ag_outer_count(const ag_tensor *tensor);
 // Describes a result with the rank, layout and batch of `like`.
 ag_status ag_describe_image(ag_tensor *result, const ag_tensor *like, ag_layout layout,
                             ag_type type, ag_size2d plane, int64_t channels);
@@ -63,16 +67,23 @@ static inline ag_image ag_dense_image(char *data, ag_type type, const int64_t si
     return image;
 }
 
-// Kernels can use the image where it lies: it has this type, is aligned, and has adjacent channels.
-static inline bool ag_is_usable(const ag_image *image, ag_type type) {
-    int64_t bytes = ag_type_bytes(type), strides = image->stride[AG_N] | image->stride[AG_H];
-    uint64_t low_bits = (uintptr_t)image->data | (uint64_t)(strides | image->stride[AG_W]);
-    return image->type == type && !(low_bits & (uint64_t)(bytes - 1)) &&
-           (image->stride[AG_C] == bytes || image->size[AG_C] == 1);
+static inline bool ag_is_aligned(const ag_image *image) {
+    const int64_t *stride = image->stride;
+    uint64_t bits =
+        (uintptr_t)image->data | (uint64_t)(stride[0] | stride[1] | stride[2] | stride[3]);
+    return !(bits & (uint64_t)(ag_type_bytes(image->type) - 1));
 }
 
-// Copies an image of the same size, on this thread.
+// Kernels can use the image where it lies: it has this type, is aligned, and has adjacent channels.
+static inline bool ag_is_usable(const ag_image *image, ag_type type) {
+    return image->type == type && ag_is_aligned(image) &&
+           (image->stride[AG_C] == ag_type_bytes(type) || image->size[AG_C] == 1);
+}
+
+// Both take images of one size, work on this thread, and convert as the `convert` kernel does.
 void ag_copy_image(const ag_image *to, const ag_image *from);
+void ag_convert_image(const ag_image *to, const ag_image *from, ag_scaling scaling);
+// For an image of float32 or of bytes.
 void ag_fill_image(const ag_image *image, float value);
 // Joins N and H into W as far as the strides of all `count` images allow.
 void ag_join_rows(ag_image *const *images, int count);

@@ -16,6 +16,7 @@ typedef struct ag_call {
     const void *context;
     ag_input inputs[3];
     int64_t item_bytes;
+    bool fails_late;  // `compute` may fail after it has written some of the output
 } ag_call;
 
 // Checks the inputs' memory, and `out` against `expected`. Then computes: straight into `out`, or

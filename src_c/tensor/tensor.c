@@ -63,6 +63,18 @@ ag_status ag_check_type(const char *name, const ag_tensor *tensor, ag_type type)
                    ag_type_name(tensor->type), ag_type_name(type), ag_type_name(type));
 }
 
+ag_status ag_check_numbers(const char *name, const ag_tensor *tensor, bool or_bytes) {
+    if (ag_is_float(tensor->type) || (or_bytes && ag_is_byte(tensor->type))) return AG_OK;
+    return ag_fail(
+        AG_INVALID_TYPE, "%s is %s, but must be float32%s: cast it with astype(numpy.float32)",
+        name, ag_type_name(tensor->type), or_bytes ? ", float16, int8 or uint8" : " or float16");
+}
+
+ag_status ag_check_factor(const char *name, const ag_tensor *tensor, ag_type partner) {
+    return ag_is_byte(tensor->type) && ag_is_byte(partner) ? AG_OK
+                                                           : ag_check_type(name, tensor, partner);
+}
+
 ag_status ag_check_like(const char *name, const ag_tensor *tensor, const ag_tensor *expected,
                         int64_t item_bytes) {
     AG_TRY(ag_check_tensor(name, tensor, item_bytes));

@@ -87,7 +87,7 @@ static void test_matrix_products(void) {
     SUCCEEDS(ag_gemm(&a, &b, &bias, 1, 1, &out));
     EXPECT(close_to(&out, &expected));
     ag_layer *layer;
-    SUCCEEDS(ag_dense_create(&b, &bias, NULL, &layer));
+    SUCCEEDS(ag_dense_create(&b, &bias, NULL, NULL, &layer));
     out = run_and_destroy(layer, &a);
     EXPECT(close_to(&out, &expected));
 }

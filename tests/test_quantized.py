@@ -1,0 +1,199 @@
+"""int8 and uint8: every result is the same bits as the definition gives."""
+
+import pickle
+from functools import partial
+
+import numpy as np
+import pytest
+
+import armgemm as ag
+import cases
+import random_cases
+import reference
+import views
+from catalogue import LARGE
+from support import assert_same_bits, trials
+
+pytestmark = pytest.mark.kernels
+BYTES = [np.int8, np.uint8]
+
+
+def integers(draw, shape, dtype, low=None, high=None):
+    """Over the whole range by default, with the two extremes far more often than by chance."""
+    info, random = np.iinfo(dtype), np.random.default_rng(draw.getrandbits(32))
+    low, high = info.min if low is None else low, info.max if high is None else high
+    return random.integers(low - 20, high + 20, shape).clip(low, high).astype(dtype)
+
+
+def requantize(sums, q, dtype, activation=None, axis=-1):
+    if q.output_scale is None:
+        return np.maximum(sums, 0 if activation else -np.inf).astype(np.int32)
+    scale, info = np.float32(q.output_scale), np.iinfo(dtype)
+    multiplier = np.float32(q.input_scale) * np.float32(q.weight_scale) / scale
+    y = np.rint(np.moveaxis(sums, axis, -1).astype(np.float32) * multiplier)
+    named = {None: (-np.inf, np.inf), "relu": (0, np.inf), "relu6": (0, 6)}
+    y = y.clip(*np.rint(np.float32(named.get(activation) or activation[1:]) / scale))
+    y = (y.astype(float) + q.output_zero_point).clip(info.min, info.max)
+    return np.moveaxis(y, -1, axis).astype(dtype)
+
+
+def quantized(draw, case, layout="NHWC", transposed=False):
+    """A float case's geometry on integers: its layer, its input and the expected result."""
+    shape, options = case.operands["weight"].shape, case.reference.keywords
+    kind, weight_kind = draw.choice(BYTES), draw.choice(BYTES)
+    filters = case.exact().shape[-1 if layout == "NHWC" else -3]
+    x, bias = integers(draw, case.input.shape, kind), integers(draw, filters, np.int32, -9999, 9999)
+    weight, middle = integers(draw, shape, weight_kind), np.iinfo(weight_kind).min + 128
+    zero_point = draw.choice([middle, middle, integers(draw, (), weight_kind).item()])
+    if draw.flag():
+        weight = weight.clip(middle - 127, None)
+    centred = weight.astype(float) - zero_point
+    if not transposed and draw.random() < 0.2:
+        zero_point = integers(draw, filters, weight_kind)
+        centred = weight - zero_point.astype(float).reshape(-1, *[1] * 3 * (layout == "NCHW"))
+    typical = 100 * (weight.size / filters) ** 0.5
+    q = ag.Quantization(
+        input_scale=0.05,
+        input_zero_point=integers(draw, (), kind).item(),
+        weight_scale=draw.choice([0.5, 2 ** draw.array(filters)]) / typical,
+        weight_zero_point=zero_point,
+        output_scale=draw.choice([0.05, 0.07, 0.1, None]),
+        output_zero_point=integers(draw, (), kind).item(),
+    )
+    activation = draw.choice([None, "relu", *["relu6", ("clip", -1.3, 2.1)] * bool(q.output_scale)])
+    sums = case.reference(x=x - np.float64(q.input_zero_point), weight=centred, bias=bias)
+    make = ag.ConvTranspose2d if transposed else ag.Conv2d
+    options = {name: value for name, value in options.items() if name != "transposed"}
+    layer = make(weight, bias, activation=activation, quantization=q, **options)
+    return layer, x, requantize(sums, q, kind, activation, -1 if layout == "NHWC" else -3)
+
+
+@trials(16)
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("grouping", ["dense", "grouped", "depthwise"])
+def test_convolution_between_guard_pages(draw, layout, grouping, transposed, trial):
+    case = random_cases.conv(draw, layout, grouping, transposed)
+    layer, x, expected = quantized(draw, case, layout, transposed)
+    for at_end in (False, True):
+        out = views.guarded(np.zeros_like(expected), at_end)
+        assert_same_bits(layer(views.guarded(x, at_end), out=out), expected)
+    assert_same_bits(pickle.loads(pickle.dumps(layer))(draw.choice(views.STRIDED)(x)), expected)
+
+
+@pytest.mark.parametrize("name", ["stem", "direct", "depthwise", "winograd"])
+def test_large_inputs(draw, name):
+    layer, x, expected = quantized(draw, LARGE[name](draw))
+    assert_same_bits(layer(x), expected)
+
+
+@trials(20)
+def test_matmul(draw, trial):
+    shapes = [array.shape for array in random_cases.matmul(draw).operands.values()]
+    a, b = (integers(draw, (*draw.choice([(), (2,)]), *s), draw.choice(BYTES)) for s in shapes)
+    assert_same_bits(ag.matmul(a, b), reference.gemm(a, b).astype(np.int32))
+
+
+@pytest.mark.parametrize("x", [np.int8(-128), np.int8(127), np.uint8(255)])
+@pytest.mark.parametrize("w", [np.int8(-128), np.int8(-127), np.int8(127), np.uint8(255)])
+def test_extremes_do_not_wrap(x, w):
+    product = int(x) * int(w)
+    assert (ag.matmul(np.full((7, 1001), x), np.full((1001, 19), w)) == 1001 * product).all()
+    depthwise = ag.conv2d(np.full((6, 15, 19), x), np.full((5, 5, 1, 19), w), groups=19)
+    assert (depthwise == 25 * product).all()
+
+
+@pytest.mark.parametrize("zero_point", [0, 1, -128])
+@pytest.mark.parametrize("multiplier", [0.5, 0.25, 1, 3, 1e30])
+def test_ties_and_saturation(multiplier, zero_point):
+    q = ag.Quantization(
+        input_scale=1,
+        input_zero_point=0,
+        weight_scale=multiplier,
+        output_scale=1,
+        output_zero_point=zero_point,
+    )
+    x, weight = np.arange(-128, 128).astype(np.int8)[:, None], np.int8([[1, -1, 2, 3, 127]])
+    expected = requantize(reference.gemm(x, weight), q, np.int8)
+    assert_same_bits(ag.Dense(weight, quantization=q)(x), expected)
+
+
+@trials(12)
+def test_conv_gemm_multiplies_the_padding_value(draw, trial):
+    kind = draw.choice(BYTES)
+    padding = integers(draw, (), kind).item()
+    case = cases.conv_gemm(
+        draw, (2, 5, 6, 3), (3, 3), 5, (6, 7), start_pads=(2, 1), padding_value=padding, bias=False
+    )
+    x, b = integers(draw, case.input.shape, kind), integers(draw, (27, 5), np.int8)
+    assert_same_bits(case.run(x=x, b=b), case.reference(x=x, b=b).astype(np.int32))
+
+
+@trials(12)
+@pytest.mark.parametrize("kind", ["MAX", "AVG"])
+def test_pooling(draw, layout, kind, trial):
+    windowed = random_cases.pool(draw, layout, kind)
+    for case in windowed, cases.global_pool(draw, (2, *draw.pair(1, 9), 21), kind, layout):
+        x = integers(draw, case.input.shape, draw.choice(BYTES))
+        expected = np.rint(case.reference(x=x)).astype(x.dtype)
+        assert_same_bits(case.run(x=views.guarded(x, draw.flag())), expected)
+
+
+@pytest.mark.parametrize("width", [2, 6, 2**15, 2**15 + 2, 2**17])
+def test_a_mean_near_a_tie_rounds_exactly(width):
+    x = np.repeat(np.uint8([[253, 254, 253, 254], [254, 255, 254, 255]]), width // 2, axis=0)
+    x[0, 3] += 1
+    x[-1, 2] -= 1
+    assert ag.global_avg_pool2d(x[None]).tolist() == [[[254, 254, 253, 255]]]
+
+
+@pytest.mark.parametrize(("dtype", "zero_point"), [(np.int8, -3), (np.uint8, 128), (np.uint8, 0)])
+@pytest.mark.parametrize("scale", [0.5, 0.3, 1])
+def test_quantize_and_dequantize(draw, dtype, zero_point, scale):
+    x = np.append(np.arange(-1200, 1201) / 4, [np.inf, -np.inf, np.nan, 3e38]).astype(np.float32)
+    x, info = draw.choice(views.STRIDED)(x.reshape(1, 5, 1, 13, 37)), np.iinfo(dtype)
+    with np.errstate(over="ignore"):
+        rounded = np.nan_to_num(np.rint(x / np.float32(scale))).astype(float)
+    expected = (rounded + zero_point).clip(info.min, info.max).astype(dtype)
+    assert_same_bits(ag.quantize(x, scale, zero_point, dtype), expected)
+    real = (expected.astype(np.float32) - zero_point) * np.float32(scale)
+    assert_same_bits(ag.dequantize(expected, scale, zero_point), real)
+
+
+def test_quantize_weights(draw):
+    weight = draw.array(4, 3, 2, 2) * np.float32([1, 100, 0, 1e-3]).reshape(4, 1, 1, 1)
+    levels, scale = ag.quantize_weights(weight, axis=0)
+    assert np.abs(levels).max((1, 2, 3)).tolist() == [127, 127, 0, 127]
+    step = scale.reshape(4, 1, 1, 1)
+    assert (abs(levels * step - weight) <= 0.501 * step).all()
+
+
+Q = partial(ag.Quantization, input_scale=1, input_zero_point=0, weight_scale=1, output_scale=1)
+WEIGHT = np.ones((3, 4), np.int8)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "cause"),
+    [
+        (lambda: Q(input_scale=0), ValueError, "input_scale"),
+        (lambda: Q(weight_scale=[1, np.nan]), ValueError, "weight_scale"),
+        (lambda: Q(output_scale=1e-60), ValueError, "output_scale"),
+        (lambda: Q(input_scale=1e30, weight_scale=1e30), ValueError, "overflows"),
+        (lambda: Q(output_zero_point=256), ValueError, "output_zero_point"),
+        (lambda: ag.Dense(WEIGHT, quantization=Q(weight_scale=[1, 2])), ValueError, "has 2 values"),
+        (lambda: ag.Dense(WEIGHT, quantization=Q(weight_zero_point=128)), ValueError, "for int8"),
+        (
+            lambda: ag.Dense(WEIGHT, quantization=Q(input_zero_point=200))(WEIGHT.T),
+            ValueError,
+            "200",
+        ),
+        (lambda: ag.Dense(WEIGHT, quantization=Q(), activation="silu"), ValueError, "activation"),
+        (lambda: ag.Dense(WEIGHT, activation="relu6"), ValueError, "output_scale"),
+        (lambda: ag.Dense(WEIGHT, np.ones(4, np.float32)), TypeError, "int32"),
+        (lambda: ag.Dense(np.float32(WEIGHT), quantization=Q()), TypeError, "float32"),
+        (lambda: ag.gemm(WEIGHT, WEIGHT.T, alpha=2), TypeError, "alpha"),
+        (lambda: ag.quantize(np.float32(WEIGHT), 1, -1, np.uint8), ValueError, "zero_point"),
+    ],
+)
+def test_errors_name_the_cause(call, error, cause):
+    with pytest.raises(error, match=cause):
+        call()
