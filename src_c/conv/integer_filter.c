@@ -64,7 +64,7 @@ static column column_of(const ag_filter *filter, int64_t output) {
     if (filter->depthwise) {
         int64_t panel = ag_cpu->depthwise_panel, index = output % panel;
         return column_at(filter->packed + (output - index) * ag_interleaved_taps(filter) * 4, index,
-                         panel * 4, filter->size.width, ag_cpu_bytes->depthwise_order);
+                         panel * 4, filter->size.width, AG_BY_FOURS);
     }
     int64_t within = output % filter->filters, index = within % ag_cpu->panel,
             first = within - index;

@@ -8,5 +8,5 @@
 #include "kernels/gemm.h"
 
 #define ALL_INTEGER_KERNELS                                                                  \
-    .input = BYTE_INPUT, .gemm_order = GEMM_ORDER, .depthwise_order = BYTE_ORDER_OF_WEIGHTS, \
+    .input = BYTE_INPUT, .gemm_order = GEMM_ORDER,  \
     .gemm = gemm, .depthwise = depthwise, .interleave = interleave

@@ -142,7 +142,7 @@ typedef enum ag_byte_order { AG_BY_TWOS = 2, AG_BY_FOURS = 4, AG_BY_EIGHTS = 8 }
 // AG_BY_TWOS.
 typedef struct ag_integer_kernels {
     ag_type input;
-    ag_byte_order gemm_order, depthwise_order;
+    ag_byte_order gemm_order;  // depthwise weights are AG_BY_FOURS
     void (*gemm)(const ag_gemm_args *args);
     void (*depthwise)(const ag_depthwise_args *args);
     // Makes each byte of four rows into one element, going on to the end of the last vector.

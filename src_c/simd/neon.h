@@ -118,3 +118,14 @@ INLINE vec vec_fma_lane(vec sum, vec a, quad b, int lane) {
     default: return vfmaq_laneq_f32(sum, a, b, 3);
     }
 }
+
+INLINE void ivec_interleave(ivec words[4], const char *const rows[4]) {
+    uint8x16x2_t first =
+        vzipq_u8(vld1q_u8((const uint8_t *)rows[0]), vld1q_u8((const uint8_t *)rows[1]));
+    uint8x16x2_t last =
+        vzipq_u8(vld1q_u8((const uint8_t *)rows[2]), vld1q_u8((const uint8_t *)rows[3]));
+    EACH (half, 2) {
+        uint16x8x2_t both = vzipq_u16((uint16x8_t)first.val[half], (uint16x8_t)last.val[half]);
+        words[2 * half] = (ivec)both.val[0], words[2 * half + 1] = (ivec)both.val[1];
+    }
+}

@@ -4,7 +4,7 @@
 
 #include "simd/scalar.h"
 
-// The type of the bytes of `x`, where weights are int8, and how packed weights are ordered.
+// The type of the bytes of `x`, where weights are int8, and how the GEMM's weights are ordered.
 #define BYTE_INPUT AG_INT8
 #define BYTE_ORDER_OF_WEIGHTS AG_BY_FOURS
 
