@@ -93,6 +93,8 @@ cdef extern from "armgemm.h" nogil:
     const char *ag_error_message()
     ag_status ag_tensor_init(ag_tensor *, void *, ag_type, int64_t, const int64_t *)
 
+    int64_t ag_tensor_bytes(const ag_tensor *)
+
     ag_sliding ag_sliding_defaults()
     ag_status ag_size2d_check(const ag_size2d *)
     ag_status ag_padding2d_check(const ag_padding2d *)

@@ -52,6 +52,8 @@ cdef bint to_flag(value, str name) except -1:
 
 cdef tuple to_items(value):
     """One value or several, as a tuple."""
+    if type(value) is tuple:
+        return value
     several = isinstance(value, (tuple, list, range, Size2D, Padding2D))
     return tuple(value) if several or getattr(value, "ndim", 0) > 0 else (value,)
 

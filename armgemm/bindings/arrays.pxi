@@ -1,5 +1,9 @@
 # Arrays in and out, through the buffer protocol.
 
+cdef enum:
+    CACHE_LINE = 64
+    ALIGNED_FROM = 1 << 16
+
 cdef object ndarray = np.ndarray, new_array = np.empty
 cdef tuple DTYPES = tuple(map(np.dtype, ("float32", "float16", "int8", "uint8", "int32")))
 
@@ -31,7 +35,7 @@ cdef int type_of(const Py_buffer *buffer) noexcept:
 
 cdef object as_array(value, str name):
     try:
-        return np.asarray(value)
+        return value if type(value) is ndarray else np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
         raise TypeError(f"{name} cannot be viewed as an array: {error}") from error
 
@@ -46,7 +50,28 @@ cdef object native_dtype(array, str name):
     return np.dtype(dtype.name)
 
 
+cdef void set_view(ag_tensor *tensor, const Py_buffer *buffer, ag_type type) noexcept:
+    tensor.data, tensor.type, tensor.rank = buffer.buf, type, buffer.ndim
+    for axis in range(buffer.ndim):
+        tensor.shape[axis], tensor.strides[axis] = buffer.shape[axis], buffer.strides[axis]
+
+
+cdef object allocate(const ag_tensor *expected, dtype):
+    """A new array. A large one starts on a cache line, so that no vector store straddles two."""
+    cdef Py_buffer buffer
+    cdef int64_t size = ag_tensor_bytes(expected)
+    if size < ALIGNED_FROM:
+        return new_array(shape_of(expected), dtype)
+    memory = new_array(size + CACHE_LINE, DTYPES[AG_UINT8])
+    PyObject_GetBuffer(memory, &buffer, PyBUF_STRIDES)
+    PyBuffer_Release(&buffer)
+    offset = -<size_t>buffer.buf % CACHE_LINE
+    return ndarray(shape_of(expected), dtype, memory, offset)
+
+
 cdef tuple shape_of(const ag_tensor *tensor):
+    if tensor.rank == 2:
+        return tensor.shape[0], tensor.shape[1]
     return tuple([tensor.shape[axis] for axis in range(tensor.rank)])
 
 
@@ -68,7 +93,7 @@ cdef class Operand:
     cdef int borrow(self, array, bint as_bytes=False) except -1:
         """Returns whether C knows the type of `array`; if not, nothing is held."""
         try:
-            PyObject_GetBuffer(array, &self.buffer, PyBUF_RECORDS_RO)
+            PyObject_GetBuffer(array, &self.buffer, PyBUF_STRIDES if as_bytes else PyBUF_RECORDS_RO)
         except ValueError:  # as for datetime64
             return False
         cdef int kind = AG_UINT8 if as_bytes else type_of(&self.buffer)
@@ -76,10 +101,7 @@ cdef class Operand:
             PyBuffer_Release(&self.buffer)
             return False
         self.tensor = &self.view
-        self.view.data, self.view.type, self.view.rank = self.buffer.buf, <ag_type>kind, self.buffer.ndim
-        for axis in range(self.buffer.ndim):
-            self.view.shape[axis] = self.buffer.shape[axis]
-            self.view.strides[axis] = self.buffer.strides[axis]
+        set_view(self.tensor, &self.buffer, <ag_type>kind)
         return True
 
     cdef tuple outline(self):
@@ -120,7 +142,7 @@ cdef object writable_view(out):
 cdef Operand write(out, const ag_tensor *expected):
     """The caller's `out`, or a new array as C described it."""
     cdef Operand operand = Operand.__new__(Operand)
-    operand.array = new_array(shape_of(expected), DTYPES[expected.type]) if out is None else out
+    operand.array = allocate(expected, DTYPES[expected.type]) if out is None else out
     if type(operand.array) is ndarray and operand.borrow(operand.array):
         if operand.buffer.readonly:
             writable_view(out)

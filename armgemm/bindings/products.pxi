@@ -11,11 +11,40 @@ cdef object multiply(Operand a, Operand b, Operand c, float alpha, float beta, o
     return array[()] if out is None and expected.rank == 0 else array
 
 
+cdef inline bint is_plain(array):
+    return type(array) is ndarray and array.dtype is DTYPES[AG_FLOAT32]
+
+
+cdef object multiply_plain(a, b):
+    """The usual case with no Operand objects, which would be a third of a small product's time."""
+    cdef Py_buffer buffers[3]
+    cdef ag_tensor tensors[3]
+    cdef int held = 0
+    try:
+        for array in (a, b):
+            PyObject_GetBuffer(array, &buffers[held], PyBUF_STRIDES)
+            set_view(&tensors[held], &buffers[held], AG_FLOAT32)
+            held += 1
+        check(ag_matmul_infer(&tensors[0], &tensors[1], &tensors[2]))
+        array = allocate(&tensors[2], DTYPES[AG_FLOAT32])
+        PyObject_GetBuffer(array, &buffers[2], PyBUF_STRIDES)
+        tensors[2].data, held = buffers[2].buf, 3
+        with nogil:
+            status = ag_gemm(&tensors[0], &tensors[1], NULL, 1, 0, &tensors[2])
+        check(status)
+        return array if tensors[2].rank else array[()]
+    finally:
+        for index in range(held):
+            PyBuffer_Release(&buffers[index])
+
+
 def matmul(a, b, *, out=None):
     """The matrix product ``a @ b``, with the shapes and broadcasting of `numpy.matmul`.
 
     int8 and uint8 operands give int32. If `b` is used many times, `Dense` is faster.
     """
+    if out is None and is_plain(a) and is_plain(b):
+        return multiply_plain(a, b)
     return multiply(read(a, "a"), read(b, "b"), ABSENT, 1, 0, out)
 
 

@@ -12,8 +12,10 @@ cdef class Slicing:
         if len(items) != self.value.count:
             raise ValueError(f"{name} has {len(items)} values, but starts has {self.value.count}")
         for i in range(min(len(items), AG_MAX_RANK)):
-            # Past 64 bits, an index or a step means the same as the largest one.
-            self.lists[index][i] = max(INT64_MIN, min(to_integer(items[i], name), INT64_MAX))
+            try:
+                self.lists[index][i] = to_integer(items[i], name)
+            except OverflowError:  # it means the same as the largest index or step
+                self.lists[index][i] = INT64_MAX if items[i] > 0 else INT64_MIN
         return self.lists[index]
 
 
@@ -32,10 +34,10 @@ cdef Slicing to_slicing(starts, ends, axes, steps, dtype):
 
 cdef Operand read_bytes(array, str name):
     cdef Operand operand = Operand.__new__(Operand)
-    if array.dtype.hasobject or not array.itemsize:
+    dtype = array.dtype
+    if dtype.hasobject or not dtype.itemsize:
         raise TypeError(f"{name} is {array.dtype}, but must hold plain data of a fixed size")
-    if not operand.borrow(array, True):
-        operand.borrow(array.view(f"V{array.itemsize}"), True)
+    operand.borrow(array, True)
     return operand
 
 

@@ -9,9 +9,12 @@
 
 enum { MOST_COLUMNS = 256 };
 
+static bool skips_padding(const ag_convolution *c) {
+    return !c->filter->integer.pieces && c->filter->finite && c->padding_value == 0;
+}
+
 static bool reads_in_place(const ag_convolution *c) {
-    return ag_is_usable(&c->in, AG_FLOAT32) && c->filter->filters == 1 && c->filter->finite &&
-           c->padding_value == 0;
+    return ag_is_usable(&c->in, AG_FLOAT32) && c->filter->filters == 1 && skips_padding(c);
 }
 
 // Bytes are multiplied four rows at a time, which must be successive taps. So the outputs of a
@@ -113,8 +116,16 @@ static void fetch(block *work, int64_t n, ag_span y) {
     ag_narrow(&patch.image, AG_N, box->first[AG_N] + n, 1, 1);
     ag_narrow(&patch.image, AG_C, box->first[AG_C] / times, box->size[AG_C] / times, 1);
     if (!reads_in_place(c)) {
-        patch = ag_stage(&patch.image, y, patch.x, c->reads, c->padding_value,
-                         work->scratch + work->layout.patch);
+        char *scratch = work->scratch + work->layout.patch;
+        if (skips_padding(c) && ag_is_dense(&y) && ag_is_dense(&patch.x)) {
+            // With no padding between them, whole rows are one run, which is quicker to transpose.
+            ag_span rows = ag_covered(&y, patch.image.size[AG_H]),
+                    columns = ag_covered(&patch.x, patch.image.size[AG_W]);
+            patch.image = ag_stage(&patch.image, rows, columns, c->reads, 0, scratch).image;
+            patch.y.first -= rows.first, patch.x.first -= columns.first;
+        } else {
+            patch = ag_stage(&patch.image, y, patch.x, c->reads, c->padding_value, scratch);
+        }
         if (times > 1)
             patch.image =
                 repeat_channels(&patch.image, times, work->scratch + work->layout.repeated);
@@ -136,10 +147,19 @@ static void run_row(block *work, void (*kernel)(const ag_depthwise_args *), int6
     }
 }
 
+// Too large for any core's caches, so that prefetching repays its instructions.
+static bool is_large(const ag_convolution *c) {
+    return ag_pixels(c->in.size) * c->in.size[AG_C] > (1 << 20) &&
+           c->in.stride[AG_W] == c->in.size[AG_C] * 4 && c->stride.width <= 2 &&
+           c->dilation.width == 1 && reads_in_place(c);
+}
+
 static void run_floats(block *work, int64_t n, const char *weights) {
     const ag_patch *patch = &work->patch;
     ag_depthwise_args *args = &work->args;
     fetch(work, n, ag_input_span(work->c, AG_H, work->box->first[AG_H], work->box->size[AG_H]));
+    args->fresh_rows =
+        is_large(work->c) ? ag_min(work->c->stride.height, work->c->filter->size.height) : 0;
     args->row_stride = ag_tap_step(patch, AG_H), args->pixel_stride = patch->image.stride[AG_W];
     for (int64_t y = 0; y < work->box->size[AG_H]; y++) {
         ag_range taps = ag_taps_within(&patch->y, y, patch->image.size[AG_H]);
@@ -212,17 +232,21 @@ static ag_status prepare(ag_plan *plan, int64_t tasks) {
     *grid = ag_one_block(c->out.size);
     int64_t unit = ag_max(ag_cpu->depthwise_panel, 16) * c->filter->filters;
     ag_limit(grid, AG_W, MOST_COLUMNS, AG_DEPTHWISE_PIXELS);
-    // Each input row serves several output rows, and should wait for them in the nearest cache.
+    // Each input row serves several output rows, and should wait for them in cache. But
+    // splitting channels breaks up the streams, which only a tall kernel has the time to hide.
     ag_span x = ag_input_span(c, AG_W, 0, grid->block[AG_W]);
     int64_t row_bytes = ag_patch_bytes((ag_span){0, 1, 1, 1, 1}, x, 1, AG_FLOAT32);
     bool staged = !reads_in_place(c) || !ag_is_usable(&c->out, c->writes);
     bool transposes = !ag_is_usable(&c->in, c->in.type) || !ag_is_usable(&c->out, c->out.type);
-    int64_t channels = 2 * AG_L1_BUDGET / (row_bytes * (c->filter->size.height + 1));
+    int64_t channels =
+        (c->filter->size.height > 3 && !is_large(c) ? 2 * AG_L1_BUDGET : 2 * AG_L2_BUDGET) /
+        (row_bytes * (c->filter->size.height + 1));
     if (c->filter->integer.pieces) row_bytes /= 2, channels *= 4;  // staged, and again interleaved
     ag_limit(grid, AG_C, transposes ? unit : ag_max(channels, 4 * unit), unit);
     if (staged || c->activation.kind != AG_IDENTITY) {
-        int64_t rows = AG_L2_BUDGET / (row_bytes * grid->block[AG_C] *
-                                       (ag_min(c->stride.height, c->filter->size.height) + 1));
+        int64_t rows = 2 * AG_L2_BUDGET /
+                       (row_bytes * grid->block[AG_C] *
+                        (ag_min(c->stride.height, c->filter->size.height) + 1));
         ag_limit(grid, AG_H, staged ? ag_max(rows, 2 * c->filter->size.height) : rows, 1);
         ag_limit(grid, AG_N, rows / grid->block[AG_H], 1);
     }

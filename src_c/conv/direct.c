@@ -111,6 +111,7 @@ static int64_t pixels_per_block(const ag_convolution *c) {
     if (revisits) floats = (floats + ag_min(filter->filters, AG_DEPTH_BLOCK)) * filter->groups;
     int64_t pixels = ag_clamp(AG_L2_BUDGET / 4 / ag_max(floats, 1), FEWEST_PIXELS, MOST_PIXELS);
     if (fresh * pixels * 4 > STAGED_BYTES && needs_staging(c)) pixels = STAGED_BYTES / 4 / fresh;
+
     return ag_max(pixels, AG_TILE_ROWS);
 }
 

@@ -20,26 +20,33 @@ static panel panel_at(const ag_image *plain, char *packed, int64_t first) {
     return both;
 }
 
-void ag_pack(char *packed, const ag_image *plain) {
+// Across a band of rows at a time, so that the source is read as a few long streams.
+static void pack_rows(char *packed, const char *plain, int64_t rows, int64_t stride,
+                      int64_t columns) {
     enum { BAND = 16 };
-    int64_t columns = plain->size[AG_C], width = ag_cpu->panel, first = 0;
-    int64_t rows = ag_pixels(plain->size), stride = plain->stride[AG_W];
-    if (rows == plain->size[AG_W] && ag_is_usable(plain, AG_FLOAT32)) {
-        // Across a band of rows at a time, so that the source is read as a few long streams.
-        first = columns & -width;
-        for (int64_t row = 0; row < rows; row += BAND) {
-            for (int64_t column = 0; column < first; column += width) {
-                ag_cpu->copy_rows(packed + (column * rows + row * width) * 4,
-                                  plain->data + row * stride + column * 4,
-                                  (ag_loop){ag_min(BAND, rows - row), stride, width * 4}, width);
-            }
+    for (int64_t row = 0; row < rows; row += BAND) {
+        for (int64_t first = 0; first < columns; first += ag_cpu->panel) {
+            int64_t width = ag_min(ag_cpu->panel, columns - first),
+                    row_bytes = ag_packed_row_bytes(width);
+            ag_cpu->copy_rows(packed + first * rows * 4 + row * row_bytes,
+                              plain + row * stride + first * 4,
+                              (ag_loop){ag_min(BAND, rows - row), stride, row_bytes}, width);
         }
     }
-    for (; first < columns; first += width) {
+}
+
+void ag_pack(char *packed, const ag_image *plain) {
+    int64_t columns = plain->size[AG_C], rows = ag_pixels(plain->size),
+            whole = columns & -ag_cpu->panel;
+    if (ag_packed_row_bytes(columns) != columns * 4) {
+        memset(packed + whole * rows * 4, 0, (size_t)(rows * ag_packed_row_bytes(columns - whole)));
+    }
+    if (rows == plain->size[AG_W] && ag_is_usable(plain, AG_FLOAT32)) {
+        pack_rows(packed, plain->data, rows, plain->stride[AG_W], columns);
+        return;
+    }
+    for (int64_t first = 0; first < columns; first += ag_cpu->panel) {
         panel both = panel_at(plain, packed, first);
-        if (both.packed.stride[AG_W] != both.packed.size[AG_C] * 4) {
-            memset(both.packed.data, 0, (size_t)(rows * both.packed.stride[AG_W]));
-        }
         ag_copy_image(&both.packed, &both.plain);
     }
 }

@@ -45,6 +45,8 @@ static inline double ag_multiply_cycles(double rows, int64_t depth, int64_t colu
 
 // What it adds to read weights `passes` times, if they are too large to stay in L2.
 static inline double ag_stream_cycles(double bytes, double passes) {
-    double from_afar = bytes > (2 << 20) ? 1 : bytes > 2 * AG_L2_BUDGET ? 0.4 : 0.1;
-    return bytes * passes * from_afar / ag_cpu->stream_bytes_per_cycle;
+    double per_cycle = bytes > (double)ag_cpu->last_cache_bytes ? 8
+                       : bytes > 2 * AG_L2_BUDGET               ? 28
+                                                                : 100;
+    return bytes * passes / per_cycle;
 }

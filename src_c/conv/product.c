@@ -21,6 +21,7 @@ typedef enum route { PACKED, IN_PLACE, DOTS } route;
 typedef struct plan {
     const ag_product *product;
     route route;
+    bool sweeps;   // a vector times a large matrix, which is then read along its rows
     ag_grid grid;  // over the batch, rows and columns
     int64_t depth_block;
     int64_t offsets, a, b, sink, addend;  // places in scratch
@@ -63,32 +64,48 @@ static void take_dots(const plan *how, ag_image a, ag_image b, const ag_image *o
                                .scale = 1, .resume = resume});
 }
 
+// Describes out = a @ b, with B read where it lies.
+static void aim(ag_gemm_args *args, const ag_image *a, const ag_image *b, const ag_image *out,
+                char *offsets) {
+    static const int64_t no_offset = 0;
+    int64_t rows = a->size[AG_W], depth = a->size[AG_C], *a_rows = (int64_t *)offsets,
+            *c_rows = a_rows + rows;
+    for (int64_t row = 0; row < rows; row++)
+        a_rows[row] = row * a->stride[AG_W], c_rows[row] = row * out->stride[AG_W];
+    *args = (ag_gemm_args){a->data,
+                           a_rows,
+                           &no_offset,
+                           .taps = 1,
+                           .depth = depth,
+                           .b = b->data,
+                           .b_depth = depth,
+                           .b_stride = b->stride[AG_W],
+                           .c = out->data,
+                           .c_rows = c_rows,
+                           .rows = rows,
+                           .columns = b->size[AG_C],
+                           .epilogue = {.low = -INFINITY, .high = INFINITY}};
+}
+
 static void multiply(const plan *how, ag_image a, ag_image b, const ag_image *out, bool resume,
                      char *scratch) {
-    int64_t rows = a.size[AG_W], depth = a.size[AG_C], columns = b.size[AG_C], no_offset = 0;
+    int64_t depth = a.size[AG_C], columns = b.size[AG_C];
     if (!ag_is_usable(&a, AG_FLOAT32) ||
-        (collides(&a) && columns > 2 * ag_cpu->panel && rows > 1)) {
+        (collides(&a) && columns > 2 * ag_cpu->panel && a.size[AG_W] > 1)) {
         a = staged(&a, scratch + how->a);
     }
-    int64_t *a_rows = (int64_t *)(scratch + how->offsets), *c_rows = a_rows + rows;
-    for (int64_t row = 0; row < rows; row++) {
-        a_rows[row] = row * a.stride[AG_W], c_rows[row] = row * out->stride[AG_W];
+    if (how->sweeps && resume && depth % AG_SWEPT_ROWS == 0 && ag_is_usable(&b, AG_FLOAT32)) {
+        for (int64_t k = 0; k < depth; k += AG_SWEPT_ROWS) {
+            ag_cpu->sweep(out->data, (const float *)a.data + k, ag_pixel(&b, 0, 0, k),
+                          b.stride[AG_W], columns);
+        }
+        return;
     }
-    ag_gemm_args args = {
-        a.data,
-        a_rows,
-        &no_offset,
-        1,
-        depth,
-        b.data,
-        depth,
-        0,
-        b.stride[AG_W],
-        out->data,
-        c_rows,
-        rows,
-        how->route == IN_PLACE && ag_is_usable(&b, AG_FLOAT32) ? columns & -ag_cpu->lanes : 0,
-        .epilogue = {NULL, resume ? out->data : NULL, -INFINITY, .high = INFINITY}};
+    ag_gemm_args args;
+    aim(&args, &a, &b, out, scratch + how->offsets);
+    args.columns =
+        how->route == IN_PLACE && ag_is_usable(&b, AG_FLOAT32) ? columns & -ag_cpu->lanes : 0;
+    args.epilogue.addend = resume ? out->data : NULL;
     if (args.columns) ag_cpu->gemm(&args);
     if (args.columns == columns) return;
     b = part_of(&b, 0, 0, depth, args.columns, columns - args.columns);
@@ -154,10 +171,46 @@ void ag_batch_offsets(const ag_product *product, int64_t n, int64_t offsets[AG_O
     }
 }
 
+// How many products of the batch, from the first on, are each a single call of the kernel.
+static int64_t plain_products(const plan *how) {
+    const ag_product *product = how->product;
+    const ag_image *a = &product->matrices[AG_A], *b = &product->matrices[AG_B];
+    const int64_t *steps = product->batch->strides;
+    int64_t depth = a->size[AG_C], columns = b->size[AG_C], bytes = depth * columns * 4;
+    if (how->route != IN_PLACE || product->batch_axes != 1 || !depth || depth > how->depth_block ||
+        product->alpha != 1 || product->beta != 0 || !ag_is_usable(a, AG_FLOAT32) ||
+        !ag_is_usable(&product->matrices[AG_OUT], AG_FLOAT32) ||
+        (steps[AG_A] | steps[AG_B] | steps[AG_OUT]) % 4) {
+        return 0;
+    }
+    // The kernel reads whole vectors of B, which is harmless where more of B follows.
+    int64_t excess = ag_packed_row_bytes(columns) - columns * 4;
+    if (excess && (b->stride[AG_W] != columns * 4 || steps[AG_B] != bytes)) return 0;
+    return product->batch->size - ag_ceil_div(excess, bytes);
+}
+
+static void run_plain_products(const plan *how, const ag_box *box, int64_t count, char *scratch) {
+    const ag_image *matrices = how->product->matrices;
+    const int64_t *steps = how->product->batch->strides, n = box->first[AG_N];
+    int64_t row = box->first[AG_W], rows = box->size[AG_W], column = box->first[AG_C],
+            columns = box->size[AG_C];
+    int64_t depth = matrices[AG_A].size[AG_C];
+    ag_image a = part_of(&matrices[AG_A], n * steps[AG_A], row, rows, 0, depth);
+    ag_image b = part_of(&matrices[AG_B], n * steps[AG_B], 0, depth, column, columns);
+    ag_image out = part_of(&matrices[AG_OUT], n * steps[AG_OUT], row, rows, column, columns);
+    ag_gemm_args args;
+    aim(&args, &a, &b, &out, scratch + how->offsets);
+    args.repeats.count = count - 1;
+    args.repeats.a = steps[AG_A], args.repeats.b = steps[AG_B], args.repeats.c = steps[AG_OUT];
+    ag_cpu->gemm(&args);
+}
+
 static void run_block(const void *context, int64_t task, char *scratch) {
     const plan *how = context;
     ag_box box = ag_block(&how->grid, task);
-    for (int64_t n = box.first[AG_N]; n < box.first[AG_N] + box.size[AG_N]; n++) {
+    int64_t plain = ag_clamp(plain_products(how) - box.first[AG_N], 0, box.size[AG_N]);
+    if (plain) run_plain_products(how, &box, plain, scratch);
+    for (int64_t n = box.first[AG_N] + plain; n < box.first[AG_N] + box.size[AG_N]; n++) {
         int64_t offsets[AG_OPERANDS];
         ag_batch_offsets(how->product, n, offsets);
         run_matrix(how, &box, offsets, scratch);
@@ -232,6 +285,7 @@ ag_status ag_compute_product(ag_product *product) {
     int64_t most_depth = how.route == DOTS ? 8 * AG_DEPTH_BLOCK
                          : streams         ? STREAMS
                                            : AG_DEPTH_BLOCK / 2;
+    how.sweeps = streams && rows == 1;
     how.depth_block = ag_max(ag_part_size(depth, most_depth, 16), 1);
     int64_t row_bytes = ag_spread_stride(how.depth_block * 4);
     if (ag_max(rows, columns) > 48) {

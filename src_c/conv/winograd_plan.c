@@ -101,9 +101,14 @@ static double tiling_cycles(const ag_tile_blocks *blocks, const ag_convolution *
     double per_operation = lanes >= 16 ? 0.9 : 0.65;
     double runs = sets * 700 * ((double)tiles / (double)blocks->tiles.width + passes);
 
+    // Transformed inputs that outgrow L2 are written there once, and read back for each chunk.
+    double inputs = (double)(tiles * tile_bytes(tiling, filter) * filter->groups);
+    double chunks = (double)ag_ceil_div(filter->filters, ag_chunk_filters());
+    double spill = inputs / passes / sets > 3 * AG_L2_BUDGET ? inputs * (chunks + 2) / 28 : 0;
     double bytes = (double)weight_bytes(tiling, filter, filter->groups);
     return products + calls + runs + (double)tiles * sets * transforms * per_operation +
-           ag_stream_cycles(bytes, passes) + (single_use ? bytes * (lanes >= 8 ? 0.15 : 0.3) : 0);
+           ag_stream_cycles(bytes, passes) + spill +
+           (single_use ? bytes * (lanes >= 8 ? 0.15 : 0.3) : 0);
 }
 
 static double estimate(ag_plan *plan, const ag_conv2d_options *options) {

@@ -16,6 +16,6 @@
 
 #define ALL_KERNELS                                                                               \
     .lanes = LANES, .panel = PANEL, .depthwise_panel = DEPTHWISE_PANEL, .gemm = gemm, .dot = dot, \
-    .depthwise = depthwise, .winograd_input = winograd_input, .winograd_output = winograd_output, \
-    .reduce = reduce, .slide = slide, .activate = activate, .combine = combine,                   \
-    .convert = convert, .copy_rows = copy_rows, .transpose = transpose
+    .sweep = sweep, .depthwise = depthwise, .winograd_input = winograd_input,                     \
+    .winograd_output = winograd_output, .reduce = reduce, .slide = slide, .activate = activate,   \
+    .combine = combine, .convert = convert, .copy_rows = copy_rows, .transpose = transpose

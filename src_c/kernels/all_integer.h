@@ -7,6 +7,6 @@
 #include "kernels/depthwise.h"
 #include "kernels/gemm.h"
 
-#define ALL_INTEGER_KERNELS                                                                  \
-    .input = BYTE_INPUT, .gemm_order = GEMM_ORDER,  \
-    .gemm = gemm, .depthwise = depthwise, .interleave = interleave
+#define ALL_INTEGER_KERNELS                                                              \
+    .input = BYTE_INPUT, .gemm_order = GEMM_ORDER, .gemm = gemm, .depthwise = depthwise, \
+    .interleave = interleave

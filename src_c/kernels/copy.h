@@ -3,6 +3,8 @@
 
 #include "kernels/vectors.h"
 
+enum { TRANSPOSED_RUN = 256 };  // short enough for the other side to stay in cache between passes
+
 INLINE void copy_step(int64_t offset, int lanes, int vectors, char *to, const char *from) {
     vec values[4];
     EACH (v, vectors) {
@@ -39,15 +41,18 @@ INLINE void transpose_square(char *to, const char *from, ag_loop rows, int heigh
     }
 }
 
+// The side with the longer stride is the large array, and is best gone through a few rows at a
+// time.
 static void transpose(char *to, const char *from, ag_loop rows, int64_t width) {
-    // Bands of 16 rows write whole cache lines, and read few enough streams to prefetch.
-    for (int64_t band = 0; band < rows.count; band += 16) {
-        int64_t end = band + 16 < rows.count ? band + 16 : rows.count;
-        for (int64_t j = 0; j < width; j += LANES) {
-            for (int64_t i = band; i < end; i += LANES) {
+    bool along_to = llabs(rows.to_stride) > llabs(rows.from_stride);
+    int64_t outer = along_to ? width : rows.count, inner = along_to ? rows.count : width;
+    for (int64_t start = 0; start < inner; start += TRANSPOSED_RUN) {
+        for (int64_t a = 0; a < outer; a += LANES) {
+            for (int64_t b = start; b < inner && b < start + TRANSPOSED_RUN; b += LANES) {
+                int64_t i = along_to ? b : a, j = along_to ? a : b;
                 char *target = to + j * rows.to_stride + i * 4;
                 const char *source = from + i * rows.from_stride + j * 4;
-                int down = end - i < LANES ? (int)(end - i) : LANES;
+                int down = rows.count - i < LANES ? (int)(rows.count - i) : LANES;
                 int across = width - j < LANES ? (int)(width - j) : LANES;
                 down == LANES &&across == LANES
                     ? transpose_square(target, source, rows, LANES, LANES)

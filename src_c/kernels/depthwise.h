@@ -25,6 +25,8 @@ typedef struct depthwise_run {
     const char *bias;
     char *out;
     ending end;
+    intptr_t ahead;  // the same pixels in the first row that the next output row adds
+    int64_t fresh_rows, pixels_ahead;
     int64_t shift, offsets[PIXELS];  // to the first output pixel, and from there to each
 } depthwise_run;
 
@@ -57,9 +59,23 @@ INLINE void depthwise_strip(const depthwise_run *run, depthwise_shape shape, int
     } while (--rows);
 }
 
+// Tiles stride through memory in a way that hardware prefetchers do not follow, so each asks for as
+// many bytes as it reads, in the order in which they lie.
+INLINE void depthwise_prefetch(const depthwise_run *run, int vectors, int64_t offset) {
+    for (int64_t row = 0; row < run->fresh_rows; row++) {
+        intptr_t line = run->ahead + (intptr_t)(row * run->row_stride + offset * run->pixels_ahead);
+        for (int64_t left = run->pixels_ahead; left > 0;
+             left -= PIXELS, line += PIXELS * vectors * VECTOR_BYTES) {
+            EACH (i, (PIXELS * vectors * VECTOR_BYTES + 63) / 64)
+                __builtin_prefetch((const char *)(line + 64 * i), 0, 2);
+        }
+    }
+}
+
 INLINE void depthwise_tile(const depthwise_run *run, depthwise_shape shape, int64_t offset,
                            const char *weights) {
     word sums[PIXELS * DEPTHWISE_VECTORS];
+    if (!WHOLE_WORDS) depthwise_prefetch(run, shape.vectors, offset);
     const char *bias = run->bias + offset;
     EACH (p, PIXELS) {
         bias = opaque(bias);
@@ -123,7 +139,9 @@ static void depthwise(const ag_depthwise_args *restrict args) {
                          args->kernel_row_stride,
                          args->epilogue.bias,
                          args->out,
-                         .end = ending_of(&args->epilogue)};
+                         .end = ending_of(&args->epilogue),
+                         .fresh_rows = args->fresh_rows,
+                         .pixels_ahead = PIXELS * args->step};
     int64_t panels = args->channels / DEPTHWISE_PANEL, whole = panels * DEPTHWISE_PANEL;
     for (int64_t first = 0; first < args->pixels; first += PIXELS) {
         int pixels = args->pixels - first < PIXELS ? (int)(args->pixels - first) : PIXELS;
@@ -132,6 +150,9 @@ static void depthwise(const ag_depthwise_args *restrict args) {
         }
         run.shift = first * args->out_stride;
         bool edge = depthwise_locate(args, first, pixels);
+        run.ahead =
+            (intptr_t)args->in + (intptr_t)(args->rows * args->row_stride +
+                                            args->left * args->pixel_stride + first * run.step);
         (edge ? depthwise_edge : depthwise_inner)(&run, whole * 4, args->weights,
                                                   args->panel_stride);
         for (int64_t channel = whole; channel < args->channels; channel += LANES) {

@@ -1,4 +1,4 @@
-// Products of operands that both run along the sum: correlation, and matrices times few vectors.
+// Products with too few rows or columns for the GEMM: correlation, and matrices times vectors.
 #pragma once
 
 #include "kernels/vectors.h"
@@ -68,4 +68,19 @@ static void dot(const ag_dot_args *args) {
         run.distance ? dot_run(&run, true) : dot_run(&run, false);
         run.resume = true;
     }
+}
+
+INLINE void sweep_step(int64_t offset, int lanes, char *sums, const vec *factors, const char *rows,
+                       int64_t stride) {
+    vec halves[2] = {load_lanes(sums + offset, lanes), vec_splat(0)};
+    rows = opaque(rows + offset);
+    EACH (i, AG_SWEPT_ROWS)
+        halves[i % 2] = vec_fma(halves[i % 2], load_lanes(rows + i * stride, lanes), factors[i]);
+    store_lanes(sums + offset, halves[0] + halves[1], lanes);
+}
+
+static void sweep(char *sums, const float *x, const char *rows, int64_t stride, int64_t width) {
+    vec factors[AG_SWEPT_ROWS];
+    EACH (i, AG_SWEPT_ROWS) factors[i] = vec_splat(x[i]);
+    EACH_VECTOR(width, sweep_step, sums, factors, rows, stride);
 }

@@ -9,6 +9,8 @@
 // 32 registers hold 6x4 sums, six quads of A and two vectors of B; 16 hold 6x2 sums.
 enum { PANEL_VECTORS = REGISTERS / 8, PANEL = PANEL_VECTORS * LANES };
 
+enum { PREFETCHING_QUADS = 32 };  // a sum this long gives the lines of C time to arrive
+
 #ifndef GEMM_ROWS
 #define GEMM_ROWS AG_TILE_ROWS
 #endif
@@ -36,6 +38,8 @@ INLINE const char *gemm_step(word *sums, int rows, int vectors, const quad *a, i
             sums[r * vectors + v] = word_fma_lane(sums[r * vectors + v], weights, a[r], lane);
         }
     }
+    // The prefetchers of Arm's small cores start too late on a panel that is not yet in L1.
+    if (LANES == 4 && vectors > 2) __builtin_prefetch((const char *)((intptr_t)b + 512));
     return opaque(b + b_stride);
 }
 
@@ -87,6 +91,13 @@ INLINE void gemm_tiles(const gemm_panel *given, const int64_t *a_rows, const int
             }
         } else {
             EACH (i, rows * vectors) sums[i] = word_of(vec_zero());
+        }
+        if (panel->quads >= PREFETCHING_QUADS) {
+            EACH (r, rows) {
+                const char *row = panel->c + panel->column * 4 + c_rows[r];
+                EACH (line, (vectors * VECTOR_BYTES + 63) / 64)
+                    __builtin_prefetch(row + 64 * line, 1);
+            }
         }
         gemm_sum(panel, a_rows, rows, vectors, sums);
         __builtin_expect(panel->last_lanes == LANES, 1)

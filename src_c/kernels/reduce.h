@@ -27,7 +27,8 @@ INLINE void reduce_finish(const ag_reduce_args *args, ag_reduction reduction, ve
     if (args->resume) {
         EACH (v, vectors) {
             totals[v] =
-                reduce_merge(reduction, totals[v], load_lanes(to + v * VECTOR_BYTES, lanes));
+                reduce_merge(reduction, totals[v],
+                             load_lanes(to + v * VECTOR_BYTES, v == vectors - 1 ? lanes : LANES));
         }
     }
     if (reduction != AG_MAXIMUM && args->divides) {
@@ -38,7 +39,8 @@ INLINE void reduce_finish(const ag_reduce_args *args, ag_reduction reduction, ve
     if (reduction != AG_MAXIMUM && args->root) {
         EACH (v, vectors) totals[v] = vec_sqrt(totals[v]);
     }
-    EACH (v, vectors) store_lanes(to + v * VECTOR_BYTES, totals[v], lanes);
+    EACH (v, vectors)
+        store_lanes(to + v * VECTOR_BYTES, totals[v], v == vectors - 1 ? lanes : LANES);
 }
 
 INLINE void reduce_step(int64_t offset, int lanes, const ag_reduce_args *args,
@@ -46,13 +48,15 @@ INLINE void reduce_step(int64_t offset, int lanes, const ag_reduce_args *args,
     vec totals[REDUCE_VECTORS];
     from += offset;
     EACH (v, vectors) {
-        totals[v] = reduce_first(reduction, load_lanes(from + v * VECTOR_BYTES, lanes));
+        totals[v] = reduce_first(
+            reduction, load_lanes(from + v * VECTOR_BYTES, v == vectors - 1 ? lanes : LANES));
     }
     for (int64_t tap = args->taps; tap > 1; tap--) {
         from += args->tap_stride;
         EACH (v, vectors) {
             totals[v] =
-                reduce_next(reduction, totals[v], load_lanes(from + v * VECTOR_BYTES, lanes));
+                reduce_next(reduction, totals[v],
+                            load_lanes(from + v * VECTOR_BYTES, v == vectors - 1 ? lanes : LANES));
         }
     }
     reduce_finish(args, reduction, totals, vectors, lanes, to + offset);
@@ -96,20 +100,19 @@ INLINE void reduce_pixels(const ag_reduce_args *args, ag_reduction reduction) {
             reduce_run(args, reduction, from, to);
             continue;
         }
-        int64_t done = 0;
+        // A vector that straddles two cache lines costs two loads, so long sums first get in line.
+        int64_t done = 0, ahead = (int64_t)(-(uintptr_t)from % VECTOR_BYTES) / 4;
+        if (ahead && args->taps > 8 && args->tap_stride % VECTOR_BYTES == 0 &&
+            args->channels >= 4 * LANES) {
+            reduce_step(0, (int)(done = ahead), args, reduction, 1, from, to);
+        }
         for (; done + REDUCE_VECTORS * LANES <= args->channels; done += REDUCE_VECTORS * LANES) {
             reduce_step(done * 4, LANES, args, reduction, REDUCE_VECTORS, from, to);
         }
-        if (args->channels & 4 * LANES) {
-            reduce_step(done * 4, LANES, args, reduction, 4, from, to);
-            done += 4 * LANES;
-        }
-        if (args->channels & 2 * LANES) {
-            reduce_step(done * 4, LANES, args, reduction, 2, from, to);
-            done += 2 * LANES;
-        }
-        EACH_VECTOR(args->channels - done, reduce_step, args, reduction, 1, from + done * 4,
-                    to + done * 4);
+        if (done == args->channels) continue;
+        int rest = (int)(args->channels - done), lanes = (rest - 1) % LANES + 1;
+        WITH_CONSTANT(vectors, (rest + LANES - 1) / LANES, REDUCE_VECTORS,
+                      reduce_step(done * 4, lanes, args, reduction, vectors, from, to));
     }
 }
 

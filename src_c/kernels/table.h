@@ -12,6 +12,7 @@ enum {
     AG_TILE_ROWS = 6,         // of the GEMM's register tile
     AG_MAX_PANEL = 64,        // the widest `panel` of any instruction set
     AG_DEPTHWISE_PIXELS = 8,  // outputs that share a depthwise kernel's loads
+    AG_SWEPT_ROWS = 8,        // as many streams as prefetchers follow
     AG_SLIDE_TAPS = 5,        // the widest pooling window that slides in registers
     AG_STRIP_TAPS = 5,        // weights that it holds in registers
 };
@@ -36,6 +37,7 @@ typedef struct ag_gemm_args {
     const char *b;
     int64_t b_depth, b_first;  // the rows that a packed panel has, and the first to use
     int64_t b_stride;          // if not 0, B is not packed but row-major, and has whole vectors
+
     char *c;
     const int64_t *c_rows;
     int64_t rows, columns;
@@ -79,6 +81,7 @@ typedef struct ag_depthwise_args {
     int64_t tap_stride, kernel_row_stride, panel_stride;  // `tap_stride` is within a strip
     char *out;
     int64_t pixels, out_stride, channels;
+    int64_t fresh_rows;  // to prefetch: so many after the last input row
     ag_epilogue epilogue;
 } ag_depthwise_args;
 
@@ -151,10 +154,12 @@ typedef struct ag_integer_kernels {
 
 typedef struct ag_kernels {
     int64_t lanes, panel, depthwise_panel;
-    double stream_bytes_per_cycle;  // from beyond the L2 cache, for cost estimates
+    int64_t last_cache_bytes;  // what a core typically gets, for cost estimates
 
     void (*gemm)(const ag_gemm_args *args);
     void (*dot)(const ag_dot_args *args);
+    // Adds to `sums` the product of a few factors and as many rows of a matrix.
+    void (*sweep)(char *sums, const float *x, const char *rows, int64_t stride, int64_t width);
     void (*depthwise)(const ag_depthwise_args *args);
     void (*winograd_input)(const ag_transform_args *args);
     // With an epilogue, returns whether every result was finite before it.

@@ -13,6 +13,8 @@
 
 #include "tensor/output.h"
 
+enum { MOST_TRANSPOSED_BYTES = 3 << 20 };
+
 ag_conv2d_options ag_conv2d_defaults(void) {
     return (ag_conv2d_options){.sliding = ag_sliding_defaults(), .groups = 1};
 }
@@ -224,22 +226,46 @@ typedef struct layer_call {
     const ag_tensor *x, *residual;
 } layer_call;
 
+static ag_status convolve(const ag_layer *layer, const ag_convolution *whole, ag_plan *plans) {
+    int64_t first = layer->bias_only && plan_part(layer, layer->bias_only, whole, plans),
+            count = first;
+    for (int64_t i = 0; i < layer->part_count; i++)
+        count += plan_part(layer, &layer->parts[i], whole, &plans[count]);
+    return ag_convolve(plans, count, first);
+}
+
+// Phases and lattices take every so many pixels of a row, which in a planar image are not a vector.
+// So one that is small enough is transposed whole, and this gives the bytes for that.
+static int64_t transposed_bytes(const ag_layer *layer, const ag_image *image) {
+    bool skips_pixels = layer->part_count > 1 || layer->options.sliding.dilation.width > 1;
+    int64_t bytes = ag_pixels(image->size) * image->size[AG_C] * ag_type_bytes(image->type);
+    return skips_pixels && bytes <= MOST_TRANSPOSED_BYTES && !ag_is_usable(image, image->type)
+               ? bytes
+               : 0;
+}
+
 static ag_status compute(const void *context, const ag_tensor *out) {
     const layer_call *call = context;
     const ag_layer *layer = call->layer;
-    void *memory;
-    AG_TRY(ag_scratch(AG_FOR_PLANS, (layer->part_count + 1) * (int64_t)sizeof(ag_plan), &memory));
     for (int64_t index = 0; index < ag_outer_count(out); index++) {
-        ag_convolution whole = {.in = image_of(layer, call->x, index),
-                                .out = image_of(layer, out, index),
-                                .residual = image_of(layer, call->residual, index)};
-        ag_plan *plans = memory;
-        int64_t first = layer->bias_only && plan_part(layer, layer->bias_only, &whole, plans),
-                count = first;
-        for (int64_t i = 0; i < layer->part_count; i++) {
-            count += plan_part(layer, &layer->parts[i], &whole, &plans[count]);
+        const ag_image given = image_of(layer, call->x, index),
+                       wanted = image_of(layer, out, index);
+        ag_convolution whole = {
+            .in = given, .out = wanted, .residual = image_of(layer, call->residual, index)};
+        int64_t total = 0;
+        ag_reserve(&total, (layer->part_count + 1) * (int64_t)sizeof(ag_plan));
+        int64_t in_at = ag_reserve(&total, transposed_bytes(layer, &given));
+        int64_t out_at = ag_reserve(&total, transposed_bytes(layer, &wanted));
+        void *memory;
+        AG_TRY(ag_scratch(AG_FOR_PLANS, total, &memory));
+        if (out_at < total)
+            whole.out = ag_dense_image((char *)memory + out_at, wanted.type, wanted.size);
+        if (in_at < out_at) {
+            whole.in = ag_dense_image((char *)memory + in_at, given.type, given.size);
+            AG_TRY(ag_share_copy(&whole.in, &given));
         }
-        AG_TRY(ag_convolve(plans, count, first));
+        AG_TRY(convolve(layer, &whole, memory));
+        if (out_at < total) AG_TRY(ag_share_copy(&wanted, &whole.out));
     }
     return AG_OK;
 }

@@ -83,11 +83,10 @@ static int64_t counted(const pooling *pool, const ag_span *span, int64_t window,
         .end;
 }
 
-// The input positions that some window from `first` to `last` may touch.
-static ag_span covered(const ag_span *span, int64_t first, int64_t count, int64_t size) {
-    int64_t low = ag_max(ag_position(span, first, 0), 0);
-    int64_t high = ag_min(ag_position(span, first + count - 1, span->taps - 1) + 1, size);
-    return (ag_span){low, high - low, 1, 1, 1};
+// The input positions that `count` windows from `first` on may touch.
+static ag_span covered(ag_span span, int64_t first, int64_t count, int64_t size) {
+    span.first += first * span.stride, span.count = count;
+    return ag_covered(&span, size);
 }
 
 // `row` holds the input columns from `left` on, already reduced over `rows_counted` rows.
@@ -140,8 +139,8 @@ static void pool_block(const void *context, int64_t task, char *scratch) {
     int64_t height = in.size[AG_H], channels = box.size[AG_C];
     ag_narrow(&in, AG_N, box.first[AG_N], box.size[AG_N], 1);
     ag_narrow(&in, AG_C, box.first[AG_C], channels, 1);
-    ag_span rows = covered(&pool->y, box.first[AG_H], box.size[AG_H], height);
-    ag_span columns = covered(&pool->x, box.first[AG_W], box.size[AG_W], in.size[AG_W]);
+    ag_span rows = covered(pool->y, box.first[AG_H], box.size[AG_H], height);
+    ag_span columns = covered(pool->x, box.first[AG_W], box.size[AG_W], in.size[AG_W]);
     in = ag_patch_of(&in, rows, columns, AG_FLOAT32, 0, scratch + pool->patch).image;
     ag_sink sink = ag_open_sink(&out, NULL, AG_FLOAT32, scratch + pool->sink);
 
@@ -230,12 +229,15 @@ static ag_status compute(const void *context, const ag_tensor *out) {
     *grid = ag_one_block(pool.out.size);
     // The row between the two passes stays in L1, and is a few windows wide so that little repeats.
     int64_t window = most_covered(*x, 1, size[AG_W]), floats = AG_L1_BUDGET / 4;
+    int64_t planes =
+        ag_clamp(AG_L2_BUDGET * 2 / (size[AG_H] * size[AG_W] * 4), 16, 64);  // to transpose
     ag_limit(grid, AG_C,
-             !ag_is_usable(&pool.in, pool.in.type) ? 16 : ag_max(floats / (4 * window), 64), 16);
+             !ag_is_usable(&pool.in, pool.in.type) ? planes : ag_max(floats / (4 * window), 64),
+             16);
     ag_limit(grid, AG_W, ag_max(floats / grid->block[AG_C], 4 * window) / x->stride, 1);
     int64_t row_bytes = most_covered(*x, grid->block[AG_W], size[AG_W]) * grid->block[AG_C] * 4;
     if (staged) {
-        int64_t rows = AG_L2_BUDGET / 2 / row_bytes;
+        int64_t rows = AG_L2_BUDGET / row_bytes;
         ag_limit(grid, AG_H, ag_max(rows, 2 * most_covered(*y, 1, size[AG_H])) / y->stride, 1);
         ag_limit(grid, AG_N, rows / size[AG_H], 1);
     }

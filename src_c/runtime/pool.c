@@ -18,7 +18,7 @@
 #include "runtime/memory.h"
 
 enum {
-    CYCLES_PER_THREAD = 20000,  // below this, handing work over costs more than it saves
+    CYCLES_PER_THREAD = 10000,  // below this, handing work over costs more than it saves
     SPIN_NANOSECONDS = 200000,  // spans the gap between two layers called from Python
 #ifdef __OPTIMIZE__
     WORKER_STACK_BYTES = 512 << 10,

@@ -17,7 +17,9 @@ INLINE ivec ivec_dot(ivec sum, ivec x, ivec weights) {
 // These weights hold the first two terms of each lane and then the last two, which saves an add.
 INLINE ivec ivec_dot_lane(ivec sum, ivec weights, quad x, int lane) {
     int16x8_t pairs = (int16x8_t)x;
-    int16x8_t products = vmull_s8((int8x8_t)vdup_n_s16(pairs[2 * lane]), vget_low_s8((int8x16_t)weights));
-    products = vmlal_high_s8(products, (int8x16_t)vdupq_n_s16(pairs[2 * lane + 1]), (int8x16_t)weights);
+    int16x8_t products =
+        vmull_s8((int8x8_t)vdup_n_s16(pairs[2 * lane]), vget_low_s8((int8x16_t)weights));
+    products =
+        vmlal_high_s8(products, (int8x16_t)vdupq_n_s16(pairs[2 * lane + 1]), (int8x16_t)weights);
     return (ivec)vpadalq_s16((int32x4_t)sum, products);
 }

@@ -10,5 +10,5 @@ BEGIN_TARGET(FEATURES, FEATURES)
 #include "kernels/all.h"
 END_TARGET
 
-const ag_kernels ag_avx2_kernels = {.stream_bytes_per_cycle = 24, ALL_KERNELS};
+const ag_kernels ag_avx2_kernels = {.last_cache_bytes = 16 << 20, ALL_KERNELS};
 #endif

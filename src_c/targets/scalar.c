@@ -4,4 +4,4 @@
 
 #include "kernels/all.h"
 
-const ag_kernels ag_scalar_kernels = {.stream_bytes_per_cycle = 8, ALL_KERNELS};
+const ag_kernels ag_scalar_kernels = {.last_cache_bytes = 2 << 20, ALL_KERNELS};

@@ -9,6 +9,7 @@
 // Here, so that a target's pragma does not reach the C library's inline functions.
 #include <math.h>
 #include <stddef.h>
+#include <stdlib.h>
 
 #include "kernels/table.h"
 #include "simd/compiler.h"

@@ -8,7 +8,10 @@
 #include "simd/compiler.h"
 #include "tensor/tensor.h"
 
-enum { MEMCPY_BYTES = 2048 };  // from here on, the C library's copy is worth its call
+enum {
+    MEMCPY_BYTES = 2048,  // from here on, the C library's copy is worth its call
+    SWAPPED_RUN = 2048,   // items that stay in L1 for the next of a few passes
+};
 
 int64_t ag_simplify_loops(ag_loop *loops, int64_t count) {
     int64_t sorted = 0, joined = 0;
@@ -35,29 +38,45 @@ int64_t ag_simplify_loops(ag_loop *loops, int64_t count) {
 }
 
 // An item of `part` to twice `part` bytes is two moves, which overlap in the middle.
+INLINE void move_item(char *to, const char *from, int64_t bytes, int64_t part) {
+    memcpy(to, from, (size_t)part);
+    if (bytes != part) memcpy(to + bytes - part, from + bytes - part, (size_t)part);
+}
+
 INLINE void move_items(char *to, const char *from, ag_loop inner, ag_loop outer, int64_t bytes,
-                       size_t part) {
+                       int64_t part) {
     for (int64_t i = 0; i < outer.count; i++) {
-        char *target = to + i * outer.to_stride;
-        const char *source = from + i * outer.from_stride;
-        PRAGMA(GCC unroll 4)
-        for (int64_t j = 0; j < inner.count; j++) {
-            int64_t here = j * inner.to_stride, there = j * inner.from_stride;
-            int64_t rest = bytes - (int64_t)part;
-            memcpy(target + here, source + there, part);
-            if (rest) memcpy(target + here + rest, source + there + rest, part);
+        int64_t j = 0;
+        for (; j + 8 <= inner.count; j += 8) {
+            char *target = (char *)opaque(to + i * outer.to_stride + j * inner.to_stride);
+            const char *source = opaque(from + i * outer.from_stride + j * inner.from_stride);
+            EACH (k, 8)
+                move_item(target + k * inner.to_stride, source + k * inner.from_stride, bytes,
+                          part);
+        }
+        for (; j < inner.count; j++) {
+            move_item(to + i * outer.to_stride + j * inner.to_stride,
+                      from + i * outer.from_stride + j * inner.from_stride, bytes, part);
         }
     }
 }
 
-static void copy_items(char *to, const char *from, ag_loop inner, ag_loop outer, int64_t bytes,
-                       bool aligned) {
-    UNROLL
-    for (int power = 0; power <= 4; power++) {
-        int64_t part = 1 << power;
-        if (bytes >= 2 * part) continue;
-        bytes == part ? move_items(to, from, inner, outer, part, (size_t)part)
-                      : move_items(to, from, inner, outer, bytes, (size_t)part);
+INLINE void move_small_items(char *to, const char *from, ag_loop inner, ag_loop outer,
+                             int64_t bytes, int64_t part) {
+    if (bytes != part) {
+        move_items(to, from, inner, outer, bytes, part);
+    } else if (inner.to_stride == part) {
+        move_items(to, from, (ag_loop){inner.count, inner.from_stride, part}, outer, part, part);
+    } else {
+        move_items(to, from, inner, outer, part, part);
+    }
+}
+
+OUTLINE void copy_items(char *to, const char *from, ag_loop inner, ag_loop outer, int64_t bytes,
+                        bool aligned) {
+    if (bytes < 32) {
+        WITH_CONSTANT(bits, 32 - __builtin_clz((unsigned)bytes), 5,
+                      move_small_items(to, from, inner, outer, bytes, 1 << (bits - 1)));
         return;
     }
     for (int64_t i = 0; i < outer.count; i++) {
@@ -132,12 +151,19 @@ void ag_copy(char *to, const char *from, ag_loop *loops, int64_t count, int64_t 
          i++) {
         if (loops[i].from_stride != 4) continue;
         swap(&loops[1], &loops[i]);
-        plan.transposes = ag_min(loops[0].count, loops[1].count) >= ag_min(ag_cpu->lanes, 4);
+        plan.transposes = ag_min(loops[0].count, loops[1].count) >= ag_max(ag_cpu->lanes / 4, 3);
         break;
     }
     // A very short inner loop, as over the colours of a pixel, would be all overhead.
-    if (!plan.transposes && count > 1 && loops[0].count < 4 && loops[1].count <= 1024) {
-        swap(&loops[0], &loops[1]);
+    if (!plan.transposes && count > 1 && loops[0].count < 4 && loops[1].count >= 8) {
+        ag_loop longer = loops[1];
+        loops[1] = loops[0];
+        for (int64_t done = 0; done < longer.count; done += SWAPPED_RUN) {
+            loops[0] = longer, loops[0].count = ag_min(SWAPPED_RUN, longer.count - done);
+            copy_nested(to + done * longer.to_stride, from + done * longer.from_stride, &plan,
+                        count);
+        }
+        return;
     }
     copy_nested(to, from, &plan, count);
 }

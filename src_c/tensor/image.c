@@ -138,6 +138,18 @@ void ag_convert_image(const ag_image *to, const ag_image *from, ag_scaling scali
     }
 }
 
+static ag_tensor tensor_of(const ag_image *image) {
+    ag_tensor tensor = {image->data, image->type, .rank = AG_IMAGE_AXES};
+    for (int axis = 0; axis < AG_IMAGE_AXES; axis++)
+        tensor.shape[axis] = image->size[axis], tensor.strides[axis] = image->stride[axis];
+    return tensor;
+}
+
+ag_status ag_share_copy(const ag_image *to, const ag_image *from) {
+    ag_tensor target = tensor_of(to), source = tensor_of(from);
+    return ag_copy_tensor(&target, &source, 0);
+}
+
 void ag_fill_image(const ag_image *image, float value) {
     ag_image same = {.data = (char *)&value, .type = AG_FLOAT32};
     if (image->type == AG_FLOAT32 && (value != 0 || signbit(value))) {

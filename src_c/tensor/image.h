@@ -83,6 +83,8 @@ static inline bool ag_is_usable(const ag_image *image, ag_type type) {
 // Both take images of one size, work on this thread, and convert as the `convert` kernel does.
 void ag_copy_image(const ag_image *to, const ag_image *from);
 void ag_convert_image(const ag_image *to, const ag_image *from, ag_scaling scaling);
+// As ag_copy_image within one type, on as many threads as that is worth.
+ag_status ag_share_copy(const ag_image *to, const ag_image *from);
 // For an image of float32 or of bytes.
 void ag_fill_image(const ag_image *image, float value);
 // Joins N and H into W as far as the strides of all `count` images allow.

@@ -12,7 +12,7 @@ typedef struct runs {
 static runs runs_of(ag_span *span) {
     int64_t extent = ag_span_extent(span);
     runs staged = {span->first, 1, 0, extent, 1};
-    if (span->count * span->taps < extent) {
+    if (!ag_is_dense(span)) {
         staged = (runs){span->first, span->taps, span->dilation, span->count, span->stride};
         span->stride = 1, span->dilation = span->count;
     }

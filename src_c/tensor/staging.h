@@ -25,6 +25,18 @@ static inline int64_t ag_position(const ag_span *span, int64_t window, int64_t t
     return span->first + window * span->stride + tap * span->dilation;
 }
 
+// Staging the whole extent takes no more than staging each tap's own positions.
+static inline bool ag_is_dense(const ag_span *span) {
+    return span->count * span->taps >= ag_span_extent(span);
+}
+
+// The positions in [0, size) between the first and the last tap of a span.
+static inline ag_span ag_covered(const ag_span *span, int64_t size) {
+    int64_t low = ag_clamp(span->first, 0, size),
+            high = ag_clamp(span->first + ag_span_extent(span), low, size);
+    return (ag_span){low, high - low, 1, 1, 1};
+}
+
 // The taps of a window that fall on [0, size).
 static inline ag_range ag_taps_within(const ag_span *span, int64_t window, int64_t size) {
     return ag_steps_within(ag_position(span, window, 0), span->dilation, span->taps, size);
