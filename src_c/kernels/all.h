@@ -5,12 +5,14 @@
 
 // The GEMM and depthwise tiles are written against the arithmetic above.
 #include "kernels/activation.h"
+#include "kernels/blend.h"
 #include "kernels/convert.h"
 #include "kernels/copy.h"
 #include "kernels/depthwise.h"
 #include "kernels/dot.h"
 #include "kernels/gemm.h"
 #include "kernels/reduce.h"
+#include "kernels/rows.h"
 #include "kernels/slide.h"
 #include "kernels/winograd.h"
 
@@ -18,4 +20,4 @@
     .lanes = LANES, .panel = PANEL, .depthwise_panel = DEPTHWISE_PANEL, .gemm = gemm, .dot = dot, \
     .sweep = sweep, .depthwise = depthwise, .winograd_input = winograd_input,                     \
     .winograd_output = winograd_output, .reduce = reduce, .slide = slide, .activate = activate,   \
-    .combine = combine, .convert = convert, .copy_rows = copy_rows, .transpose = transpose
+    .combine = combine, .convert = convert, .copy_rows = copy_rows, .transpose = transpose, .compute_rows = compute_rows, .blend = blend

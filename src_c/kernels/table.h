@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "armgemm.h"
+#include "kernels/plan_args.h"
 #include "kernels/winograd_points.h"
 
 enum {
@@ -179,4 +180,7 @@ typedef struct ag_kernels {
     // Both move 4-byte elements. `transpose` writes column j of `from` at to + j * to_stride.
     void (*copy_rows)(char *to, const char *from, ag_loop rows, int64_t width);
     void (*transpose)(char *to, const char *from, ag_loop rows, int64_t width);
+    void (*compute_rows)(const ag_rows *rows);
+    void (*blend)(char *to, int64_t to_stride, const char *from, const ag_blend *blends,
+                  int64_t count, int64_t channels);
 } ag_kernels;

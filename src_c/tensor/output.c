@@ -22,6 +22,10 @@ static extent extent_of(const ag_tensor *tensor, int64_t item_bytes) {
     return bytes;
 }
 
+static _Thread_local bool known_disjoint;
+
+void ag_assume_disjoint(bool disjoint) { known_disjoint = disjoint; }
+
 ag_status ag_produce(const ag_call *call, const ag_tensor *expected, const ag_tensor *out) {
     AG_TRY(ag_cpu_init());
     AG_TRY(ag_check_like("out", out, expected, call->item_bytes));
@@ -38,7 +42,7 @@ ag_status ag_produce(const ag_call *call, const ag_tensor *expected, const ag_te
         AG_REQUIRE(out->strides[axis] || out->shape[axis] == 1,
                    "out is broadcast along axis %" PRId64 ", so its elements overlap", axis);
     }
-    if (!overlaps && !call->fails_late) return call->compute(call->context, out);
+    if ((!overlaps || known_disjoint) && !call->fails_late) return call->compute(call->context, out);
 
     ag_tensor temporary = *expected;
     AG_TRY(ag_allocate(ag_elements(out) * ag_item_bytes(out, call->item_bytes), &temporary.data));

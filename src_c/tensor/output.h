@@ -22,3 +22,7 @@ typedef struct ag_call {
 // Checks the inputs' memory, and `out` against `expected`. Then computes: straight into `out`, or
 // through a temporary array if it overlaps an input.
 ag_status ag_produce(const ag_call *call, const ag_tensor *expected, const ag_tensor *out);
+
+// While set, this thread's calls take `out` to overlap no input. A plan knows that of its steps,
+// even where two tensors interleave, as the channel ranges of one image do.
+void ag_assume_disjoint(bool disjoint);

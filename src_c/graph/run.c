@@ -1,0 +1,121 @@
+// Runs a plan: each step's views become tensors, which go to the operator that it names.
+#define _POSIX_C_SOURCE 200809L
+
+#include <string.h>
+#include <time.h>
+
+#include "graph/steps.h"
+#include "runtime/cpu.h"
+#include "runtime/error.h"
+#include "tensor/copy.h"
+#include "tensor/output.h"
+
+typedef const ag_tensor *const *operands;
+
+static ag_status run_copy(const ag_step *step, operands tensors) {
+    return ag_copy_tensor(tensors[0], tensors[1], step->views[0].item_bytes);
+}
+
+static ag_status run_layer(const ag_step *step, operands tensors) {
+    return ag_layer_run(step->layer, tensors[1], tensors[2], tensors[0]);
+}
+
+static ag_status run_unpacked(const ag_step *step, operands tensors) {
+    ag_layer *layer;
+    AG_TRY((step->operation == AG_OP_CONV ? ag_conv2d_create : ag_conv_transpose2d_create)(
+        tensors[2], tensors[3], &step->convolution, &layer));
+    ag_status status = ag_layer_run(layer, tensors[1], NULL, tensors[0]);
+    ag_layer_destroy(layer);
+    return status;
+}
+
+static ag_status run_gemm(const ag_step *step, operands tensors) {
+    return ag_gemm(tensors[1], tensors[2], tensors[3], step->alpha, step->beta, tensors[0]);
+}
+
+static ag_status run_pool(const ag_step *step, operands tensors) {
+    ag_pool2d_attributes attributes = step->pooling;
+    attributes.global = step->operation == AG_OP_GLOBAL_POOL;
+    return ag_pool2d(tensors[1], &attributes, AG_NCHW, tensors[0]);
+}
+
+static ag_status run_correlation(const ag_step *step, operands tensors) {
+    return ag_correlation(tensors[1], tensors[2], &step->correlation, &step->activation, AG_NCHW,
+                          tensors[0]);
+}
+
+static const struct {
+    const char *name;
+    ag_status (*run)(const ag_step *step, operands tensors);
+} operations[AG_OPERATIONS] = {
+    [AG_OP_ACTIVATE] = {"activate", ag_run_rows},
+    [AG_OP_ABS] = {"abs", ag_run_rows},
+    [AG_OP_SQRT] = {"sqrt", ag_run_rows},
+    [AG_OP_EXP] = {"exp", ag_run_rows},
+    [AG_OP_ERF] = {"erf", ag_run_rows},
+    [AG_OP_TANH] = {"tanh", ag_run_rows},
+    [AG_OP_ADD] = {"add", ag_run_rows},
+    [AG_OP_SUBTRACT] = {"subtract", ag_run_rows},
+    [AG_OP_MULTIPLY] = {"multiply", ag_run_rows},
+    [AG_OP_DIVIDE] = {"divide", ag_run_rows},
+    [AG_OP_MINIMUM] = {"minimum", ag_run_rows},
+    [AG_OP_MAXIMUM] = {"maximum", ag_run_rows},
+    [AG_OP_POWER] = {"power", ag_run_rows},
+    [AG_OP_PRELU] = {"prelu", ag_run_rows},
+    [AG_OP_MULTIPLY_ADD] = {"multiply_add", ag_run_rows},
+    [AG_OP_CAST] = {"cast", ag_run_rows},
+    [AG_OP_SOFTMAX] = {"softmax", ag_run_rows},
+    [AG_OP_LAYER_NORM] = {"layer_norm", ag_run_rows},
+    [AG_OP_SUM] = {"sum", ag_run_rows},
+    [AG_OP_ARGMAX] = {"argmax", ag_run_rows},
+    [AG_OP_LAST_ARGMAX] = {"last_argmax", ag_run_rows},
+    [AG_OP_COPY] = {"copy", run_copy},
+    [AG_OP_LAYER] = {"layer", run_layer},
+    [AG_OP_CONV] = {"conv", run_unpacked},
+    [AG_OP_CONV_TRANSPOSE] = {"conv_transpose", run_unpacked},
+    [AG_OP_GEMM] = {"gemm", run_gemm},
+    [AG_OP_POOL] = {"pool", run_pool},
+    [AG_OP_GLOBAL_POOL] = {"global_pool", run_pool},
+    [AG_OP_CORRELATION] = {"correlation", run_correlation},
+    [AG_OP_SAMPLE] = {"sample", ag_run_sample},
+};
+
+const char *ag_operation_name(ag_operation operation) { return operations[operation].name; }
+
+// Steps on elements that are no ag_type read the kind and the size from the view itself.
+static ag_type type_of(const ag_view *view) {
+    if (view->kind == 'f') return view->item_bytes == 2 ? AG_FLOAT16 : AG_FLOAT32;
+    return view->item_bytes > 1 ? AG_INT32 : view->kind == 'i' ? AG_INT8 : AG_UINT8;
+}
+
+static const ag_tensor *place(const ag_view *view, char *const *bases, ag_tensor *tensor) {
+    if (view->base < 0) return NULL;
+    tensor->data = bases[view->base] + view->offset;
+    tensor->type = type_of(view), tensor->rank = view->rank;
+    memcpy(tensor->shape, view->shape, sizeof view->shape);
+    memcpy(tensor->strides, view->strides, sizeof view->strides);
+    return tensor;
+}
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+ag_status ag_run_steps(const ag_step *steps, int64_t count, char *const *bases, double *seconds) {
+    ag_status status = ag_cpu_init();
+    ag_assume_disjoint(true);
+    for (int64_t i = 0; i < count && status == AG_OK; i++) {
+        ag_tensor placed[AG_STEP_VIEWS];
+        const ag_tensor *tensors[AG_STEP_VIEWS];
+        for (int v = 0; v < AG_STEP_VIEWS; v++) {
+            tensors[v] = place(&steps[i].views[v], bases, &placed[v]);
+        }
+        double start = seconds ? now() : 0;
+        status = operations[steps[i].operation].run(&steps[i], tensors);
+        if (seconds) seconds[i] = now() - start;
+    }
+    ag_assume_disjoint(false);
+    return status;
+}

@@ -1,0 +1,88 @@
+// Arithmetic on rows, element by element.
+#pragma once
+
+#include "kernels/activation.h"
+
+// x P(x^2) / Q(x^2), fitted by least squares up to `reach`, beyond which the function is +-1.
+INLINE vec saturating(vec x, float reach, const float *p, const float *q, int terms) {
+    x = clamp(x, -reach, reach);
+    return clamp(x * polynomial(x * x, p, terms) / polynomial(x * x, q, terms), -1, 1);
+}
+
+INLINE vec hyperbolic_tangent(vec x) {
+    static const float p[] = {1.3267146e-08f, 2.0542406e-05f, 0.003491398f, 0.13377456f, 1.0f};
+    static const float q[] = {7.7396777e-07f, 0.00032788765f, 0.025860911f, 0.4671077f, 1.0f};
+    return saturating(x, 9, p, q, 5);
+}
+
+INLINE vec error_function(vec x) {
+    static const float p[] = {1.9889399e-06f, 0.00028409102f, 0.003865236f,
+                              0.05304484f,    0.19313268f,    1.1283791f};
+    static const float q[] = {3.741794e-05f, 0.0011810713f, 0.0151707465f,
+                              0.11517747f,   0.504492f,     1.0f};
+    return saturating(x, 4, p, q, 6);
+}
+
+INLINE vec raised(vec base, vec exponent) {
+    float bases[LANES], exponents[LANES];
+    vec_store(bases, base), vec_store(exponents, exponent);
+    for (int i = 0; i < LANES; i++) bases[i] = powf(bases[i], exponents[i]);
+    return vec_load(bases);
+}
+
+INLINE vec applied(ag_operation operation, const vec x[3]) {
+    vec a = x[0], zero = vec_splat(0);
+    switch (operation) {
+    case AG_OP_ABS: return vec_distance(a, zero);
+    case AG_OP_SQRT: return vec_sqrt(a);
+    case AG_OP_EXP: return exponential(a);
+    case AG_OP_ERF: return error_function(a);
+    case AG_OP_TANH: return hyperbolic_tangent(a);
+    case AG_OP_ADD: return a + x[1];
+    case AG_OP_SUBTRACT: return a - x[1];
+    case AG_OP_MULTIPLY: return a * x[1];
+    case AG_OP_DIVIDE: return a / x[1];
+    case AG_OP_MINIMUM: return -vec_max(-a, -x[1]);
+    case AG_OP_MAXIMUM: return vec_max(a, x[1]);
+    case AG_OP_POWER: return raised(a, x[1]);
+    case AG_OP_PRELU: return vec_fma(vec_at_least(a, zero), vec_at_most(a, zero), x[1]);
+    case AG_OP_MULTIPLY_ADD: return vec_fma(x[2], a, x[1]);
+    default: return a;
+    }
+}
+
+// A repeated input is a vector of copies, with a mask that keeps every offset at its start.
+typedef struct row_input {
+    const char *at;
+    int64_t mask;
+} row_input;
+
+INLINE void map_step(int64_t offset, int lanes, ag_operation operation, int inputs,
+                     const row_input *in, char *out) {
+    vec x[3] = {0};
+    EACH (i, inputs) x[i] = load_lanes(in[i].at + (offset & in[i].mask), lanes);
+    store_lanes(out + offset, applied(operation, x), lanes);
+}
+
+INLINE void map_rows(const ag_rows *rows, ag_operation operation) {
+    const int inputs = 1 + (operation >= AG_OP_ADD) + (operation == AG_OP_MULTIPLY_ADD);
+    const int64_t width = rows->width;
+    for (int64_t row = 0; row < rows->count; row++) {
+        float copies[3][LANES];
+        row_input in[3];
+        EACH (i, inputs) {
+            in[i] = (row_input){rows->data[i + 1] + row * rows->strides[i + 1], -1};
+            if (!rows->repeated[i + 1]) continue;
+            vec_store(copies[i], vec_splat(*(const float *)in[i].at));
+            in[i] = (row_input){(const char *)copies[i], 0};
+        }
+        char *out = rows->data[0] + row * rows->strides[0];
+        EACH_VECTOR(width, map_step, operation, inputs, in, out);
+    }
+}
+
+static void map_elements(const ag_rows *rows) {
+    EACH (operation, AG_OP_MULTIPLY_ADD + 1) {
+        if (operation == (int)rows->operation) map_rows(rows, (ag_operation)operation);
+    }
+}
