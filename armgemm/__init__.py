@@ -40,6 +40,7 @@ from ._core import (
 )
 from ._paths import get_include, get_library_dir
 from ._weights import quantize_weights
+from .graph import Model, UnsupportedModelError, load
 
 __all__ = [
     "Conv2d",
@@ -49,11 +50,13 @@ __all__ = [
     "CpuInfo",
     "Dense",
     "Direction",
+    "Model",
     "Padding2D",
     "Pool2dAttributes",
     "PoolingType",
     "Quantization",
     "Size2D",
+    "UnsupportedModelError",
     "__version__",
     "avg_pool2d",
     "conv2d",
@@ -69,6 +72,7 @@ __all__ = [
     "global_avg_pool2d",
     "global_max_pool2d",
     "infer_plane",
+    "load",
     "matmul",
     "max_pool2d",
     "pool2d",

@@ -1,0 +1,157 @@
+"""A loaded model: checks its inputs, and keeps plans and arenas for them."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .ir import Array, Graph, Input, Shape
+from .memory import ALIGNMENT
+from .passes import rewrite
+from .plan import InputKey, Plan, kernel_name
+from .views import memory_order
+
+CACHED_PLANS = 16
+
+
+class StepTime(NamedTuple):
+    """One line of `Model.profile`."""
+
+    node: str
+    kernel: str
+    shape: Shape
+    seconds: float
+
+
+def checked(expected: Input, value: ArrayLike) -> Array:
+    x = np.asarray(value)
+    name, dtype, shape = expected
+    if x.dtype != dtype and x.dtype.newbyteorder("=") != dtype:
+        raise TypeError(
+            f"input {name!r} is {x.dtype}, but must be {dtype}: cast it with astype(numpy.{dtype})"
+        )
+    if shape is not None and (
+        x.ndim != len(shape)
+        or any(
+            isinstance(want, int) and want != got for want, got in zip(shape, x.shape, strict=True)
+        )
+    ):
+        raise ValueError(f"input {name!r} has shape {x.shape}, but must have shape {shape}")
+    return x
+
+
+def in_place(x: Array) -> tuple[Array, InputKey]:
+    """Copies only an array that no order of axes makes dense: a transposed frame is read as is."""
+    if not (x.flags.aligned and x.dtype.isnative):
+        x = x.astype(x.dtype.newbyteorder("="))
+    if x.flags.c_contiguous:
+        return x, InputKey(x.shape)
+    order = tuple(memory_order(x))
+    return np.ascontiguousarray(x.transpose(order)), InputKey(x.shape, order)
+
+
+def new_arena(size: int) -> Array:
+    memory = np.empty(size + ALIGNMENT, np.uint8)
+    return memory[-memory.__array_interface__["data"][0] % ALIGNMENT :]
+
+
+class Model:
+    """An ONNX model, as `load` returns it. Many threads may run it at once.
+
+    Attributes
+    ----------
+    inputs : list
+        The `name`, `dtype` and `shape` of each input. A size that may vary is a string.
+    output_names : list of str
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self.inputs, self.output_names = list(graph.inputs), list(graph.outputs)
+        self._graph = graph
+        self._plan = lru_cache(CACHED_PLANS)(partial(Plan, graph))
+        self._idle_arenas: list[Array] = []
+        fixed = [
+            InputKey(tuple(map(int, shape)))
+            for _, _, shape in graph.inputs
+            if shape is not None and all(isinstance(size, int) for size in shape)
+        ]
+        if len(fixed) == len(graph.inputs) and not graph.steering:
+            self._plan(tuple(fixed))  # so that shapes which do not fit are an error of `load`
+
+    def __call__(self, *inputs: ArrayLike) -> Array | tuple[Array, ...]:
+        """Takes the inputs in order. Returns an array, or a tuple of them for several outputs."""
+        outputs = self._execute(*self._prepare(inputs))
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def run(self, names: Sequence[str] | None, feeds: Mapping[str, ArrayLike]) -> list[Array]:
+        """As onnxruntime's: the outputs with these `names`, or all of them for None."""
+        wanted, expected = names or self.output_names, [each.name for each in self.inputs]
+        if set(feeds) != set(expected):
+            raise ValueError(f"the inputs given are {list(feeds)}, but the model takes {expected}")
+        if not set(wanted) <= set(self.output_names):
+            raise ValueError(f"the outputs asked for are {names}, but it has {self.output_names}")
+        outputs = self._execute(*self._prepare([feeds[name] for name in expected]))
+        return [outputs[self.output_names.index(name)] for name in wanted]
+
+    def profile(self, *inputs: ArrayLike) -> list[StepTime]:
+        """Runs once, and returns the node, kernel, result shape and time of each step."""
+        plan, arrays = self._prepare(inputs)
+        seconds = np.zeros(len(plan.steps))
+        self._execute(plan, arrays, seconds)
+        return [
+            StepTime(step.node, kernel_name(step), out.shape, time)
+            for step, time in zip(plan.steps, seconds.tolist(), strict=True)
+            if (out := step.views[0])
+        ]
+
+    def _prepare(self, inputs: Sequence[ArrayLike]) -> tuple[Plan, list[Array]]:
+        if len(inputs) != len(self.inputs):
+            names = [each.name for each in self.inputs]
+            raise TypeError(f"the model takes the inputs {names}, but was given {len(inputs)}")
+        arrays, keys = [], []
+        for expected, value in zip(self._graph.inputs, inputs, strict=True):
+            x = checked(expected, value)
+            array, key = in_place(x)
+            if expected.name in self._graph.steering:
+                key = InputKey(x.shape, value=x.astype(expected.dtype).tobytes())
+            arrays.append(array)
+            keys.append(key)
+        return self._plan(tuple(keys)), arrays
+
+    def _execute(
+        self, plan: Plan, inputs: list[Array], seconds: Array | None = None
+    ) -> list[Array]:
+        # Popping and appending are atomic, so there is no lock for a fork to leave held.
+        try:
+            arena = self._idle_arenas.pop()
+        except IndexError:
+            arena = new_arena(0)
+        if arena.size < plan.arena_bytes:
+            arena = new_arena(plan.arena_bytes)
+        outputs = plan.run(arena, inputs, seconds)
+        self._idle_arenas.append(arena)
+        return outputs
+
+
+def load(
+    path_or_bytes: str | os.PathLike[str] | bytes, *, precision: Literal["float32"] = "float32"
+) -> Model:
+    """Reads an ONNX model and packs its weights. Needs the onnx package, as ``armgemm[onnx]`` has.
+
+    Raises
+    ------
+    UnsupportedModelError
+        Lists every node that armgemm cannot run.
+    ValueError
+        The file is truncated or inconsistent, or names weights outside its folder.
+    """
+    if precision != "float32":
+        raise ValueError(f"precision must be 'float32', not {precision!r}")
+    try:
+        from .reading import read_graph
+    except ModuleNotFoundError as error:
+        raise ImportError("loading a model needs onnx: pip install 'armgemm[onnx]'") from error
+    return Model(rewrite(read_graph(path_or_bytes)))

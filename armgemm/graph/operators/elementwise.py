@@ -1,0 +1,97 @@
+"""Operators that go element by element."""
+
+from math import inf, pi, sqrt
+
+from ..builder import Builder
+from ..ir import Node
+from ..views import Value, View, dense, memory_order
+from .registry import operator
+
+DIRECT = {
+    "Activation": "activate",
+    "Abs": "abs",
+    "Sqrt": "sqrt",
+    "Exp": "exp",
+    "Erf": "erf",
+    "Tanh": "tanh",
+    "Add": "add",
+    "Sub": "subtract",
+    "Mul": "multiply",
+    "Div": "divide",
+    "MultiplyAdd": "multiply_add",
+    "PRelu": "prelu",
+}
+CHAINED = {"Sum": "add", "Min": "minimum", "Max": "maximum"}
+
+
+# The last three always become Activation nodes before a plan is made.
+@operator(*DIRECT, "Relu", "Sigmoid", "HardSwish")
+def direct(b: Builder, node: Node, *inputs: Value) -> View:
+    return b.compute(DIRECT[node.op], *inputs, activation=node.get("activation"))
+
+
+@operator(*CHAINED)
+def chained(b: Builder, node: Node, result: Value, *others: Value) -> Value:
+    for other in others:
+        result = b.compute(CHAINED[node.op], result, other)
+    return result
+
+
+@operator("Neg")
+def negate(b: Builder, node: Node, x: Value) -> View:
+    return b.compute("multiply", x, -1)
+
+
+@operator("Reciprocal")
+def reciprocal(b: Builder, node: Node, x: Value) -> View:
+    return b.compute("divide", 1, x)
+
+
+@operator("Pow")
+def power(b: Builder, node: Node, x: Value, exponent: Value) -> View:
+    if not isinstance(exponent, View) and exponent.size == 1 and exponent.ndim <= x.ndim:
+        if exponent.item() == 2:
+            return b.compute("multiply", x, x)
+        if exponent.item() == 3:
+            return b.compute("multiply", b.compute("multiply", x, x), x)
+    return b.compute("power", x, exponent)
+
+
+@operator("LeakyRelu")
+def leaky_relu(b: Builder, node: Node, x: Value) -> View:
+    return b.compute("prelu", x, node.get("alpha"))
+
+
+@operator("Clip")
+def clip(
+    b: Builder, node: Node, x: Value, low: Value | None = None, high: Value | None = None
+) -> View:
+    raised = b.compute("maximum", x, node.get("min", -inf) if low is None else low)
+    return b.compute("minimum", raised, node.get("max", inf) if high is None else high)
+
+
+@operator("HardSigmoid")
+def hard_sigmoid(b: Builder, node: Node, x: Value) -> View:
+    alpha, beta = node.get("alpha", 0.2), node.get("beta", 0.5)
+    return b.compute("multiply_add", x, alpha, beta, activation=("clip", 0, 1))
+
+
+@operator("Swish")
+def swish(b: Builder, node: Node, x: Value) -> View:
+    gate = b.compute("multiply", x, node.get("alpha"), activation="sigmoid")
+    return b.compute("multiply", x, gate)
+
+
+@operator("Gelu", choices={"approximate": ("none", "tanh")})
+def tanh_gelu(b: Builder, node: Node, x: Value) -> View:
+    """(1 + tanh(u)) / 2 is sigmoid(2u)."""
+    slope = 2 * sqrt(2 / pi)
+    factor = b.compute("multiply_add", b.compute("multiply", x, x), 0.044715 * slope, slope)
+    return b.compute("multiply", x, b.compute("multiply", x, factor, activation="sigmoid"))
+
+
+@operator("Cast", any_type=True)
+def cast(b: Builder, node: Node, x: View) -> View:
+    if x.dtype == node.get("to"):
+        return x
+    return b.emit("cast", dense(x.shape, node.get("to"), memory_order(x)), x)

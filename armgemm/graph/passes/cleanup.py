@@ -1,0 +1,40 @@
+"""Passes that take away what need not run."""
+
+import numpy as np
+
+from ..builder import Builder
+from ..ir import Graph
+from ..operators import can_fold, evaluate
+from ..operators.movement import in_training
+
+
+def remove_unused(graph: Graph) -> None:
+    used, kept = set(graph.outputs), []
+    for node in reversed(graph.nodes):
+        if used.intersection(node.outputs):
+            node.outputs = [name if name in used else "" for name in node.outputs]
+            used.update(filter(None, node.inputs))
+            kept.append(node)
+    graph.nodes = kept[::-1]
+    graph.constants = {name: value for name, value in graph.constants.items() if name in used}
+
+
+def fold_constants(graph: Graph) -> None:
+    kept, builder = [], Builder()
+    for node in graph.nodes:
+        if can_fold(node) and all(name in graph.constants for name in node.inputs if name):
+            for name, value in evaluate(builder, node, graph.constants).items():
+                graph.constants[name] = np.asarray(value)
+        else:
+            kept.append(node)
+    graph.nodes = kept
+
+
+def skip_identities(graph: Graph) -> None:
+    """They cost nothing to run, but would stand between nodes that can fuse."""
+    source: dict[str, str] = {}
+    for node in graph.nodes:
+        node.inputs = [source.get(name, name) for name in node.inputs]
+        if node.op in ("Identity", "Dropout") and node.outputs[0] and not in_training(node, graph):
+            source[node.outputs[0]] = node.inputs[0]
+    remove_unused(graph)

@@ -1,0 +1,125 @@
+"""From an ONNX file to a Graph. Only this module imports onnx."""
+
+import os
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+
+from .ir import Array, DType, Graph, Input, Node
+
+OLDEST_OPSET = 9
+NO_NUMBER = np.dtype(object)
+
+
+def read_graph(source: str | os.PathLike[str] | bytes) -> Graph:
+    origin = bytes(source) if isinstance(source, bytes | bytearray | memoryview) else Path(source)
+    path = origin if isinstance(origin, Path) else None
+    try:
+        model = onnx.ModelProto.FromString(path.read_bytes() if path else origin)
+        if not model.graph.output:
+            raise ValueError("it has no graph with outputs")
+        graph = Reader(model, path.parent if path else None).graph()
+        check_connections(graph)
+    except (DecodeError, onnx.checker.ValidationError, ValueError, TypeError, KeyError) as error:
+        raise ValueError(f"{path or 'the data'} is not a usable ONNX model: {error}") from error
+    return graph
+
+
+def dtype_of(code: int) -> DType:
+    return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(code)) if code else NO_NUMBER
+
+
+def describe_input(value: onnx.ValueInfoProto) -> Input:
+    tensor = value.type.tensor_type
+    shape = tuple(
+        size.dim_value if size.HasField("dim_value") and size.dim_value >= 0
+        else size.dim_param or "?"
+        for size in tensor.shape.dim
+    )  # fmt: skip
+    return Input(
+        value.name, dtype_of(tensor.elem_type), shape if tensor.HasField("shape") else None
+    )
+
+
+class Reader:
+    def __init__(self, model: onnx.ModelProto, folder: Path | None) -> None:
+        self.source, self.folder = model.graph, folder
+        versions = {each.domain: each.version for each in model.opset_import}
+        self.opset = versions.get("", versions.get("ai.onnx", 0))
+        if self.opset < OLDEST_OPSET:
+            raise ValueError(f"its opset is {self.opset or 'missing'}, but must be 9 or later")
+        self.context = onnx.checker.C.CheckerContext()
+        self.context.ir_version = onnx.IR_VERSION
+        self.context.opset_imports = {"": self.opset, "ai.onnx": self.opset}
+
+    def graph(self) -> Graph:
+        constants = {tensor.name: self.array(tensor) for tensor in self.source.initializer}
+        return Graph(
+            [self.node(node) for node in self.source.node],
+            [describe_input(value) for value in self.source.input if value.name not in constants],
+            [value.name for value in self.source.output],
+            constants,
+        )
+
+    def node(self, node: onnx.NodeProto) -> Node:
+        op, domain = node.op_type, node.domain or "ai.onnx"
+        if domain != "ai.onnx" or not onnx.defs.has(op):
+            op = f"{domain}.{op}"
+        # The checker would copy a Constant's weights, and take a subgraph out of its scope.
+        elif op not in ("Constant", "If", "Loop", "Scan", "SequenceMap"):
+            onnx.checker.check_node(node, self.context)
+        attributes = {each.name: self.attribute(each) for each in node.attribute}
+        if op == "Cast":
+            attributes["to"] = dtype_of(attributes["to"])
+        inputs, outputs = list(node.input), list(node.output)
+        if not outputs:
+            raise ValueError(f"a {op} node has no output")
+        return Node(op, inputs, outputs, attributes, node.name or outputs[0], self.opset)
+
+    def attribute(self, attribute: onnx.AttributeProto) -> Any:
+        value = onnx.helper.get_attribute_value(attribute)
+        if isinstance(value, onnx.TensorProto):
+            return self.array(value)
+        if attribute.type in (attribute.GRAPH, attribute.SPARSE_TENSOR):
+            return None
+        return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+    def array(self, tensor: onnx.TensorProto) -> Array:
+        try:
+            if tensor.data_location == tensor.EXTERNAL:
+                return self.external_array(tensor)
+            return onnx.numpy_helper.to_array(tensor)
+        except (ValueError, OSError) as error:
+            raise ValueError(f"weight {tensor.name!r}: {error}") from error
+
+    def external_array(self, tensor: onnx.TensorProto) -> Array:
+        where = {entry.key: entry.value for entry in tensor.external_data}
+        if self.folder is None:
+            raise ValueError("it is in another file, so load the model by its path")
+        path = (self.folder / where["location"]).resolve()
+        if not path.is_relative_to(self.folder.resolve()):
+            raise ValueError(f"{where['location']!r} is outside the model's folder")
+        dtype, offset = dtype_of(tensor.data_type), int(where.get("offset", 0))
+        count = prod(tensor.dims)
+        if not 0 <= offset <= path.stat().st_size - count * dtype.itemsize:
+            raise ValueError(f"{path} is too short")
+        return np.fromfile(path, dtype, count, offset=offset).reshape(tuple(tensor.dims))
+
+
+def check_connections(graph: Graph) -> None:
+    defined = {"", *graph.constants, *(each.name for each in graph.inputs)}
+    for node in graph.nodes:
+        for name in node.inputs:
+            if name not in defined:
+                raise ValueError(f"node {node} reads {name!r}, which nothing before it makes")
+        for name in filter(None, node.outputs):
+            if name in defined:
+                raise ValueError(f"node {node} makes {name!r}, which exists already")
+            defined.add(name)
+    for name in graph.outputs:
+        if not name or name not in defined:
+            raise ValueError(f"nothing makes the output {name!r}")

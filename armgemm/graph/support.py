@@ -1,0 +1,83 @@
+"""Finds, before any shape is known, every node that no plan could run."""
+
+import numpy as np
+
+from .folding import FOLDS
+from .ir import FLOAT, DType, Graph, Node
+from .operators import OPERATORS, can_fold
+
+ELEMENTS = [np.dtype(name) for name in ("f4", "f8", "i1", "u1", "i4", "i8", "bool")]
+SHAPE_QUERIES = ("Shape", "Size")
+
+
+class UnsupportedModelError(ValueError):
+    """A model has nodes that armgemm cannot run. The message lists them all."""
+
+
+def steering_inputs(graph: Graph) -> set[str]:
+    """The inputs that a plan must know by value, as when one is a Reshape's shape."""
+    needed: set[str] = set()
+    for node in reversed(graph.nodes):
+        if node.op in OPERATORS:
+            needed.update(node.inputs[i] for i in OPERATORS[node.op].parameters_of(node))
+        if can_fold(node) and node.op not in SHAPE_QUERIES and needed.intersection(node.outputs):
+            needed.update(filter(None, node.inputs))
+    return needed.intersection(each.name for each in graph.inputs)
+
+
+def result_type(node: Node, types: dict[str, DType | None]) -> DType | None:
+    """None if it cannot be told, so that one unsupported node does not condemn those after it."""
+    if node.op in (*SHAPE_QUERIES, "ArgMax"):
+        return np.dtype("int64")
+    if node.op == "Cast":
+        dtype: DType = node.get("to")
+        return dtype
+    return types.get(node.inputs[0]) if node.op in OPERATORS and node.inputs else None
+
+
+def objection(node: Node, graph: Graph, known: set[str], types: dict[str, DType | None]) -> str:
+    operator = OPERATORS.get(node.op)
+    if operator is None:
+        return "only on constants and shapes" if node.op in FOLDS else "no such operator"
+    parameters = operator.parameters_of(node)
+    for index, parameter in parameters.items():
+        if node.inputs[index] not in known:
+            return f"its {parameter} must not depend on computed values"
+    for attribute, choices in operator.choices.items():
+        if node.get(attribute, choices[0]) not in choices:
+            return f"{attribute}={node.get(attribute)!r}"
+    for index, name in enumerate(node.inputs):
+        dtype = types.get(name)
+        if dtype is None or index in parameters or (index and name in known):
+            continue
+        if dtype not in (ELEMENTS if operator.any_type else [FLOAT]):
+            return f"an input of type {dtype}"
+    if node.op == "Cast" and node.get("to") not in ELEMENTS:
+        return f"a result of type {node.get('to')}"
+    return operator.objection(node, graph) if operator.objection else ""
+
+
+def known_values(graph: Graph) -> set[str]:
+    """The values that are worked out when a plan is made, and not when it runs."""
+    known = {"", *graph.constants, *graph.steering}
+    for node in graph.nodes:
+        if node.op in SHAPE_QUERIES or (can_fold(node) and known.issuperset(node.inputs)):
+            known.update(node.outputs)
+    return known
+
+
+def check_support(graph: Graph) -> None:
+    known = known_values(graph)
+    types: dict[str, DType | None] = {each.name: each.dtype for each in graph.inputs}
+    problems = [
+        f"input {name!r}: its type must be one of {', '.join(map(str, ELEMENTS))}"
+        for name, dtype in types.items()
+        if dtype not in ELEMENTS
+    ]
+    types.update((name, value.dtype) for name, value in graph.constants.items())
+    for node in graph.nodes:
+        if not known.issuperset(node.outputs) and (reason := objection(node, graph, known, types)):
+            problems.append(f"{node}: {reason}")
+        types.update(dict.fromkeys(filter(None, node.outputs), result_type(node, types)))
+    if problems:
+        raise UnsupportedModelError("\n  ".join(["armgemm does not support:", *problems]))
