@@ -11,13 +11,13 @@ from collections.abc import Sequence
 
 import armgemm as ag
 
-from . import bench, info, selftest
+from . import bench, info, run, selftest
 
-COMMANDS = {"info": info, "selftest": selftest, "bench": bench}
+COMMANDS = {"info": info, "selftest": selftest, "bench": bench, "run": run}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="armgemm", description="Check armgemm on this device.")
+    parser = argparse.ArgumentParser(prog="armgemm", description="Run armgemm on this device.")
     parser.add_argument("--version", action="version", version=f"armgemm {ag.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in COMMANDS.items():
@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     try:
         status: int = COMMANDS[options.command].run(options)
-    except ValueError as error:
+    except (ValueError, TypeError, OSError, EOFError, ImportError) as error:
         print(f"armgemm: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""Time typical layers on this CPU, beside NumPy where it can compete."""
+"""Time an ONNX model layer by layer, or typical layers beside NumPy."""
 
 import json
 import time
@@ -11,10 +11,11 @@ import numpy as np
 
 import armgemm as ag
 
-from . import info, reference
+from . import info, profile, reference
 from .reference import Array, random
 
 Run = Callable[[], object]
+HEADING = "cpu: {cpu}, kernels: {kernels}, threads: {threads}"
 SETTLE_SECONDS = 0.15  # OpenBLAS's threads keep their cores busy for nearly this long after a call
 
 
@@ -109,12 +110,32 @@ def table_line(row: dict[str, Any]) -> str:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model", nargs="?", metavar="MODEL", help="an .onnx file to profile")
+    parser.add_argument(
+        "--shape", action="append", default=[], help="of each input of MODEL, as 1x3x224x224"
+    )
     parser.add_argument("--only", default="", metavar="TEXT", help="layers with this in their name")
     parser.add_argument("--seconds", type=float, default=0.3, help="for each timing (default 0.3)")
     parser.add_argument("--json", action="store_true", help="print JSON, with the facts of `info`")
 
 
+def run_model(options: Namespace) -> int:
+    model, facts = ag.load(options.model), info.describe()
+    inputs = profile.random_inputs(model, options.shape)
+    whole = best_milliseconds(partial(model, *inputs), options.seconds)
+    rows = [row for row in profile.steps(model, inputs) if options.only in row["node"]]
+    if options.json:
+        print(json.dumps(facts | {"ms": whole, "layers": rows}, indent=2))
+        return 0
+    print(HEADING.format_map(facts))
+    profile.print_table(rows)
+    print(f"{'whole model':50}{whole:9.3f}")
+    return 0
+
+
 def run(options: Namespace) -> int:
+    if options.model:
+        return run_model(options)
     names = [name for name in CASES if options.only in name]
     if not names:
         raise ValueError(f"--only {options.only!r} matches none of: {', '.join(CASES)}")
@@ -123,7 +144,7 @@ def run(options: Namespace) -> int:
     if options.json:
         print(json.dumps(facts | {"layers": list(rows)}, indent=2))
         return 0
-    print("cpu: {cpu}, kernels: {kernels}, threads: {threads}".format_map(facts))
+    print(HEADING.format_map(facts))
     print(f"{'float32 layer':28}{'ms':>9}{'NumPy ms':>10}{'lead':>8}  algorithm", flush=True)
     for row in rows:
         print(table_line(row), flush=True)
