@@ -1,0 +1,73 @@
+"""Small ONNX models, written node by node, and their results in onnxruntime."""
+
+import numpy as np
+import pytest
+
+import armgemm as ag
+
+onnx = pytest.importorskip("onnx")
+helper = onnx.helper
+
+
+class Net:
+    """`net.Conv(x, weight, group=2)` adds a node and returns its output. Arrays are constants."""
+
+    def __init__(self, opset=19):
+        self.opset, self.nodes, self.constants, self.inputs, self.feeds = opset, [], [], [], {}
+        self.generator = np.random.default_rng(0)
+
+    def random(self, *shape):
+        return self.generator.standard_normal(shape).astype("float32")
+
+    def input(self, *shape, declared=None, value=None):
+        name = f"x{len(self.inputs)}"
+        self.feeds[name] = value = self.random(*shape) if value is None else value
+        kind = helper.np_dtype_to_tensor_dtype(value.dtype)
+        self.inputs.append(helper.make_tensor_value_info(name, kind, declared or value.shape))
+        return name
+
+    def name(self, value):
+        if isinstance(value, str):
+            return value
+        array = np.asarray(value)
+        array = array.astype("float32") if array.dtype == "float64" else array
+        self.constants.append(onnx.numpy_helper.from_array(array, f"c{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def __getattr__(self, op):
+        def add(*inputs, outputs=1, **attributes):
+            names = [f"t{len(self.nodes)}_{i}" for i in range(outputs)]
+            self.nodes.append(helper.make_node(op, [*map(self.name, inputs)], names, **attributes))
+            return names[0] if outputs == 1 else names
+
+        return add
+
+    def conv(self, x, channels, filters, size=3, **attributes):
+        weight = self.random(filters, channels, size, size) / (size * channels**0.5)
+        return self.Conv(x, weight, self.random(filters), pads=[size // 2] * 4, **attributes)
+
+    def proto(self, *outputs):
+        results = [onnx.ValueInfoProto(name=name) for name in outputs]
+        graph = helper.make_graph(self.nodes, "net", self.inputs, results, self.constants)
+        opsets = [helper.make_opsetid("", self.opset)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=9)
+
+    def load(self, *outputs):
+        return ag.load(self.proto(*outputs).SerializeToString())
+
+    def expected(self, *outputs):
+        onnxruntime = pytest.importorskip("onnxruntime")
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 3
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        session = onnxruntime.InferenceSession(self.proto(*outputs).SerializeToString(), options)
+        return session.run(None, self.feeds)
+
+    def check(self, *outputs):
+        """Compares with onnxruntime. Returns the kernels that ran, less their algorithms."""
+        model = self.load(*outputs)
+        for ours, theirs in zip(model.run(None, self.feeds), self.expected(*outputs), strict=True):
+            assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+            np.testing.assert_allclose(ours, theirs, 0, 3e-5 * np.abs(theirs).max(initial=0))
+        steps = [step.kernel.split(" + ") for step in model.profile(*self.feeds.values())]
+        return ["+".join([first.split()[0], *rest]) for first, *rest in steps]

@@ -1,0 +1,155 @@
+"""Loading, calling and sharing a model, and the errors on the way."""
+
+import json
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import armgemm as ag
+from armgemm.cli import main
+from onnx_models import Net, onnx
+
+
+@pytest.fixture
+def net():
+    """Two convolutions, for images of any size."""
+    net = Net()
+    x = net.input(1, 3, 8, 8, declared=["n", 3, "h", "w"])
+    net.y = net.conv(net.Relu(net.conv(x, 3, 8)), 8, 4)
+    return net
+
+
+@pytest.fixture
+def path(net, tmp_path):
+    path = tmp_path / "model" / "net.onnx"
+    path.parent.mkdir()
+    onnx.save(net.proto(net.y), path, save_as_external_data=True, location="w", size_threshold=0)
+    return path
+
+
+def test_threads_share_a_model_at_more_sizes_than_it_keeps_plans_for(net):
+    model = net.load(net.y)
+    images = [net.random(1, 3, 20 + size, 40) for size in range(24)]
+    expected = [model(x) for x in images]
+    with ThreadPoolExecutor(4) as pool:
+        for ours, theirs in zip(pool.map(model, images * 4), expected * 4, strict=True):
+            np.testing.assert_array_equal(ours, theirs)
+
+
+def test_memory_is_reused_and_stays_bounded(net):
+    y = "x0"
+    for _ in range(30):
+        y = net.Tanh(y)
+    model, x = net.load(y), net.random(1, 3, 300, 300)
+    tracemalloc.start()
+    model(x)
+    for width in range(1, 100):
+        model(x[:, :, :2, :width])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 3.5 * x.nbytes  # two buffers and the output
+
+
+def test_inputs_may_have_any_strides(net):
+    model, frame = net.load(net.y), net.random(2, 9, 10, 3).transpose(0, 3, 1, 2)
+    for x in (frame, frame[:, ::-1, ::2], frame.astype(">f4"), frame[:0]):
+        np.testing.assert_allclose(model(x), model(np.array(x, "float32", order="C")), 0, 1e-5)
+
+
+def test_several_outputs_come_as_a_tuple_or_by_name(net):
+    negated = net.Neg(net.y)
+    model = net.load(net.y, negated)
+    first, _ = model(*net.feeds.values())
+    np.testing.assert_array_equal(model.run([negated], net.feeds), [-first])
+
+
+def test_wrong_inputs_are_named(net):
+    model, x = net.load(net.y), net.feeds["x0"]
+    with pytest.raises(TypeError, match=r"'x0' is float64.*astype\(numpy.float32\)"):
+        model(x.astype("float64"))
+    with pytest.raises(ValueError, match=r"\(1, 2, 8, 8\), but must have shape \('n', 3, 'h', 'w'"):
+        model(x[:, :2])
+    with pytest.raises(ValueError, match=r"\['image'\], but the model takes \['x0'\]"):
+        model.run(None, {"image": x})
+    with pytest.raises(ValueError, match="outputs asked for"):
+        model.run(["nothing"], net.feeds)
+    with pytest.raises(TypeError, match="was given 2"):
+        model(x, x)
+
+
+def test_one_error_lists_every_unsupported_node(net):
+    y = net.Resize(net.Sin(net.Softplus(net.y)), "", [1, 1, 2.0, 2.0], mode="cubic")
+    y = net.Reshape(net.Relu(y), net.ArgMax(net.Mystery(y, domain="elsewhere")))
+    with pytest.raises(ag.UnsupportedModelError) as caught:
+        net.load(y)
+    listed = [line.split()[0] for line in str(caught.value).splitlines()[1:]]
+    assert listed == ["Softplus", "Sin", "Resize", "elsewhere.Mystery", "Reshape"]
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda n, x: n.Relu("nothing"), "reads 'nothing'"),
+        (lambda n, x: n.Add(x), "input size 1"),
+        (lambda n, x: n.conv(x, 5, 4), "node .* has 3 channels"),
+        (lambda n, x: n.Add(x, n.random(5)), "node Add .* broadcast"),
+        (lambda n, x: n.Reshape(x, [7, -1]), "node Reshape .* cannot become"),
+        (lambda n, x: n.Concat(x, n.random(1, 3, 4), axis=1), "do not join"),
+        (lambda n, x: n.Concat(x, np.ones((1, 3, 4, 4), "uint8"), axis=1), "mix"),
+        (lambda n, x: n.Transpose(x, perm=[0, 1, 1, 2]), "repeat"),
+        (lambda n, x: n.Expand(x, [2**50, 1, 1, 1]), "no tensor can have"),
+    ],
+)
+def test_an_inconsistent_model_fails_to_load(make, message):
+    net = Net()
+    with pytest.raises(ValueError, match=message):
+        net.load(make(net, net.input(1, 3, 4, 4)))
+
+
+def test_a_truncated_file_fails_to_load(net):
+    data = net.proto(net.y).SerializeToString()
+    for length in range(0, len(data), 7):
+        with pytest.raises(ValueError, match="not a usable ONNX model"):
+            ag.load(data[:length])
+
+
+def test_external_weights_are_read_from_the_folder(net, path):
+    x = net.feeds["x0"]
+    np.testing.assert_array_equal(ag.load(path)(x), net.load(net.y)(x))
+    with pytest.raises(ValueError, match="by its path"):
+        ag.load(path.read_bytes())
+    path.with_name("w").write_bytes(b"1234")
+    with pytest.raises(ValueError, match="too short"):
+        ag.load(path)
+
+
+@pytest.mark.parametrize("location", ["../w", "{}/w", "link"])
+def test_external_weights_outside_the_folder_are_refused(path, tmp_path, location):
+    path.with_name("link").symlink_to(path.with_name("w").rename(tmp_path / "w"))
+    proto = onnx.load(path, load_external_data=False)
+    proto.graph.initializer[0].external_data[0].value = location.format(tmp_path)
+    path.write_bytes(proto.SerializeToString())
+    with pytest.raises(ValueError, match="outside the model's folder"):
+        ag.load(path)
+
+
+def test_the_run_command(net, path, tmp_path, capsys):
+    x, y = tmp_path / "x.npy", tmp_path / "y.npz"
+    np.save(x, net.feeds["x0"])
+    assert main(["run", str(path), str(x), "--output", str(y)]) == 0
+    assert f"{net.y}: float32 (1, 4, 8, 8)" in capsys.readouterr().out
+    np.testing.assert_array_equal(np.load(y)[net.y], ag.load(path)(np.load(x)))
+    assert main(["run", "missing.onnx", str(x)]) == 2
+    assert "missing.onnx" in capsys.readouterr().err
+
+
+def test_the_bench_command_names_each_kernel(path, capsys):
+    assert main(["bench", str(path)]) == 2
+    assert "--shape" in capsys.readouterr().err
+    command = ["bench", str(path), "--shape", "1x3x4x4", "--seconds", "0"]
+    assert main(command) == 0
+    assert "Conv2d direct + relu" in capsys.readouterr().out
+    assert main([*command, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["layers"][0]["shape"] == [1, 8, 4, 4]
