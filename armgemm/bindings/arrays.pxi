@@ -50,13 +50,13 @@ cdef object native_dtype(array, str name):
     return np.dtype(dtype.name)
 
 
-cdef void set_view(ag_tensor *tensor, const Py_buffer *buffer, ag_type type) noexcept:
+cdef void describe_buffer(ag_tensor *tensor, const Py_buffer *buffer, ag_type type) noexcept:
     tensor.data, tensor.type, tensor.rank = buffer.buf, type, buffer.ndim
     for axis in range(buffer.ndim):
         tensor.shape[axis], tensor.strides[axis] = buffer.shape[axis], buffer.strides[axis]
 
 
-cdef object allocate(const ag_tensor *expected, dtype):
+cdef object new_result(const ag_tensor *expected, dtype):
     """A new array. A large one starts on a cache line, so that no vector store straddles two."""
     cdef Py_buffer buffer
     cdef int64_t size = ag_tensor_bytes(expected)
@@ -101,7 +101,7 @@ cdef class Operand:
             PyBuffer_Release(&self.buffer)
             return False
         self.tensor = &self.view
-        set_view(self.tensor, &self.buffer, <ag_type>kind)
+        describe_buffer(self.tensor, &self.buffer, <ag_type>kind)
         return True
 
     cdef tuple outline(self):
@@ -142,7 +142,7 @@ cdef object writable_view(out):
 cdef Operand write(out, const ag_tensor *expected):
     """The caller's `out`, or a new array as C described it."""
     cdef Operand operand = Operand.__new__(Operand)
-    operand.array = allocate(expected, DTYPES[expected.type]) if out is None else out
+    operand.array = new_result(expected, DTYPES[expected.type]) if out is None else out
     if type(operand.array) is ndarray and operand.borrow(operand.array):
         if operand.buffer.readonly:
             writable_view(out)

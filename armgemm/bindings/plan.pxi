@@ -70,7 +70,7 @@ cdef int set_options(ag_step *step, dict options) except -1:
     elif "groups" in options:
         step.convolution = to_options(
             options["stride"], options["padding"], options["dilation"],
-            options.get("output_padding", 0), options["groups"], None, "auto", "NCHW",
+            options.get("output_padding", 0), options["groups"], None, None, "auto", "NCHW",
         )
         step.convolution.single_use = True
     return 0

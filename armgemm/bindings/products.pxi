@@ -23,10 +23,10 @@ cdef object multiply_plain(a, b):
     try:
         for array in (a, b):
             PyObject_GetBuffer(array, &buffers[held], PyBUF_STRIDES)
-            set_view(&tensors[held], &buffers[held], AG_FLOAT32)
+            describe_buffer(&tensors[held], &buffers[held], AG_FLOAT32)
             held += 1
         check(ag_matmul_infer(&tensors[0], &tensors[1], &tensors[2]))
-        array = allocate(&tensors[2], DTYPES[AG_FLOAT32])
+        array = new_result(&tensors[2], DTYPES[AG_FLOAT32])
         PyObject_GetBuffer(array, &buffers[2], PyBUF_STRIDES)
         tensors[2].data, held = buffers[2].buf, 3
         with nogil:

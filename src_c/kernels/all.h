@@ -20,4 +20,5 @@
     .lanes = LANES, .panel = PANEL, .depthwise_panel = DEPTHWISE_PANEL, .gemm = gemm, .dot = dot, \
     .sweep = sweep, .depthwise = depthwise, .winograd_input = winograd_input,                     \
     .winograd_output = winograd_output, .reduce = reduce, .slide = slide, .activate = activate,   \
-    .combine = combine, .convert = convert, .copy_rows = copy_rows, .transpose = transpose, .compute_rows = compute_rows, .blend = blend
+    .combine = combine, .convert = convert, .copy_rows = copy_rows, .transpose = transpose,       \
+    .compute_rows = compute_rows, .blend = blend
