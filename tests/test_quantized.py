@@ -159,6 +159,11 @@ def test_quantize_and_dequantize(draw, dtype, zero_point, scale):
     assert_same_bits(ag.dequantize(expected, scale, zero_point), real)
 
 
+def test_a_large_array_survives_a_round_trip(draw):
+    levels = integers(draw, (300, 301), np.int8).T
+    assert_same_bits(ag.quantize(ag.dequantize(levels, 0.1, 5), 0.1, 5), levels.copy())
+
+
 def test_quantize_weights(draw):
     weight = draw.array(4, 3, 2, 2) * np.float32([1, 100, 0, 1e-3]).reshape(4, 1, 1, 1)
     levels, scale = ag.quantize_weights(weight, axis=0)

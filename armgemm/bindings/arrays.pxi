@@ -56,9 +56,10 @@ cdef void describe_buffer(ag_tensor *tensor, const Py_buffer *buffer, ag_type ty
         tensor.shape[axis], tensor.strides[axis] = buffer.shape[axis], buffer.strides[axis]
 
 
-cdef object new_result(const ag_tensor *expected, dtype):
+cdef object new_result(const ag_tensor *expected):
     """A new array. A large one starts on a cache line, so that no vector store straddles two."""
     cdef Py_buffer buffer
+    dtype = DTYPES[expected.type]
     cdef int64_t size = ag_tensor_bytes(expected)
     if size < ALIGNED_FROM:
         return new_array(shape_of(expected), dtype)
@@ -142,7 +143,7 @@ cdef object writable_view(out):
 cdef Operand write(out, const ag_tensor *expected):
     """The caller's `out`, or a new array as C described it."""
     cdef Operand operand = Operand.__new__(Operand)
-    operand.array = new_result(expected, DTYPES[expected.type]) if out is None else out
+    operand.array = new_result(expected) if out is None else out
     if type(operand.array) is ndarray and operand.borrow(operand.array):
         if operand.buffer.readonly:
             writable_view(out)

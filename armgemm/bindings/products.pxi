@@ -26,7 +26,7 @@ cdef object multiply_plain(a, b):
             describe_buffer(&tensors[held], &buffers[held], AG_FLOAT32)
             held += 1
         check(ag_matmul_infer(&tensors[0], &tensors[1], &tensors[2]))
-        array = new_result(&tensors[2], DTYPES[AG_FLOAT32])
+        array = new_result(&tensors[2])
         PyObject_GetBuffer(array, &buffers[2], PyBUF_STRIDES)
         tensors[2].data, held = buffers[2].buf, 3
         with nogil:

@@ -62,6 +62,12 @@ cdef const ag_quantization *to_quantization(Quantization quantization) noexcept:
     return NULL if quantization is None else &quantization.value
 
 
+cdef Operand write_like(out, Operand source, ag_type kind):
+    cdef ag_tensor expected
+    check(ag_tensor_init(&expected, NULL, kind, source.view.rank, source.view.shape))
+    return write(out, &expected)
+
+
 def quantize(x, scale, zero_point=0, dtype=None, *, out=None):
     """``round(x / scale) + zero_point`` of float32 `x`, with ties to even, saturated to `dtype`.
 
@@ -70,14 +76,13 @@ def quantize(x, scale, zero_point=0, dtype=None, *, out=None):
     cdef Operand source = read(x, "x")
     cdef float step = to_float(scale, "scale")
     cdef int32_t zero = to_zero_point(zero_point, "zero_point")
-    cdef ag_tensor expected = source.view
-    expected.type = AG_INT8
+    cdef ag_type kind = AG_INT8
     if dtype is not None:
         if np.dtype(dtype) not in (np.int8, np.uint8):
             raise TypeError(f"dtype must be int8 or uint8, not {np.dtype(dtype)}")
-        expected.type = AG_INT8 if np.dtype(dtype) == np.int8 else AG_UINT8
-    cdef Operand result = write(out, &expected)
-    if dtype is not None and result.view.type != expected.type:
+        kind = AG_INT8 if np.dtype(dtype) == np.int8 else AG_UINT8
+    cdef Operand result = write_like(out, source, kind)
+    if dtype is not None and result.view.type != kind:
         raise TypeError(f"out is {DTYPES[result.view.type]}, but dtype is {np.dtype(dtype)}")
     with nogil:
         status = ag_quantize(source.tensor, step, zero, result.tensor)
@@ -89,9 +94,7 @@ def dequantize(x, scale, zero_point=0, *, out=None):
     cdef Operand source = read(x, "x")
     cdef float step = to_float(scale, "scale")
     cdef int32_t zero = to_zero_point(zero_point, "zero_point")
-    cdef ag_tensor expected = source.view
-    expected.type = AG_FLOAT32
-    cdef Operand result = write(out, &expected)
+    cdef Operand result = write_like(out, source, AG_FLOAT32)
     with nogil:
         status = ag_dequantize(source.tensor, step, zero, result.tensor)
     return result.finish(status)
