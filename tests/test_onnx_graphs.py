@@ -39,6 +39,20 @@ def test_an_activation_fuses_however_it_is_spelled(net, name):
     assert net.check(pooled(net, y)) == [f"Conv2d+{name.split()[0]}", "global_pool"]
 
 
+@pytest.mark.parametrize("shape", [(), (3,)])
+def test_a_constant_of_one_element_still_broadcasts_in_an_activation(net, shape):
+    x = net.input(value=np.full(shape, -0.7, "float32"))
+    net.check(
+        net.PRelu(x, [0.3]),
+        net.PRelu(net.Add(x, x), [0.3]),
+        net.Mul(net.Mul(net.Sigmoid(x), [1.0]), x),
+        net.Div(net.Mul(x, net.Clip(net.Add(x, [3.0]), 0.0, 6.0)), 6.0),
+        net.Mul(net.Mul(x, net.Add(net.Erf(net.Div(x, [2**0.5])), 1.0)), 0.5),
+        net.Clip(x, [0.0], [6.0]),  # whose bounds do not broadcast
+        net.Clip(x, net.input(1)),
+    )
+
+
 def test_near_misses_are_not_taken_for_activations(net):
     x, other = net.input(3, 50), net.input(3, 50)
     net.check(

@@ -28,6 +28,7 @@ class Node:
     attributes: dict[str, Any]
     name: str
     opset: int
+    least_rank: int = 0  # of its result: that of the constants which a rewrite took away
 
     def __str__(self) -> str:
         return f"{self.op} {self.name!r}"

@@ -30,7 +30,8 @@ def lower(builder: Builder, node: Node, inputs: list[Any]) -> Any:
         node = replace(node, attributes=node.attributes | given)
     builder.node = node.name
     data = [x for index, x in enumerate(inputs) if index not in operator.parameters]
-    return operator.rule(builder, node, *data)
+    result = operator.rule(builder, node, *data)
+    return builder.reshape(result, (1,)) if node.least_rank and not result.ndim else result
 
 
 def evaluate(builder: Builder, node: Node, values: Mapping[str, Value]) -> dict[str, Value]:

@@ -66,6 +66,7 @@ def leaky_relu(b: Builder, node: Node, x: Value) -> View:
 def clip(
     b: Builder, node: Node, x: Value, low: Value | None = None, high: Value | None = None
 ) -> View:
+    low, high = (None if bound is None else b.reshape(bound, ()) for bound in (low, high))
     raised = b.compute("maximum", x, node.get("min", -inf) if low is None else low)
     return b.compute("minimum", raised, node.get("max", inf) if high is None else high)
 

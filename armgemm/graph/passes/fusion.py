@@ -115,6 +115,7 @@ def fuse_activations(graph: Graph) -> None:
         if second.op != "Activation" or first.op not in TAKE_ACTIVATIONS:
             return False
         first.attributes["activation"] = second.get("activation")
+        first.least_rank = second.least_rank
         return True
 
     absorb(graph, merge)

@@ -77,6 +77,20 @@ class Algebra:
             return "gelu" if self.is_multiple(node.inputs[0], sqrt(0.5), x) else None
         return None
 
+    def constant_rank(self, name: str, x: str) -> int:
+        """The highest rank among the constants that broadcast with `x` on its way to `name`."""
+        if name == x:
+            return 0
+        if name in self.graph.constants:
+            return self.graph.constants[name].ndim
+        node = self.producers[name]
+        operands = node.inputs[:1] if node.op == "Clip" else node.inputs
+        return max(self.constant_rank(operand, x) for operand in operands)
+
+    def become_activation(self, node: Node, x: str, activation: Any) -> None:
+        node.least_rank = self.constant_rank(node.outputs[0], x)
+        become(node, "Activation", x, activation=activation)
+
     def mean(self, name: str) -> tuple[str, list[int]]:
         """What a value is the mean of, and over which axes, or ("", [])."""
         node = self.made_by(name, "ReduceMean")
@@ -115,7 +129,7 @@ def recognise_gated_activations(graph: Graph) -> None:
             if (activation := algebra.gated(x, gate, factor))
         ]
         if matches:
-            become(node, "Activation", matches[0][0], activation=matches[0][1])
+            algebra.become_activation(node, *matches[0])
 
 
 def recognise_normalizations(graph: Graph) -> None:
@@ -152,6 +166,7 @@ def activation_of(node: Node, graph: Graph) -> Any:
 
 def name_activations(graph: Graph) -> None:
     """Gives one form to every node that a kernel's epilogue can apply."""
+    algebra = Algebra(graph)
     for node in graph.nodes:
         if activation := activation_of(node, graph):
-            become(node, "Activation", node.inputs[0], activation=activation)
+            algebra.become_activation(node, node.inputs[0], activation)
