@@ -9,6 +9,15 @@ onnx = pytest.importorskip("onnx")
 helper = onnx.helper
 
 
+def plain_session(model):
+    """onnxruntime, running each node as it is written."""
+    onnxruntime = pytest.importorskip("onnxruntime")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(model, options)
+
+
 class Net:
     """`net.Conv(x, weight, group=2)` adds a node and returns its output. Arrays are constants."""
 
@@ -56,12 +65,7 @@ class Net:
         return ag.load(self.proto(*outputs).SerializeToString())
 
     def expected(self, *outputs):
-        onnxruntime = pytest.importorskip("onnxruntime")
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 3
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        session = onnxruntime.InferenceSession(self.proto(*outputs).SerializeToString(), options)
-        return session.run(None, self.feeds)
+        return plain_session(self.proto(*outputs).SerializeToString()).run(None, self.feeds)
 
     def check(self, *outputs):
         """Compares with onnxruntime. Returns the kernels that ran, less their algorithms."""

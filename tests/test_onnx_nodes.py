@@ -8,12 +8,13 @@ import pytest
 
 import armgemm as ag
 from armgemm.graph.operators import OPERATORS
+from armgemm.graph.passes.qlinear import FLOAT_FORMS
 
 onnx = pytest.importorskip("onnx")
 
 # The kinds of case that docs/onnx.md lists as left out.
 LEFT_OUT = re.compile(
-    r"of type|its type must be|3 spatial axes|training|Indices output|antialias=1"
+    r"of type|its type must be|3 spatial axes|training|Indices output|antialias=1|block_size"
     r"|mode='(cubic|bicubic|tf_crop_and_resize)'|GridSample .*mode='nearest'"
 )
 
@@ -37,7 +38,7 @@ def as_array(value):
     return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
 
 
-@pytest.mark.parametrize("op", sorted(filter(onnx.defs.has, OPERATORS)))
+@pytest.mark.parametrize("op", sorted(filter(onnx.defs.has, [*OPERATORS, *FLOAT_FORMS])))
 def test_onnx_node_tests_pass(op, cases):
     passed = 0
     for case in cases[op]:

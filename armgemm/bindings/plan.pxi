@@ -26,7 +26,8 @@ cdef extern from "armgemm_plan.h" nogil:
         ag_pool2d_attributes pooling
         ag_correlation_attrs correlation
         ag_sampling sampling
-        float alpha, beta, epsilon
+        float alpha, beta, epsilon, scale
+        int32_t zero_point
 
     const char *ag_operation_name(ag_operation)
     ag_status ag_run_steps(const ag_step *, int64_t, char **, double *)
@@ -59,6 +60,8 @@ cdef int set_options(ag_step *step, dict options) except -1:
     step.epsilon = options.get("epsilon", 0)
     if "layer" in options:
         step.layer = (<Layer?>options["layer"]).layer
+    elif "scale" in options:
+        step.scale, step.zero_point = options["scale"], options["zero_point"]
     elif "pooling" in options:
         step.pooling = (<Pool2dAttributes?>options["pooling"]).value
     elif "correlation" in options:

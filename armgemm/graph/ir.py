@@ -1,5 +1,6 @@
 """The graph that the passes rewrite. It owes nothing to the onnx package."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -9,7 +10,11 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int, ...]
-FLOAT = np.dtype("float32")
+FLOAT, INT32 = np.dtype("float32"), np.dtype("int32")
+INT8, UINT8 = np.dtype("int8"), np.dtype("uint8")
+BYTES: tuple[DType, ...] = (INT8, UINT8)
+ELEMENTS: tuple[DType, ...] = (FLOAT, np.dtype("f8"), *BYTES, INT32, np.dtype("i8"), np.dtype(bool))
+CONVERSIONS = ("QuantizeLinear", "DequantizeLinear")
 
 
 class Input(NamedTuple):
@@ -35,6 +40,10 @@ class Node:
 
     def get(self, attribute: str, default: Any = None) -> Any:
         return self.attributes.get(attribute, default)
+
+    def derive(self, op: str, inputs: list[str], output: str, /, **attributes: Any) -> "Node":
+        """A node that does part of this one's work, under its name."""
+        return Node(op, inputs, [output], attributes, self.name, self.opset)
 
     def other_input(self, name: str) -> str:
         return self.inputs[self.inputs[0] == name]
@@ -63,6 +72,16 @@ class Graph:
 
     def producers(self) -> dict[str, Node]:
         return {name: node for node in self.nodes for name in node.outputs if name}
+
+    def readers(self) -> Counter[str]:
+        """How often each value is read. Being an output counts."""
+        return Counter([*self.outputs, *(name for node in self.nodes for name in node.inputs)])
+
+    def declared_shape(self, name: str) -> tuple[int | str, ...] | None:
+        """That of a constant or an input."""
+        if name in self.constants:
+            return self.constants[name].shape
+        return next((each.shape for each in self.inputs if each.name == name), None)
 
     def scalar(self, name: str) -> float | None:
         """The value of a constant that is one number."""

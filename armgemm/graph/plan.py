@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core import Steps
 from .builder import Builder, Step
-from .ir import Array, Graph, Shape
+from .ir import FLOAT, Array, Graph, Shape
 from .memory import elide_copies, place_buffers
 from .operators import evaluate
 from .views import Value, dense
@@ -54,6 +54,7 @@ def kernel_name(step: Step) -> str:
     options = step.options
     if "layer" in options and (x := step.views[1]):
         parts = [f"{type(options['layer']).__name__} {options['layer'].algorithm(x.shape)}"]
+        parts[0] += "" if x.dtype == FLOAT else f" {x.dtype}"
         parts += ["residual"] if step.views[2] else []
     elif "pooling" in options:
         parts = [f"{step.operation} {options['pooling'].pool_type.name.lower()}"]

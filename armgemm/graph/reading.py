@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from .ir import Array, DType, Graph, Input, Node
+from .ir import CONVERSIONS, Array, DType, Graph, Input, Node
 
 OLDEST_OPSET = 9
 NO_NUMBER = np.dtype(object)
@@ -75,6 +75,8 @@ class Reader:
         attributes = {each.name: self.attribute(each) for each in node.attribute}
         if op == "Cast":
             attributes["to"] = dtype_of(attributes["to"])
+        if op in CONVERSIONS and (code := attributes.pop("output_dtype", 0)):
+            attributes["output_dtype"] = dtype_of(code)
         inputs, outputs = list(node.input), list(node.output)
         if not outputs:
             raise ValueError(f"a {op} node has no output")

@@ -3,10 +3,9 @@
 import numpy as np
 
 from .folding import FOLDS
-from .ir import FLOAT, DType, Graph, Node
+from .ir import CONVERSIONS, ELEMENTS, INT32, UINT8, DType, Graph, Node
 from .operators import OPERATORS, can_fold
 
-ELEMENTS = [np.dtype(name) for name in ("f4", "f8", "i1", "u1", "i4", "i8", "bool")]
 SHAPE_QUERIES = ("Shape", "Size")
 
 
@@ -29,10 +28,24 @@ def result_type(node: Node, types: dict[str, DType | None]) -> DType | None:
     """None if it cannot be told, so that one unsupported node does not condemn those after it."""
     if node.op in (*SHAPE_QUERIES, "ArgMax"):
         return np.dtype("int64")
-    if node.op == "Cast":
-        dtype: DType = node.get("to")
-        return dtype
+    if node.op in ("ConvInteger", "MatMulInteger"):
+        return INT32
+    declared: DType | None = node.get("to" if node.op == "Cast" else "output_dtype")
+    if node.op in ("Cast", *CONVERSIONS) and declared is not None:
+        return declared
+    if node.op == "QuantizeLinear":
+        return types.get(node.inputs[2]) if any(node.inputs[2:]) else UINT8
+    if node.op == "DequantizeLinear":
+        return types.get(node.inputs[1])
     return types.get(node.inputs[0]) if node.op in OPERATORS and node.inputs else None
+
+
+def value_types(graph: Graph) -> dict[str, DType | None]:
+    types: dict[str, DType | None] = {each.name: each.dtype for each in graph.inputs}
+    types.update((name, value.dtype) for name, value in graph.constants.items())
+    for node in graph.nodes:
+        types.update(dict.fromkeys(filter(None, node.outputs), result_type(node, types)))
+    return types
 
 
 def objection(node: Node, graph: Graph, known: set[str], types: dict[str, DType | None]) -> str:
@@ -50,10 +63,10 @@ def objection(node: Node, graph: Graph, known: set[str], types: dict[str, DType 
         dtype = types.get(name)
         if dtype is None or index in parameters or (index and name in known):
             continue
-        if dtype not in (ELEMENTS if operator.any_type else [FLOAT]):
+        if dtype not in operator.input_types:
             return f"an input of type {dtype}"
-    if node.op == "Cast" and node.get("to") not in ELEMENTS:
-        return f"a result of type {node.get('to')}"
+    if (dtype := types.get(node.outputs[0])) is not None and dtype not in operator.result_types:
+        return f"a result of type {dtype}"
     return operator.objection(node, graph) if operator.objection else ""
 
 
@@ -67,17 +80,14 @@ def known_values(graph: Graph) -> set[str]:
 
 
 def check_support(graph: Graph) -> None:
-    known = known_values(graph)
-    types: dict[str, DType | None] = {each.name: each.dtype for each in graph.inputs}
+    known, types = known_values(graph), value_types(graph)
     problems = [
         f"input {name!r}: its type must be one of {', '.join(map(str, ELEMENTS))}"
-        for name, dtype in types.items()
+        for name, dtype, _ in graph.inputs
         if dtype not in ELEMENTS
     ]
-    types.update((name, value.dtype) for name, value in graph.constants.items())
     for node in graph.nodes:
         if not known.issuperset(node.outputs) and (reason := objection(node, graph, known, types)):
             problems.append(f"{node}: {reason}")
-        types.update(dict.fromkeys(filter(None, node.outputs), result_type(node, types)))
     if problems:
         raise UnsupportedModelError("\n  ".join(["armgemm does not support:", *problems]))

@@ -16,6 +16,11 @@ static ag_status run_copy(const ag_step *step, operands tensors) {
     return ag_copy_tensor(tensors[0], tensors[1], step->views[0].item_bytes);
 }
 
+static ag_status run_conversion(const ag_step *step, operands tensors) {
+    return (step->operation == AG_OP_QUANTIZE ? ag_quantize : ag_dequantize)(
+        tensors[1], step->scale, step->zero_point, tensors[0]);
+}
+
 static ag_status run_layer(const ag_step *step, operands tensors) {
     return ag_layer_run(step->layer, tensors[1], tensors[2], tensors[0]);
 }
@@ -70,6 +75,8 @@ static const struct {
     [AG_OP_ARGMAX] = {"argmax", ag_run_rows},
     [AG_OP_LAST_ARGMAX] = {"last_argmax", ag_run_rows},
     [AG_OP_COPY] = {"copy", run_copy},
+    [AG_OP_QUANTIZE] = {"quantize", run_conversion},
+    [AG_OP_DEQUANTIZE] = {"dequantize", run_conversion},
     [AG_OP_LAYER] = {"layer", run_layer},
     [AG_OP_CONV] = {"conv", run_unpacked},
     [AG_OP_CONV_TRANSPOSE] = {"conv_transpose", run_unpacked},

@@ -43,6 +43,8 @@ typedef enum ag_operation {
     AG_OP_LAST_ARGMAX,
     // Whole tensors.
     AG_OP_COPY,
+    AG_OP_QUANTIZE,
+    AG_OP_DEQUANTIZE,
     AG_OP_LAYER,           // x, residual
     AG_OP_CONV,            // x, weight, bias: packed anew on each run
     AG_OP_CONV_TRANSPOSE,  // likewise
@@ -71,7 +73,8 @@ typedef struct ag_step {
     ag_pool2d_attributes pooling;
     ag_correlation_attrs correlation;
     ag_sampling sampling;
-    float alpha, beta, epsilon;
+    float alpha, beta, epsilon, scale;
+    int32_t zero_point;
 } ag_step;
 
 AG_API const char *ag_operation_name(ag_operation operation);

@@ -10,7 +10,7 @@ from ..builder import Builder
 from ..folding import FOLDS
 from ..ir import Blame, Node
 from ..views import Value, View
-from . import elementwise, layers, movement, normalization, pooling, sampling  # noqa: F401
+from . import elementwise, layers, movement, normalization, pooling, quantized, sampling  # noqa: F401
 from .registry import OPERATORS
 
 __all__ = ["OPERATORS", "can_fold", "evaluate"]
@@ -26,7 +26,10 @@ def can_fold(node: Node) -> bool:
 def lower(builder: Builder, node: Node, inputs: list[Any]) -> Any:
     operator = OPERATORS[node.op]
     if parameters := operator.parameters_of(node):
-        given = {name: inputs[index].tolist() for index, name in parameters.items()}
+        given = {
+            name: inputs[index] if operator.as_arrays else inputs[index].tolist()
+            for index, name in parameters.items()
+        }
         node = replace(node, attributes=node.attributes | given)
     builder.node = node.name
     data = [x for index, x in enumerate(inputs) if index not in operator.parameters]

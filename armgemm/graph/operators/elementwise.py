@@ -3,7 +3,7 @@
 from math import inf, pi, sqrt
 
 from ..builder import Builder
-from ..ir import Node
+from ..ir import ELEMENTS, Node
 from ..views import Value, View, dense, memory_order
 from .registry import operator
 
@@ -91,7 +91,7 @@ def tanh_gelu(b: Builder, node: Node, x: Value) -> View:
     return b.compute("multiply", x, b.compute("multiply", x, factor, activation="sigmoid"))
 
 
-@operator("Cast", any_type=True)
+@operator("Cast", input_types=ELEMENTS)
 def cast(b: Builder, node: Node, x: View) -> View:
     if x.dtype == node.get("to"):
         return x

@@ -8,11 +8,11 @@ from math import prod
 import numpy as np
 
 from ..builder import Builder
-from ..ir import Graph, Node
+from ..ir import ELEMENTS, Graph, Node
 from ..views import Value, channels_last, dense, narrow, to_axes, to_axis
 from .registry import operator
 
-movement = partial(operator, moves=True, any_type=True)
+movement = partial(operator, moves=True, input_types=ELEMENTS)
 
 
 @movement("Identity")
@@ -165,7 +165,7 @@ def interleave(b: Builder, blocks: Value) -> Value:
     return out
 
 
-@operator("DepthToSpace", any_type=True, choices={"mode": ("DCR", "CRD")})
+@operator("DepthToSpace", input_types=ELEMENTS, choices={"mode": ("DCR", "CRD")})
 def depth_to_space(b: Builder, node: Node, x: Value) -> Value:
     (n, depth, height, width), side = x.shape, node.get("blocksize")
     c = depth // side**2

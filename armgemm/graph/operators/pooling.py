@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._core import Pool2dAttributes, PoolingType, infer_plane
 from ..builder import Builder
-from ..ir import FLOAT, Array, DType, Graph, Node
+from ..ir import BYTES, FLOAT, Array, DType, Graph, Node
 from ..views import Value, View, channels_last, dense, to_axes, to_axis
 from . import windows
 from .registry import operator
@@ -41,11 +41,13 @@ def slide(b: Builder, node: Node, x: Value, kind: PoolingType, exclude_padding: 
     plane = infer_plane(
         image.shape[2:], kernel, padding=padding, rounding="ceil" if ceil else "floor", **sliding
     )
-    out = dense((*x.shape[:2], *plane), FLOAT, channels_last(4))
-    return windows.with_rank(b, b.emit("pool", out, b.floats(image), pooling=attrs), x.ndim)
+    out = dense((*x.shape[:2], *plane), x.dtype, channels_last(4))
+    source = image if kind == PoolingType.MAX and x.dtype in BYTES else b.floats(image)
+    return windows.with_rank(b, b.emit("pool", out, source, pooling=attrs), x.ndim)
 
 
-@window_operator("MaxPool", "AveragePool")
+@window_operator("MaxPool", input_types=(FLOAT, *BYTES))
+@window_operator("AveragePool")
 def pool(b: Builder, node: Node, x: Value) -> Value:
     kind = PoolingType.MAX if node.op == "MaxPool" else PoolingType.AVG
     return slide(b, node, x, kind, not node.get("count_include_pad"))

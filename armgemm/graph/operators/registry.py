@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from ..ir import Graph, Node
+from ..ir import ELEMENTS, FLOAT, DType, Graph, Node
 
 # Takes the builder, the node and its inputs. Returns a value, or a list of them.
 Rule = TypeVar("Rule", bound=Callable[..., Any])
@@ -16,10 +16,12 @@ class Operator:
     # Inputs that a plan must know by value. The rule finds them among the node's attributes, which
     # is where older opsets have them.
     parameters: dict[int, str] = field(default_factory=dict)
+    as_arrays: bool = False  # the parameters stay arrays, rather than become lists
     choices: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # the attributes supported
     objection: Callable[[Node, Graph], str] | None = None  # any other reason to refuse a node
     moves: bool = False  # only rearranges elements, so it works on known values too
-    any_type: bool = False
+    input_types: tuple[DType, ...] = (FLOAT,)
+    result_types: tuple[DType, ...] = ELEMENTS
 
     def parameters_of(self, node: Node) -> dict[int, str]:
         given = len(node.inputs)

@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..builder import Builder
-from ..ir import Graph, Node
+from ..ir import CONVERSIONS, Graph, Node
 from ..views import Value
 
 PADDINGS = {"auto_pad": ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")}
 
 
 def beyond_two_dimensions(node: Node, graph: Graph) -> str:
-    shapes = {each.name: each.shape for each in graph.inputs}
     ranks = [len(node.get(name, ())) for name in ("kernel_shape", "strides", "dilations")]
+    producers = {} if any(ranks) else graph.producers()
     for name in node.inputs[:2]:
-        shape = graph.constants[name].shape if name in graph.constants else shapes.get(name)
-        ranks.append(len(shape or ()) - 2)
+        while name in producers and producers[name].op in CONVERSIONS:
+            name = producers[name].inputs[0]
+        ranks.append(len(graph.declared_shape(name) or ()) - 2)
     return f"{max(ranks)} spatial axes" if max(ranks) > 2 else ""
 
 

@@ -19,10 +19,12 @@ def remove_unused(graph: Graph) -> None:
     graph.constants = {name: value for name, value in graph.constants.items() if name in used}
 
 
-def fold_constants(graph: Graph) -> None:
+def fold_constants(graph: Graph, also: str = "") -> None:
+    """`also` is a conversion, which is folded only once the passes that look for it are done."""
     kept, builder = [], Builder()
     for node in graph.nodes:
-        if can_fold(node) and all(name in graph.constants for name in node.inputs if name):
+        foldable = can_fold(node) or node.op == also
+        if foldable and all(name in graph.constants for name in node.inputs if name):
             for name, value in evaluate(builder, node, graph.constants).items():
                 graph.constants[name] = np.asarray(value)
         else:

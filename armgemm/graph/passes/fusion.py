@@ -1,6 +1,5 @@
 """Merges a node into the one that makes its input, so that the tensor between is never stored."""
 
-from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -24,7 +23,7 @@ TAKE_ACTIVATIONS = {
 
 def absorb(graph: Graph, merge: Callable[[Node, Node], bool]) -> None:
     """Offers `merge` each node and its only reader. If it accepts, the first stands for both."""
-    readers = Counter([*graph.outputs, *(name for node in graph.nodes for name in node.inputs)])
+    readers = graph.readers()
     producers: dict[str, Node] = {}
     kept: dict[Node, None] = {}
     for node in graph.nodes:

@@ -1,0 +1,84 @@
+"""Moves and removes QuantizeLinear and DequantizeLinear nodes, so that tensors stay integers."""
+
+from dataclasses import replace
+from math import inf
+from typing import NamedTuple
+
+from ..ir import BYTES, DType, Graph, Node
+from ..operators import OPERATORS
+from ..support import value_types
+from .cleanup import skip_identities
+
+
+class Scaling(NamedTuple):
+    """What the bytes of a whole tensor stand for."""
+
+    scale: float
+    zero_point: int
+    dtype: DType
+
+
+def scalings(graph: Graph, op: str) -> dict[str, Scaling]:
+    """Of the nodes of one kind of conversion, by result, where that is constant and per tensor."""
+    types, found = value_types(graph), {}
+    for node in graph.nodes:
+        if node.op == op:
+            x, scale_name, zero_name = [*node.inputs, ""][:3]
+            scale, zero_point = (
+                graph.scalar(scale_name),
+                graph.scalar(zero_name) if zero_name else 0,
+            )
+            dtype = types.get(node.outputs[0] if op == "QuantizeLinear" else x)
+            if (
+                scale
+                and 0 < scale < inf
+                and zero_point is not None
+                and dtype is not None
+                and dtype in BYTES
+            ):
+                found[node.outputs[0]] = Scaling(scale, int(zero_point), dtype)
+    return found
+
+
+def selected_inputs(node: Node) -> list[str]:
+    """The inputs of a node each of whose results is an element of one of them."""
+    if node.op == "Concat":
+        return node.inputs
+    if node.op == "Pad" and node.get("mode", "constant") == "constant":
+        return []
+    selects = node.op in ("MaxPool", "DepthToSpace") or (
+        node.op in OPERATORS and OPERATORS[node.op].moves
+    )
+    return node.inputs[:1] if selects else []
+
+
+def delay_dequantizing(graph: Graph) -> None:
+    """Has MaxPool and the nodes that rearrange work on the integers, and converts their results."""
+    dequantized, producers = scalings(graph, "DequantizeLinear"), graph.producers()
+    nodes = []
+    for node in graph.nodes:
+        nodes.append(node)
+        selected = selected_inputs(node)
+        if len({dequantized.get(name) for name in selected}) != 1 or selected[0] not in dequantized:
+            continue
+        first, results = selected[0], node.outputs
+        integers = [producers[name].inputs[0] for name in selected]
+        node.inputs = integers + node.inputs[len(integers) :]
+        node.outputs = [name and f"{name}#integers" for name in results]
+        for name, source in zip(results, node.outputs, strict=True):
+            if name:
+                inputs = [source, *producers[first].inputs[1:]]
+                producers[name] = replace(producers[first], inputs=inputs, outputs=[name])
+                dequantized[name] = dequantized[first]
+                nodes.append(producers[name])
+    graph.nodes = nodes
+
+
+def cancel_round_trips(graph: Graph) -> None:
+    """Quantizing what was dequantized with the same scaling gives back the same integers."""
+    dequantized, producers = scalings(graph, "DequantizeLinear"), graph.producers()
+    for name, scaling in scalings(graph, "QuantizeLinear").items():
+        node = producers[name]
+        if dequantized.get(node.inputs[0]) == scaling:
+            node.op, node.inputs = "Identity", producers[node.inputs[0]].inputs[:1]
+    skip_identities(graph)

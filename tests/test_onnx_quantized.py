@@ -1,0 +1,187 @@
+"""Quantized graphs match onnxruntime, and run on the integer kernels.
+
+Scales are powers of two, so that onnxruntime's floats are exact and no result may be a level off.
+"""
+
+import numpy as np
+import pytest
+
+import armgemm as ag
+from onnx_models import Net, onnx
+
+pytestmark = pytest.mark.kernels
+
+X_SCALE = 2.0**-4
+SIGNED, UNSIGNED = (X_SCALE, np.int8(-3)), (X_SCALE, np.uint8(131))
+
+
+class QuantizedNet(Net):
+    def levels(self, dtype, *shape):
+        """The middle half of the range, as onnxruntime's products may saturate on x86."""
+        middle = 128 * (np.dtype(dtype) == "uint8")
+        return self.generator.integers(middle - 64, middle + 64, shape).astype(dtype)
+
+    def bytes(self, scaling, *shape):
+        return self.input(value=self.levels(scaling[1].dtype, *shape))
+
+    def source(self, scaling, *shape):
+        return self.DequantizeLinear(self.bytes(scaling, *shape), *scaling)
+
+    def scales(self, count):
+        return 2.0 ** -self.generator.integers(6, 9, count)
+
+    def weights(self, *shape, axis=0, groups=1):
+        """A weight and a bias, with a scale and a zero point for each filter."""
+        scales, zeros = self.scales(shape[axis]), self.levels("int8", shape[axis]) // 16
+        weight = self.DequantizeLinear(self.levels("int8", *shape), scales, zeros, axis=axis)
+        bias = self.levels("int32", shape[axis] * groups) * 50
+        return weight, self.DequantizeLinear(bias, np.tile(scales, groups) * X_SCALE, axis=0)
+
+    def requantized(self, x, scaling):
+        return self.DequantizeLinear(self.QuantizeLinear(x, *scaling), *scaling)
+
+    def kernels(self, *outputs):
+        return [kernel for kernel in self.check(*outputs) if kernel != "copy"]
+
+
+@pytest.fixture
+def net():
+    return QuantizedNet()
+
+
+@pytest.fixture(params=[SIGNED, UNSIGNED], ids=["int8", "uint8"])
+def scaling(request):
+    return request.param
+
+
+LAYERS = {
+    "Conv2d": lambda n, x: n.Conv(x, *n.weights(9, 6, 3, 3), pads=[1, 0, 2, 1], strides=[1, 2]),
+    "Conv2d depthwise": lambda n, x: n.Conv(x, *n.weights(6, 1, 3, 3), group=6, pads=[1] * 4),
+    "Conv2d 1-D": lambda n, x: n.Conv(n.Reshape(x, [0, 0, -1]), *n.weights(4, 6, 5)),
+    "ConvTranspose2d": lambda n, x: n.ConvTranspose(
+        x, *n.weights(6, 4, 3, 3, axis=1, groups=2), group=2, strides=[2, 2]
+    ),
+    "Dense Gemm": lambda n, x: n.Gemm(n.Reshape(x, [-1, 8]), *n.weights(8, 8), transB=1),
+    "Dense MatMul": lambda n, x: n.MatMul(x, n.weights(8, 8, axis=1)[0]),
+}
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_layer_between_conversions_is_one_integer_step(net, scaling, name):
+    x, kind = net.source(scaling, 2, 6, 7, 8), name.split()[0]
+    plain, rectified, clipped = (LAYERS[name](net, x) for _ in range(3))
+    results = plain, net.Relu(rectified), net.Clip(clipped, -1.3, 2.6)
+    kernels = net.kernels(*(net.QuantizeLinear(y, *scaling) for y in results))
+    assert kernels == [kind, f"{kind}+relu", f"{kind}+clip"]
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_layer_with_a_float_result_scales_its_integer_sums(net, scaling, name):
+    y = net.Relu(LAYERS[name](net, net.source(scaling, 2, 6, 7, 8)))
+    assert net.kernels(y)[:2] == [name.split()[0], "dequantize"]
+
+
+def test_results_that_the_kernel_cannot_requantize(net):
+    x = net.source(SIGNED, 1, 4, 5, 5)
+    weight, bias = net.weights(4, 4, 1, 1)
+    read_twice = net.Conv(x, weight, bias)
+    net.check(
+        read_twice,
+        net.QuantizeLinear(read_twice, *SIGNED),
+        net.QuantizeLinear(net.Conv(x, weight, bias), *UNSIGNED),
+        net.QuantizeLinear(net.Conv(x, weight, [1e9, -1e9, 0, 0]), *SIGNED),
+        net.QuantizeLinear(net.Conv(x, weight, [2.0**-14] * 4), 2.0**-16, np.int8(0)),
+    )
+
+
+def test_a_bias_that_fills_int32_does_not_overflow(net):
+    scales = np.array([2.0**-25] * 2)
+    weight = net.DequantizeLinear(net.levels("int8", 2, 4, 1, 1), scales, axis=0)
+    bias = net.DequantizeLinear(np.int32([2**31 - 9, 9 - 2**31]), scales * X_SCALE, axis=0)
+    y = net.Conv(net.source(SIGNED, 1, 4, 5, 5), weight, bias)
+    assert net.kernels(net.QuantizeLinear(y, *SIGNED)) == ["Conv2d"]
+
+
+def test_layers_that_fit_no_integer_kernel_run_in_float(net):
+    x = net.source(SIGNED, 4, 4)
+    by_input, by_filter = (net.weights(4, 4, axis=axis)[0] for axis in (0, 1))
+    dead = net.DequantizeLinear(net.levels("int8", 4, 4), [1.0, 0, 1, 1])
+    results = net.MatMul(x, by_input), net.Gemm(x, by_filter, alpha=2.0), net.MatMul(x, dead)
+    kernels = net.kernels(*results, net.MatMul(net.input(4, 4), by_filter), net.MatMul(x, x))
+    assert kernels == ["dequantize", *["Dense"] * 4, "gemm"]
+
+
+def test_float_weights_and_biases_are_quantized_at_load(net):
+    weight = net.requantized(net.random(5, 4, 3, 3) * 3, (2.0**-5, np.int8(0)))
+    y = net.Conv(net.source(SIGNED, 1, 4, 6, 6), weight, np.round(net.random(5) * 64) / 64)
+    assert net.kernels(net.QuantizeLinear(y, 1.0, np.int8(0))) == ["Conv2d"]
+
+
+def test_pooling_and_rearranging_stay_in_integers(net, scaling):
+    x = net.requantized(net.input(2, 8, 6, 6), scaling)
+    x = net.requantized(net.MaxPool(x, kernel_shape=[3, 3], pads=[1] * 4), scaling)
+    left, right = net.Split(x, [3, 5], axis=1, outputs=2)
+    x = net.DepthToSpace(net.Concat(right, left, axis=1), blocksize=2)
+    x = net.Flatten(net.Pad(x, [0, 0, 1, 1] * 2, mode="edge"))
+    assert net.kernels(net.QuantizeLinear(x, *scaling)) == ["quantize", "pool"]
+
+
+def test_other_scalings_and_padding_are_not_mistaken_for_the_same(net):
+    x, other = net.source(SIGNED, 3, 9), net.source((0.5, np.int8(-3)), 3, 9)
+    results = net.Concat(x, other, axis=0), net.Pad(x, [1] * 4), net.Transpose(other)
+    net.check(*(net.QuantizeLinear(y, *SIGNED) for y in results), net.QuantizeLinear(x, *UNSIGNED))
+
+
+def test_a_residual_is_added_in_float(net, scaling):
+    x = net.source(scaling, 1, 4, 5, 5)
+    y = net.requantized(net.Conv(x, *net.weights(4, 4, 1, 1)), scaling)
+    kernels = net.kernels(net.QuantizeLinear(net.Relu(net.Add(x, y)), *scaling))
+    assert kernels == ["dequantize", "Conv2d", "dequantize", "add+relu", "quantize"]
+
+
+@pytest.mark.parametrize("shape", [(), (0, 3), (2, 3, 4, 5, 6)])
+def test_conversions_take_any_shape(net, shape):
+    x = net.input(value=np.asarray(net.random(*shape) * 9, "float32"))
+    net.check(net.requantized(x, SIGNED), net.QuantizeLinear(net.Transpose(x), 0.25))
+
+
+def test_qlinear_operators(net):
+    x, scales = net.bytes(UNSIGNED, 2, 6, 7, 8), net.scales(8)
+    weight, matrix = net.levels("int8", 8, 3, 3, 3), net.levels("int8", 8, 8)
+    rest = scales, np.zeros(8, "int8"), *UNSIGNED
+    bias = net.levels("int32", 8) * 50
+    convolved = net.QLinearConv(x, *UNSIGNED, weight, *rest, bias, group=2, pads=[1] * 4)
+    multiplied = net.QLinearMatMul(x, *UNSIGNED, matrix, *rest)
+    assert net.kernels(convolved, multiplied) == ["Conv2d", "Dense"]
+
+
+@pytest.mark.parametrize("mode", ["VALID", "SAME_LOWER"])
+def test_integer_sums_are_exact(net, mode):
+    x, zeros = net.bytes(UNSIGNED, 2, 6, 7, 8), (np.uint8(3), np.uint8(9))
+    weight, matrix = net.levels("uint8", 5, 6, 2, 3), net.levels("uint8", 8, 5)
+    convolved = net.ConvInteger(x, weight, *zeros, auto_pad=mode, strides=[2, 2])
+    results = convolved, net.MatMulInteger(x, matrix, *zeros), net.MatMulInteger(x, matrix)
+    for ours, theirs in zip(net.load(*results)(net.feeds[x]), net.expected(*results), strict=True):
+        np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+def test_the_profile_names_a_layers_integer_type(net):
+    y = net.Conv(net.source(UNSIGNED, 1, 4, 5, 5), *net.weights(4, 4, 1, 1))
+    assert net.load(y).profile(*net.feeds.values())[0].kernel == "Conv2d direct uint8"
+
+
+def test_what_is_not_supported_is_listed_at_load():
+    net = QuantizedNet(opset=21)
+    x, matrix = net.input(4, 4), net.bytes(UNSIGNED, 4, 4)
+    refused = {
+        "result of type int16": net.QuantizeLinear(x, 1.0, output_dtype=onnx.TensorProto.INT16),
+        "input of type int16": net.DequantizeLinear(np.zeros(3, "int16"), 1.0),
+        "block_size=2": net.QuantizeLinear(x, np.ones((4, 2)), block_size=2),
+        "scale must not depend": net.DequantizeLinear(matrix, net.ReduceMax(x)),
+        "not a matrix": net.MatMulInteger(matrix, net.levels("uint8", 2, 4, 4)),
+        "each row": net.MatMulInteger(matrix, net.levels("uint8", 4, 4), net.levels("uint8", 4)),
+        "3 spatial axes": net.Conv(net.Relu(x), net.weights(1, 1, 1, 1, 1)[0]),
+    }
+    with pytest.raises(ag.UnsupportedModelError) as error:
+        net.load(*refused.values())
+    assert [reason for reason in refused if reason not in str(error.value)] == []
