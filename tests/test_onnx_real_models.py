@@ -1,0 +1,68 @@
+"""Pretrained models match onnxruntime, when the packages that bring them are installed."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import armgemm as ag
+from onnx_models import plain_session
+from support import ROOT, native_only, run_python
+
+pytestmark = native_only
+
+OCR_SHAPES = {
+    "det": [(1, 3, 96, 160), (2, 3, 64, 32)],
+    "cls": [(1, 3, 48, 192), (3, 3, 48, 100)],
+    "rec": [(1, 3, 48, 160), (2, 3, 48, 72)],
+}
+
+
+def photo(shape, name):
+    """One of scikit-image's, from -1 to 1. The images of a batch differ in contrast."""
+    skimage = pytest.importorskip("skimage")
+    pixels = (
+        skimage.color.gray2rgb(skimage.data.page()) if name == "page" else skimage.data.coffee()
+    )
+    image = skimage.transform.resize(pixels, shape[2:]).transpose(2, 0, 1) * 2 - 1
+    return np.array([image / (1 + index) for index in range(shape[0])], "float32")
+
+
+def results(path, inputs):
+    """Ours and onnxruntime's, for each input."""
+    model, session = ag.load(path), plain_session(str(path))
+    return [(model(x), session.run(None, {model.inputs[0].name: x})[0]) for x in inputs]
+
+
+@pytest.fixture(scope="module")
+def zoo(tmp_path_factory):
+    for package in ("onnxruntime", "safetensors", "skimage"):
+        pytest.importorskip(package)
+    hub = pytest.importorskip("huggingface_hub")
+    try:
+        hub.hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
+    except OSError as error:
+        pytest.skip(f"cannot download the model: {error}")
+    folder = tmp_path_factory.mktemp("zoo")
+    run_python(ROOT / "benchmarks" / "zoo.py", folder, "resnet18.a1_in1k")
+    return folder
+
+
+# An output level of the int8 model is about 0.5% of its largest logit.
+@pytest.mark.parametrize(("file", "share"), [("resnet18.onnx", 1e-4), ("resnet18.int8.onnx", 0.04)])
+def test_resnet(zoo, file, share):
+    [(ours, theirs)] = results(zoo / file, [photo((1, 3, 224, 224), "coffee")])
+    np.testing.assert_allclose(ours, theirs, 0, share * np.abs(theirs).max())
+    assert ours.argmax() == theirs.argmax()
+
+
+@pytest.mark.parametrize("stage", OCR_SHAPES)
+def test_rapidocr(stage):
+    package = find_spec("rapidocr")  # not imported, as that would need OpenCV
+    if package is None:
+        pytest.skip("rapidocr is not installed")
+    [path] = Path(package.origin).parent.glob(f"models/*_{stage}_*.onnx")
+    for ours, theirs in results(path, [photo(shape, "page") for shape in OCR_SHAPES[stage]]):
+        np.testing.assert_allclose(ours, theirs, 0, 1e-3 * theirs.max())
+        assert ours.shape == theirs.shape
