@@ -102,6 +102,17 @@ def test_extremes_do_not_wrap(x, w):
     assert (depthwise == 25 * product).all()
 
 
+@pytest.mark.parametrize("dtype", BYTES)
+@pytest.mark.parametrize("level", [0, 255])
+def test_extreme_weights_at_any_zero_point(dtype, level):
+    lowest, x = np.iinfo(dtype).min, np.ones((1, 1, 2), np.int8)
+    weight = np.full((1, 1, 1, 2), lowest + level, dtype)
+    for zero in (0, 1, 2, 126, 127, 128, 129, 253, 254, 255):
+        q = Q(weight_zero_point=lowest + zero, output_scale=None)
+        assert (ag.conv2d(x[..., :1], weight, quantization=q) == level - zero).all()
+        assert (ag.conv2d(x, weight, groups=2, quantization=q) == level - zero).all()
+
+
 @pytest.mark.parametrize("zero_point", [0, 1, -128])
 @pytest.mark.parametrize("multiplier", [0.5, 0.25, 1, 3, 1e30])
 def test_ties_and_saturation(multiplier, zero_point):

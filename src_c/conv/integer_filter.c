@@ -24,8 +24,8 @@ int64_t ag_count_pieces(const ag_weights *weights, const ag_quantization *quanti
     for (int64_t output = 0; group->size[AG_W] && output < weights->groups * group->size[AG_C];
          output++) {
         int zero_point = zero_point_of(quantization, output);
-        if (ag_lowest_byte(group->type) - zero_point == lowest_in_a_piece())
-            continue;  // any value fits
+        int least = ag_lowest_byte(group->type) - zero_point;
+        if (least >= lowest_in_a_piece() && least + 255 <= MOST_IN_A_PIECE) continue;  // all fit
         for (int64_t tap = 0; tap < group->size[0] * group->size[1]; tap++) {
             const char *first =
                 first_weight(weights, output, tap / group->size[1], tap % group->size[1]);
