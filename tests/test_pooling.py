@@ -105,3 +105,10 @@ def test_the_largest_window_costs_only_what_it_covers(draw):
 def test_an_empty_batch_gives_an_empty_one(draw, layout):
     cases.pool(draw, (0, 5, 6, 3), "AVG", 2, layout).check()
     cases.global_pool(draw, (0, 5, 6, 3), "AVG", layout).check()
+
+
+@pytest.mark.parametrize("kind", ["MAX", "AVG"])
+def test_global_pooling_of_overlapping_planes(draw, kind):
+    case = cases.global_pool(draw, (1, 40, 5), kind)
+    case.operands["x"] = np.lib.stride_tricks.sliding_window_view(draw.array(1, 44), 5, axis=1)
+    case.check()

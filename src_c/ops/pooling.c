@@ -70,7 +70,9 @@ static void add_row(cascade *total, const ag_image *in, int64_t y, char *scratch
                        in->type,
                        {1, in->size[AG_H], channels, width},
                        {0, in->stride[AG_H], in->stride[AG_C], in->stride[AG_W]}};
-    bool planar = width >= 2 * ag_cpu->lanes && ag_is_usable(&planes, AG_FLOAT32);
+    // In a view of sliding windows both are adjacent, and the kernel would join the planes.
+    bool planar = width >= 2 * ag_cpu->lanes && ag_is_usable(&planes, AG_FLOAT32) &&
+                  (channels == 1 || in->stride[AG_C] != 4);
     int64_t most = TERMS * (planar ? ag_cpu->lanes : 1);
     for (int64_t x = 0; x < width; x += most) {
         int64_t count = ag_min(most, width - x);
