@@ -1,11 +1,12 @@
-"""Agreement with onnxruntime, on what PyTorch lacks: uneven and "same" padding, LpPool, Slice."""
+"""Agreement with onnxruntime, on what PyTorch lacks: uneven padding, QLinearConv, LpPool, Slice."""
 
 import numpy as np
 import pytest
 
+import armgemm as ag
 import cases
 import random_cases
-from support import assert_close, trials
+from support import assert_close, assert_same_bits, trials
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -48,6 +49,36 @@ def test_convolution(draw, operator, trial):
     case = cases.conv(draw, shape, window, 12, "NCHW", transposed=operator != "Conv", **options)
     inputs = case.operands.values()
     assert_agrees(case, run_node(operator, inputs, strides=stride, group=groups, **attributes))
+
+
+@trials(12)
+@pytest.mark.parametrize("groups", [1, 2, 6])
+def test_quantized_convolution(draw, groups, trial):
+    # All uint8: with int8 weights, onnxruntime's sums saturate on x86 CPUs that lack VNNI.
+    random = np.random.default_rng(draw.getrandbits(32))
+    x = random.integers(0, 256, (2, 6, *draw.pair(9, 14)), np.uint8)
+    weight = random.integers(0, 256, (12, 6 // groups, *draw.pair(1, 4)), np.uint8)
+    bias = random.integers(-9999, 9999, 12, np.int32)
+    scales = random.uniform(0.5, 2, draw.choice([(), 12])) / (200 * weight[0].size ** 0.5)
+    fields = {
+        "input_scale": np.float32(0.05),
+        "input_zero_point": np.uint8(draw.randrange(256)),
+        "weight_scale": np.float32(scales),
+        "weight_zero_point": np.uint8(draw.choice([127, 128, draw.randrange(100, 156)])),
+        "output_scale": np.float32(0.07),
+        "output_zero_point": np.uint8(draw.randrange(64, 192)),
+    }
+    stride, dilation, pads = draw.pair(1, 3), draw.pair(1, 2), draw.pair(0, 3) + draw.pair(0, 3)
+    values = [np.asarray(value) for value in fields.values()]
+    inputs = x, *values[:2], weight, *values[2:], bias
+    theirs = run_node(
+        "QLinearConv", inputs, strides=stride, dilations=dilation, pads=pads, group=groups
+    )
+    options = {"stride": stride, "dilation": dilation, "padding": pads, "groups": groups}
+    ours = ag.conv2d(
+        x, weight, bias, quantization=ag.Quantization(**fields), layout="NCHW", **options
+    )
+    assert_same_bits(ours, theirs)
 
 
 @trials(20)
