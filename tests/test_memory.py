@@ -57,6 +57,25 @@ ag.correlation(x, x, ag.CorrelationAttrs(padding=1), layout="{layout}", out=nine
     assert growth_in_megabytes(setup, work) < 2 * 8
 
 
+@pytest.mark.parametrize(
+    "work",
+    [
+        "ag.max_pool2d(x, 512)",
+        "ag.avg_pool2d(x, (512, 1))",
+        "ag.conv2d(x, depthwise, groups=32, stride=32)",
+        "ag.conv2d(x, dilated, dilation=64, padding=(0, 448))",
+    ],
+)
+def test_large_windows_do_not_make_scratch_large(work):
+    setup = """
+x, depthwise, dilated = (
+    np.ones(shape, np.float16) for shape in [(512, 512, 32), (32, 32, 1, 32), (8, 15, 32, 1)]
+)
+ag.set_num_threads(1)
+"""
+    assert growth_in_megabytes(setup, work) < 8
+
+
 def test_memory_stays_flat_as_layers_sizes_and_errors_come_and_go():
     setup = """
 weight = ones(3, 3, 32, 32)

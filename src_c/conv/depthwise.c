@@ -253,6 +253,9 @@ static ag_status prepare(ag_plan *plan, int64_t tasks) {
     // Bytes are staged with the rows between windows, if there are any.
     if (c->filter->integer.pieces && c->stride.height > c->filter->size.height)
         grid->block[AG_H] = 1;
+    while (staged && lay_out(c, grid->block).total > AG_MOST_SCRATCH) {
+        if (!ag_halve(grid, AG_C, unit) && !ag_halve_pixels(grid)) break;
+    }
     ag_divide(grid, AG_N, tasks, 1, 1);
     ag_divide(grid, AG_H, tasks, 1, 1);
     ag_divide(grid, AG_C, tasks, unit, unit);

@@ -160,9 +160,12 @@ static ag_status prepare(ag_plan *plan, int64_t tasks) {
     ag_divide(grid, AG_C, tasks, 1, 1);
 
     const int64_t *block = grid->block;
-    int64_t size[] = {block[AG_N], block[AG_H], block[AG_W],
-                      block[AG_C] * ag_min(panel, filter->filters)};
-    plan->scratch_bytes = ag_direct_scratch(c, size, ag_groups_under(filter, panel, block[AG_C]));
+    do {
+        int64_t size[] = {block[AG_N], block[AG_H], block[AG_W],
+                          block[AG_C] * ag_min(panel, filter->filters)};
+        plan->scratch_bytes =
+            ag_direct_scratch(c, size, ag_groups_under(filter, panel, block[AG_C]));
+    } while (plan->scratch_bytes > AG_MOST_SCRATCH && ag_halve_pixels(grid));
     return AG_OK;
 }
 

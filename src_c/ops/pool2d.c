@@ -210,6 +210,17 @@ static int64_t most_covered(ag_span span, int64_t count, int64_t size) {
     return ag_min(ag_span_extent(&span), size);
 }
 
+// Places the parts of scratch, and returns its size.
+static int64_t lay_out(pooling *pool, bool staged) {
+    const int64_t *size = pool->in.size, *block = pool->grid.block;
+    int64_t row_bytes = most_covered(pool->x, block[AG_W], size[AG_W]) * block[AG_C] * 4;
+    int64_t total = 0, rows = block[AG_N] * most_covered(pool->y, block[AG_H], size[AG_H]);
+    pool->row = ag_reserve(&total, ag_max(row_bytes, block[AG_W] * 4));  // or the scales
+    pool->sink = ag_reserve(&total, staged ? ag_pixels(block) * block[AG_C] * 4 : 0);
+    pool->patch = ag_reserve(&total, staged ? rows * row_bytes : 0);
+    return total;
+}
+
 static ag_status compute(const void *context, const ag_tensor *out) {
     pooling pool = *(const pooling *)context;
     pool.out = ag_image_of(out, pool.layout);
@@ -235,8 +246,8 @@ static ag_status compute(const void *context, const ag_tensor *out) {
              !ag_is_usable(&pool.in, pool.in.type) ? planes : ag_max(floats / (4 * window), 64),
              16);
     ag_limit(grid, AG_W, ag_max(floats / grid->block[AG_C], 4 * window) / x->stride, 1);
-    int64_t row_bytes = most_covered(*x, grid->block[AG_W], size[AG_W]) * grid->block[AG_C] * 4;
     if (staged) {
+        int64_t row_bytes = most_covered(*x, grid->block[AG_W], size[AG_W]) * grid->block[AG_C] * 4;
         int64_t rows = AG_L2_BUDGET / row_bytes;
         ag_limit(grid, AG_H, ag_max(rows, 2 * most_covered(*y, 1, size[AG_H])) / y->stride, 1);
         ag_limit(grid, AG_N, rows / size[AG_H], 1);
@@ -248,10 +259,10 @@ static ag_status compute(const void *context, const ag_tensor *out) {
     ag_divide(grid, AG_N, ag_tasks_for(threads), 1, 1);
     ag_divide(grid, AG_H, ag_tasks_for(threads), 1, 1);
 
-    int64_t total = 0, rows = grid->block[AG_N] * most_covered(*y, grid->block[AG_H], size[AG_H]);
-    pool.row = ag_reserve(&total, ag_max(row_bytes, grid->block[AG_W] * 4));  // or the scales
-    pool.sink = ag_reserve(&total, staged ? ag_pixels(grid->block) * grid->block[AG_C] * 4 : 0);
-    pool.patch = ag_reserve(&total, staged ? rows * row_bytes : 0);
+    int64_t total;
+    while ((total = lay_out(&pool, staged)) > AG_MOST_SCRATCH) {
+        if (!ag_halve(grid, AG_C, 4) && !ag_halve_pixels(grid)) break;
+    }
     return ag_run(&(ag_job){pool_block, &pool, ag_blocks(grid), total, threads});
 }
 

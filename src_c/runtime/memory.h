@@ -6,8 +6,9 @@
 
 enum {
     AG_CACHE_LINE = 64,
-    AG_L1_BUDGET = 24 << 10,   // of 32 KiB on a Cortex-A53 or A72, leaving room for streams
-    AG_L2_BUDGET = 192 << 10,  // of the 256 to 512 KiB that a core can count on
+    AG_L1_BUDGET = 24 << 10,    // of 32 KiB on a Cortex-A53 or A72, leaving room for streams
+    AG_L2_BUDGET = 192 << 10,   // of the 256 to 512 KiB that a core can count on
+    AG_MOST_SCRATCH = 6 << 20,  // of a task, which only very large windows come near
 };
 
 // Aligned to a cache line; release with free().

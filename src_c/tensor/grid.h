@@ -40,6 +40,19 @@ static inline void ag_limit(ag_grid *grid, int axis, int64_t most, int64_t unit)
     grid->block[axis] = ag_min(grid->block[axis], ag_part_size(grid->size[axis], most, unit));
 }
 
+// Halves the blocks along `axis`, in whole `unit`s. False if they are one unit already.
+static inline bool ag_halve(ag_grid *grid, int axis, int64_t unit) {
+    if (grid->block[axis] <= unit) return false;
+    grid->block[axis] = ag_round_up(ag_ceil_div(grid->block[axis], 2), unit);
+    return true;
+}
+
+// Halves the pixels of a block. False if there is only one.
+static inline bool ag_halve_pixels(ag_grid *grid) {
+    int longer = grid->block[AG_W] >= grid->block[AG_H] ? AG_W : AG_H;
+    return ag_halve(grid, AG_N, 1) || ag_halve(grid, longer, 1);
+}
+
 // Cuts `axis` finer, to no less than `least`, until there are `tasks` blocks in all.
 static inline void ag_divide(ag_grid *grid, int axis, int64_t tasks, int64_t least, int64_t unit) {
     if (tasks == 1) return;
