@@ -188,3 +188,8 @@ def test_sizes_that_no_memory_holds(call, changes):
     """They are just under the limit of 2**48 bytes."""
     with pytest.raises(MemoryError):
         call(**changes)
+
+
+def test_integer_weights_that_no_memory_holds_are_not_read_first():
+    with pytest.raises(MemoryError):
+        ag.Dense(np.broadcast_to(np.uint8(0), (2**24, 2**24 - 64)))

@@ -73,6 +73,14 @@ static int64_t packed_bytes(const ag_filter *filter) {
     return taps * ag_round_up(filter->groups * filter->filters, ag_cpu->depthwise_panel) * 4;
 }
 
+// Refuses weights that cannot be held, before the time is spent to read them all.
+static ag_status check_room(int64_t bytes) {
+    void *memory = NULL;
+    if (bytes > INT32_MAX) AG_TRY(ag_allocate(bytes, &memory));
+    free(memory);
+    return AG_OK;
+}
+
 ag_status ag_filter_init(ag_filter *filter, const ag_weights *weights, const ag_tensor *bias,
                          const ag_quantization *quantization, bool adjacent) {
     const int64_t *size = weights->group.size;
@@ -84,7 +92,10 @@ ag_status ag_filter_init(ag_filter *filter, const ag_weights *weights, const ag_
                         filter->filters < ag_max(ag_cpu->lanes, 2) &&
                         ag_filter_depth(filter) <= 2 * AG_DEPTH_BLOCK;
     filter->joins_taps = adjacent && filter->groups == 1 && filter->size.width > 1;
-    if (quantization) filter->integer.pieces = ag_count_pieces(weights, quantization);
+    if (quantization) {
+        AG_TRY(check_room(outputs * ag_filter_depth(filter)));
+        filter->integer.pieces = ag_count_pieces(weights, quantization);
+    }
 
     int64_t total = 0, bytes = packed_bytes(filter), list_bytes = (outputs + AG_MAX_PANEL) * 4;
     ag_reserve(&total, bytes);
