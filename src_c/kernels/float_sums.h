@@ -35,5 +35,5 @@ INLINE void end_tile(word *sums, tile_shape shape, const ending *how, char *out,
         }
     }
     clamp_all(sums, shape.rows * shape.vectors, &how->clamp);
-    store_tile(sums, shape, out + shift, offsets);
+    store_tile(sums, shape, (char *)opaque(out + shift), offsets);
 }

@@ -29,6 +29,7 @@ INLINE void end_tile(word *sums, tile_shape shape, const ending *given, char *ou
         return;
     }
     vec multipliers[4];
+    out = (char *)opaque(out + shift + channel);
     EACH (v, shape.vectors) multipliers[v] = vec_load(how.multipliers + channel + v * LANES);
     EACH (turn, shape.rows) {
         int r = row_in_turn(shape, turn);
@@ -37,7 +38,7 @@ INLINE void end_tile(word *sums, tile_shape shape, const ending *given, char *ou
             rounded[v] = round_within(vec_of_integers(sums[r * shape.vectors + v]) * multipliers[v],
                                       how.low, how.high);
         }
-        ivec_store_bytes(out + shift + channel + offsets[r], rounded, shape.vectors,
+        ivec_store_bytes(out + offsets[r], rounded, shape.vectors,
                          shape.last_lanes, how.zero_point);
     }
 }
