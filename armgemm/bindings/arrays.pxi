@@ -33,6 +33,10 @@ cdef int type_of(const Py_buffer *buffer) noexcept:
     return AG_INT32 if code[0] in b"il" and buffer.itemsize == 4 else -1
 
 
+cdef inline bint is_plain(array):
+    return type(array) is ndarray and array.dtype is DTYPES[AG_FLOAT32]
+
+
 cdef object as_array(value, str name):
     try:
         return value if type(value) is ndarray else np.asarray(value)
@@ -93,11 +97,14 @@ cdef class Operand:
 
     cdef int borrow(self, array, bint as_bytes=False) except -1:
         """Returns whether C knows the type of `array`; if not, nothing is held."""
+        # NumPy spells out a buffer's format anew each time, so it is not asked for if it is known.
+        cdef int kind = AG_UINT8 if as_bytes else AG_FLOAT32 if is_plain(array) else -1
         try:
-            PyObject_GetBuffer(array, &self.buffer, PyBUF_STRIDES if as_bytes else PyBUF_RECORDS_RO)
+            PyObject_GetBuffer(array, &self.buffer, PyBUF_RECORDS_RO if kind < 0 else PyBUF_STRIDES)
         except ValueError:  # as for datetime64
             return False
-        cdef int kind = AG_UINT8 if as_bytes else type_of(&self.buffer)
+        if kind < 0:
+            kind = type_of(&self.buffer)
         if kind < 0:
             PyBuffer_Release(&self.buffer)
             return False

@@ -11,10 +11,6 @@ cdef object multiply(Operand a, Operand b, Operand c, float alpha, float beta, o
     return array[()] if out is None and expected.rank == 0 else array
 
 
-cdef inline bint is_plain(array):
-    return type(array) is ndarray and array.dtype is DTYPES[AG_FLOAT32]
-
-
 cdef object multiply_plain(a, b):
     """The usual case with no Operand objects, which would be a third of a small product's time."""
     cdef Py_buffer buffers[3]

@@ -75,7 +75,8 @@ INLINE void depthwise_prefetch(const depthwise_run *run, int vectors, int64_t of
 INLINE void depthwise_tile(const depthwise_run *run, depthwise_shape shape, int64_t offset,
                            const char *weights) {
     word sums[PIXELS * DEPTHWISE_VECTORS];
-    if (!WHOLE_WORDS && __builtin_expect(run->fresh_rows != 0, 0)) depthwise_prefetch(run, shape.vectors, offset);
+    if (!WHOLE_WORDS && __builtin_expect(run->fresh_rows != 0, 0))
+        depthwise_prefetch(run, shape.vectors, offset);
     const char *bias = run->bias + offset;
     EACH (p, PIXELS) {
         bias = opaque(bias);

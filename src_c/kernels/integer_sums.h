@@ -38,8 +38,8 @@ INLINE void end_tile(word *sums, tile_shape shape, const ending *given, char *ou
             rounded[v] = round_within(vec_of_integers(sums[r * shape.vectors + v]) * multipliers[v],
                                       how.low, how.high);
         }
-        ivec_store_bytes(out + offsets[r], rounded, shape.vectors,
-                         shape.last_lanes, how.zero_point);
+        ivec_store_bytes(out + offsets[r], rounded, shape.vectors, shape.last_lanes,
+                         how.zero_point);
     }
 }
 

@@ -51,7 +51,8 @@ INLINE void reduce_step(int64_t offset, int lanes, const ag_reduce_args *args,
         totals[v] = reduce_first(
             reduction, load_lanes(from + v * VECTOR_BYTES, v == vectors - 1 ? lanes : LANES));
     }
-    for (int64_t tap = args->taps; tap > 1; tap--) {
+    PRAGMA(GCC unroll 2)
+    for (int64_t left = args->taps - 1; left; left--) {
         from += args->tap_stride;
         EACH (v, vectors) {
             totals[v] =

@@ -8,13 +8,13 @@
 #include "tensor/staging.h"
 
 enum {
-    TERMS = 128,  // of one partial sum
+    TERMS = 256,  // of one partial sum
     LEVELS = 4,   // of partial sums of partial sums
     MOST_CHANNELS = 512,
 };
 
 void ag_reduce(const ag_reduce_args *args) {
-    if (args->taps <= 2 * TERMS) {
+    if (args->taps <= TERMS) {
         ag_cpu->reduce(args);
         return;
     }
