@@ -126,9 +126,10 @@ static void fetch(block *work, int64_t n, ag_span y) {
         } else {
             patch = ag_stage(&patch.image, y, patch.x, c->reads, c->padding_value, scratch);
         }
-        if (times > 1)
+        if (times > 1) {
             patch.image =
                 repeat_channels(&patch.image, times, work->scratch + work->layout.repeated);
+        }
     }
     work->patch = patch, work->args.width = patch.image.size[AG_W];
     cut_strips(work);
@@ -251,8 +252,9 @@ static ag_status prepare(ag_plan *plan, int64_t tasks) {
         ag_limit(grid, AG_N, rows / grid->block[AG_H], 1);
     }
     // Bytes are staged with the rows between windows, if there are any.
-    if (c->filter->integer.pieces && c->stride.height > c->filter->size.height)
+    if (c->filter->integer.pieces && c->stride.height > c->filter->size.height) {
         grid->block[AG_H] = 1;
+    }
     while (staged && lay_out(c, grid->block).total > AG_MOST_SCRATCH) {
         if (!ag_halve(grid, AG_C, unit) && !ag_halve_pixels(grid)) break;
     }

@@ -83,8 +83,9 @@ void ag_direct_box(const ag_convolution *c, const ag_box *box, char *scratch) {
                 (ag_size2d){ag_tap_step(&patch, AG_H), ag_tap_step(&patch, AG_W)}, filter->channels,
                 filter->joins_taps);
     args.depth = ag_run_words(filter);
-    for (; args.taps < runs * filter->integer.pieces; args.taps++)
+    for (; args.taps < runs * filter->integer.pieces; args.taps++) {
         taps[args.taps] = taps[args.taps - runs];
+    }
 
     for (int64_t i = 0, at = first; i < groups; i++, at += args.columns) {
         int64_t group = first_group + i, within = at - group * filter->filters;
@@ -146,8 +147,9 @@ static ag_status prepare(ag_plan *plan, int64_t tasks) {
     bool usable = ag_is_usable(&c->out, c->writes);
     ag_limit_pixels(grid, pixels_per_block(c), pointwise ? 1 : 4, usable ? AG_TILE_ROWS : 48);
     int64_t pixels = ag_pixels(grid->block);
-    if (!usable)
+    if (!usable) {
         ag_limit(grid, AG_C, AG_L2_BUDGET / 4 / pixels / ag_min(panel, filter->filters), 1);
+    }
     if (filter->groups > 1) {
         int64_t groups = AG_L2_BUDGET / 4 / pixels / ag_max(filter->channels, 1);
         ag_limit(grid, AG_C, groups * panels, panels);

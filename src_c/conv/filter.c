@@ -67,8 +67,9 @@ static void move_depthwise(const ag_filter *filter, const ag_weights *weights, b
 }
 
 static int64_t packed_bytes(const ag_filter *filter) {
-    if (!filter->depthwise)
+    if (!filter->depthwise) {
         return filter->groups * ag_packed_depth(filter) * ag_packed_row_bytes(filter->filters);
+    }
     int64_t taps = filter->integer.pieces ? ag_interleaved_taps(filter) : ag_filter_depth(filter);
     return taps * ag_round_up(filter->groups * filter->filters, ag_cpu->depthwise_panel) * 4;
 }

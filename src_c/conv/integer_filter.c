@@ -102,9 +102,10 @@ static uint32_t move_filter(const ag_filter *filter, const ag_weights *weights, 
             int rest = pack ? ag_read_byte(plain + channel * stride, type) - zero_point : 0;
             sum += (uint32_t)rest;
             for (int64_t piece = 0; piece < pieces; piece++) {
-                if (pack)
+                if (pack) {
                     packed[piece * at.piece_bytes] =
                         (int8_t)ag_clamp(rest, lowest, MOST_IN_A_PIECE);
+                }
                 rest -= packed[piece * at.piece_bytes];
             }
             if (!pack) plain[channel * stride] = (char)(zero_point - rest);
@@ -120,8 +121,9 @@ int ag_staged_value(int value, ag_type type) {
 void ag_pack_integers(ag_filter *filter, const ag_weights *weights,
                       const ag_quantization *quantization, int64_t list_bytes) {
     int32_t *lists[AG_INTEGER_LISTS + 1];
-    for (int i = 0; i <= AG_INTEGER_LISTS; i++)
+    for (int i = 0; i <= AG_INTEGER_LISTS; i++) {
         lists[i] = (int32_t *)(filter->bias + i * list_bytes);
+    }
     int32_t *bias = lists[0], *zero_points = lists[1], **biases = lists + 2;
     float *multipliers = (float *)lists[4];
     filter->integer = (ag_integer_filter){filter->integer.pieces,
@@ -131,8 +133,9 @@ void ag_pack_integers(ag_filter *filter, const ag_weights *weights,
     for (int64_t output = 0; output < filter->groups * filter->filters; output++) {
         zero_points[output] = zero_point_of(quantization, output);
         uint32_t sum = move_filter(filter, weights, output, 0, true);
-        for (int start = 1; filter->depthwise && start < 4; start++)
+        for (int start = 1; filter->depthwise && start < 4; start++) {
             move_filter(filter, weights, output, start, true);
+        }
         // Sums wrap, so this is exact whenever the result fits an int32.
         for (int i = 0; i < 2; i++) {
             int zero_point =
@@ -147,6 +150,7 @@ void ag_pack_integers(ag_filter *filter, const ag_weights *weights,
 }
 
 void ag_unpack_integers(const ag_filter *filter, const ag_weights *weights) {
-    for (int64_t output = 0; output < filter->groups * filter->filters; output++)
+    for (int64_t output = 0; output < filter->groups * filter->filters; output++) {
         move_filter(filter, weights, output, 0, false);
+    }
 }

@@ -70,8 +70,9 @@ static void aim(ag_gemm_args *args, const ag_image *a, const ag_image *b, const 
     static const int64_t no_offset = 0;
     int64_t rows = a->size[AG_W], depth = a->size[AG_C], *a_rows = (int64_t *)offsets,
             *c_rows = a_rows + rows;
-    for (int64_t row = 0; row < rows; row++)
+    for (int64_t row = 0; row < rows; row++) {
         a_rows[row] = row * a->stride[AG_W], c_rows[row] = row * out->stride[AG_W];
+    }
     *args = (ag_gemm_args){a->data,
                            a_rows,
                            &no_offset,
@@ -148,8 +149,9 @@ static void run_matrix(const plan *how, const ag_box *box, const int64_t offsets
     if (product->beta != 0) {
         ag_image addend =
             part_of(&matrices[AG_ADDEND], offsets[AG_ADDEND], row, rows, column, columns);
-        if (product->beta != 1 || !ag_is_usable(&addend, AG_FLOAT32))
+        if (product->beta != 1 || !ag_is_usable(&addend, AG_FLOAT32)) {
             addend = staged(&addend, scratch + how->addend);
+        }
         if (product->beta != 1) scale_or_add(&addend, &addend, product->beta, false);
         scale_or_add(&sink.image, &addend, 1, true);
     }
@@ -235,8 +237,9 @@ void ag_join_batch(ag_product *product) {
         }
     }
     product->batch_axes -= joined;
-    for (int64_t i = 0; joined && i < product->batch_axes; i++)
+    for (int64_t i = 0; joined && i < product->batch_axes; i++) {
         product->batch[i] = product->batch[i + joined];
+    }
 }
 
 // (a @ b).T is b.T @ a.T.

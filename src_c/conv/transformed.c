@@ -39,8 +39,9 @@ static void find_factors(const ag_axis_tiling *axis, float factors[][AG_MAX_POIN
         for (int other = 0; other < finite; other++) {
             if (other != i) factor /= points[i] - points[other];
         }
-        for (int tap = 0; tap < axis->taps; tap++, factor *= points[i])
+        for (int tap = 0; tap < axis->taps; tap++, factor *= points[i]) {
             factors[i][tap] = (float)factor;
+        }
     }
     factors[finite][axis->taps - 1] = 1;
 }
@@ -124,10 +125,8 @@ static ag_status build(const ag_filter *filter, const ag_tiling *tiling, ag_tran
     int64_t scratch = AG_MAX_POINTS * AG_MAX_POINTS * CHANNELS_AT_ONCE * ag_cpu->panel * 4;
     ag_status status = ag_run(
         &(ag_job){transform_panel, weights, panels, scratch, ag_threads_for((double)bytes / 4)});
-    if (status == AG_OK)
-        *built = weights;
-    else
-        free(weights);
+    if (status != AG_OK) free(weights);
+    *built = status == AG_OK ? weights : NULL;
     return status;
 }
 

@@ -89,8 +89,9 @@ static void transform_input(const task *work, const run *at) {
                (size_t)((across.count - real.end) * column_bytes));
     }
     across.first += real.first * across.stride, across.count = real.end - real.first;
-    if (across.count)
+    if (across.count) {
         transform_down(work, &in, at->top, across, halfway + real.first * column_bytes, row_bytes);
+    }
     ag_cpu->winograd_input(
         &(ag_transform_args){.points = x->points,
                              .from = halfway,
@@ -134,8 +135,9 @@ static void multiply_points(const task *work, int64_t group, int64_t first, int6
     for (int point = 0, count; point < y->points * x->points; point += count) {
         int i = point / x->points, j = point % x->points;
         ag_size2d phases = {ag_phases_at(y, i), ag_phases_at(x, j)};
-        if (join && phases.width == x->phases)
+        if (join && phases.width == x->phases) {
             phases = (ag_size2d){1, phases.height * phases.width};
+        }
         ag_set_taps(&args, offsets + 2 * work->tiles, phases,
                     (ag_size2d){x->phases * phase_bytes, phase_bytes}, filter->channels, join);
         args.b_depth = args.taps * args.depth;

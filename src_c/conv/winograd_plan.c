@@ -200,8 +200,9 @@ static ag_status prepare(ag_plan *plan, int64_t tasks) {
     grid->block[AG_C] = groups_per_block(filter) * chunks;
     // Sharing out tiles repeats the streaming of weights, and sharing out filters the transforms.
     ag_divide(grid, AG_W, tasks, 2 * AG_TILE_ROWS, AG_TILE_ROWS);
-    if (filter->groups == 1)
+    if (filter->groups == 1) {
         ag_divide(grid, AG_C, ag_blocks(grid) < tasks / 2 ? tasks / 4 * ag_blocks(grid) : 1, 1, 1);
+    }
     lay_out(plan);
     return ag_acquire_transformed(c->filter, tiling, &plan->winograd.weights);
 }

@@ -66,6 +66,7 @@ INLINE void activate_step(int64_t offset, int lanes, ag_activation how, int vect
 INLINE void activate_rows(ag_activation how, ag_activation_kind kind, char *row, int64_t count,
                           int64_t stride, int64_t width) {
     int64_t bulk = width & -(4 * LANES);  // four at a time, as each is one long chain
+    if (kind < AG_CLIP) __builtin_unreachable();
     how.kind = kind;
     for (int64_t i = 0; i < count; i++) {
         for (int64_t offset = 0; offset < bulk * 4; offset += 4 * VECTOR_BYTES) {
@@ -79,6 +80,5 @@ static void activate(const ag_activation *activation, char *rows, int64_t count,
                      int64_t width) {
     if (stride == width * 4) width *= count, count = 1;
     WITH_CONSTANT(kind, (int)activation->kind, AG_GELU,
-                  if (kind >= AG_CLIP)
-                      activate_rows(*activation, kind, rows, count, stride, width));
+                  activate_rows(*activation, kind, rows, count, stride, width));
 }

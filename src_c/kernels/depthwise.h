@@ -46,9 +46,10 @@ INLINE void depthwise_strip(const depthwise_run *run, depthwise_shape shape, int
         EACH (i, PIXELS + taps - 1) {
             if (i) pixel = (intptr_t)opaque_offset(pixel + step);
             if (shape.edge && __builtin_expect(!(inside & 1 << i), 0)) continue;
-            EACH (v, shape.vectors)
+            EACH (v, shape.vectors) {
                 x[v] = word_of(load_lanes((const char *)pixel + v * VECTOR_BYTES,
                                           WHOLE_WORDS ? LANES : shape.lanes));
+            }
             EACH (t, taps) {
                 if (i < t || i - t >= PIXELS) continue;
                 word *sum = sums + (i - t) * shape.vectors;
@@ -66,8 +67,9 @@ INLINE void depthwise_prefetch(const depthwise_run *run, int vectors, int64_t of
         intptr_t line = run->ahead + (intptr_t)(row * run->row_stride + offset * run->pixels_ahead);
         for (int64_t left = run->pixels_ahead; left > 0;
              left -= PIXELS, line += PIXELS * vectors * VECTOR_BYTES) {
-            EACH (i, (PIXELS * vectors * VECTOR_BYTES + 63) / 64)
+            EACH (i, (PIXELS * vectors * VECTOR_BYTES + 63) / 64) {
                 __builtin_prefetch((const char *)(line + 64 * i), 0, 2);
+            }
         }
     }
 }
@@ -75,13 +77,15 @@ INLINE void depthwise_prefetch(const depthwise_run *run, int vectors, int64_t of
 INLINE void depthwise_tile(const depthwise_run *run, depthwise_shape shape, int64_t offset,
                            const char *weights) {
     word sums[PIXELS * DEPTHWISE_VECTORS];
-    if (!WHOLE_WORDS && __builtin_expect(run->fresh_rows != 0, 0))
+    if (!WHOLE_WORDS && __builtin_expect(run->fresh_rows != 0, 0)) {
         depthwise_prefetch(run, shape.vectors, offset);
+    }
     const char *bias = run->bias + offset;
     EACH (p, PIXELS) {
         bias = opaque(bias);
-        EACH (v, shape.vectors)
+        EACH (v, shape.vectors) {
             sums[p * shape.vectors + v] = word_of(vec_load(bias + v * VECTOR_BYTES));
+        }
     }
     for (const ag_strip *strip = run->strips; strip != run->strips_end; strip++) {
         run = (const depthwise_run *)opaque(run);

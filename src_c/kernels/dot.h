@@ -74,8 +74,9 @@ INLINE void sweep_step(int64_t offset, int lanes, char *sums, const vec *factors
                        int64_t stride) {
     vec halves[2] = {load_lanes(sums + offset, lanes), vec_splat(0)};
     rows = opaque(rows + offset);
-    EACH (i, AG_SWEPT_ROWS)
+    EACH (i, AG_SWEPT_ROWS) {
         halves[i % 2] = vec_fma(halves[i % 2], load_lanes(rows + i * stride, lanes), factors[i]);
+    }
     store_lanes(sums + offset, halves[0] + halves[1], lanes);
 }
 

@@ -29,9 +29,10 @@ INLINE void end_tile(word *sums, tile_shape shape, const ending *how, char *out,
     if (__builtin_expect(how->addend != NULL, 0)) {
         EACH (r, shape.rows) {
             const char *addend = opaque(how->addend + shift + offsets[r]);
-            EACH (v, shape.vectors)
+            EACH (v, shape.vectors) {
                 sums[r * shape.vectors + v] +=
                     load_lanes(addend + v * VECTOR_BYTES, lanes_of(shape, v));
+            }
         }
     }
     clamp_all(sums, shape.rows * shape.vectors, &how->clamp);

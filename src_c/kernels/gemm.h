@@ -86,8 +86,9 @@ INLINE void gemm_tiles(const gemm_panel *given, const int64_t *a_rows, const int
         if (bias) {
             EACH (r, rows) {
                 bias = opaque(bias);
-                EACH (v, vectors)
+                EACH (v, vectors) {
                     sums[r * vectors + v] = word_of(vec_load(bias + v * VECTOR_BYTES));
+                }
             }
         } else {
             EACH (i, rows * vectors) sums[i] = word_of(vec_zero());
@@ -95,8 +96,9 @@ INLINE void gemm_tiles(const gemm_panel *given, const int64_t *a_rows, const int
         if (panel->quads >= PREFETCHING_QUADS) {
             EACH (r, rows) {
                 const char *row = panel->c + panel->column * 4 + c_rows[r];
-                EACH (line, (vectors * VECTOR_BYTES + 63) / 64)
+                EACH (line, (vectors * VECTOR_BYTES + 63) / 64) {
                     __builtin_prefetch(row + 64 * line, 1);
+                }
             }
         }
         gemm_sum(panel, a_rows, rows, vectors, sums);
@@ -125,8 +127,8 @@ static gemm_shape *const gemm_shapes[] = {GEMM_SHAPES(GEMM_NAME)};
 
 static void gemm(const ag_gemm_args *restrict args) {
     // Tiles of one or two rows wait on their loads, so 7 and 8 rows end as 4 + 3 and 4 + 4.
-    int64_t whole = (int64_t)((uint64_t)args->rows / GEMM_ROWS),
-            rest = args->rows - whole * GEMM_ROWS;
+    int64_t whole = (int64_t)((uint64_t)args->rows / GEMM_ROWS);
+    int64_t rest = args->rows - whole * GEMM_ROWS;
     bool split = GEMM_ROWS == 6 && whole && (rest == 1 || rest == 2);
     if (split) whole--, rest += 2;
     ending end = ending_of(&args->epilogue);

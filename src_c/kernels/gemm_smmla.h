@@ -38,8 +38,9 @@ INLINE void gemm_sum(const gemm_panel *panel, const int64_t *offsets, int rows, 
         }
     } while (++tap != panel->a_taps_end);
     EACH (r, rows) {
-        EACH (v, vectors)
+        EACH (v, vectors) {
             sums[r * vectors + v] =
                 (word)halves(blocks[r / 2][2 * v], blocks[r / 2][2 * v + 1], r % 2);
+        }
     }
 }

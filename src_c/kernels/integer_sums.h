@@ -23,8 +23,9 @@ INLINE void end_tile(word *sums, tile_shape shape, const ending *given, char *ou
     if (__builtin_expect(!how.multipliers, 0)) {
         vec bits[AG_TILE_ROWS * 4];
         int32_t rectifies = how.low == 0 ? -1 : 0;
-        EACH (i, shape.rows * shape.vectors)
+        EACH (i, shape.rows * shape.vectors) {
             bits[i] = vec_of_bits(sums[i] & ~(sums[i] >> 31 & rectifies));
+        }
         store_tile(bits, shape, out + shift + channel * 4, offsets);
         return;
     }

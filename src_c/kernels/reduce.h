@@ -39,8 +39,9 @@ INLINE void reduce_finish(const ag_reduce_args *args, ag_reduction reduction, ve
     if (reduction != AG_MAXIMUM && args->root) {
         EACH (v, vectors) totals[v] = vec_sqrt(totals[v]);
     }
-    EACH (v, vectors)
+    EACH (v, vectors) {
         store_lanes(to + v * VECTOR_BYTES, totals[v], v == vectors - 1 ? lanes : LANES);
+    }
 }
 
 INLINE void reduce_step(int64_t offset, int lanes, const ag_reduce_args *args,

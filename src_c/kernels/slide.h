@@ -38,8 +38,9 @@ INLINE void slide_column(const ag_slide_args *args, slide_shape shape, const cha
 INLINE void slide_channels(const ag_slide_args *args, slide_shape shape, int64_t channel) {
     vec recent[AG_SLIDE_TAPS][SLIDE_VECTORS];
     const char *from = args->from + channel * 4;
-    EACH (i, shape.taps * shape.vectors)
+    EACH (i, shape.taps * shape.vectors) {
         recent[i / shape.vectors][i % shape.vectors] = vec_splat(0);
+    }
     int64_t x = args->left;
     while (x < args->left + shape.taps - shape.step) slide_column(args, shape, from, x++, recent);
     for (int64_t pixel = 0; pixel < args->pixels; pixel++) {

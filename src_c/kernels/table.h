@@ -13,9 +13,9 @@ enum {
     AG_TILE_ROWS = 6,         // of the GEMM's register tile
     AG_MAX_PANEL = 64,        // the widest `panel` of any instruction set
     AG_DEPTHWISE_PIXELS = 8,  // outputs that share a depthwise kernel's loads
+    AG_STRIP_TAPS = 5,        // weights that it holds in registers
     AG_SWEPT_ROWS = 8,        // as many streams as prefetchers follow
     AG_SLIDE_TAPS = 5,        // the widest pooling window that slides in registers
-    AG_STRIP_TAPS = 5,        // weights that it holds in registers
 };
 
 // What happens to a sum on its way out: clamp(bias + sum + addend). An integer sum has no addend.

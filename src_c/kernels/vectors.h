@@ -63,8 +63,9 @@ INLINE void store_tile(const vec *values, tile_shape shape, char *out, const int
     EACH (turn, shape.rows) {
         int r = row_in_turn(shape, turn);
         char *row = (char *)opaque(out + offsets[r]);
-        EACH (v, shape.vectors)
+        EACH (v, shape.vectors) {
             store_lanes(row + v * VECTOR_BYTES, values[r * shape.vectors + v], lanes_of(shape, v));
+        }
     }
 }
 

@@ -9,10 +9,8 @@
 INLINE void deflate(vec *terms, int points, float p) {
     UNROLL
     for (int i = 0; i + 2 < points; i++) {
-        if (p == 1)
-            terms[i] = terms[i + 2] - terms[i];
-        else
-            terms[i] = vec_fma(terms[i + 2], terms[i], vec_splat(-p * p));
+        terms[i] =
+            p == 1 ? terms[i + 2] - terms[i] : vec_fma(terms[i + 2], terms[i], vec_splat(-p * p));
     }
 }
 
@@ -116,8 +114,9 @@ INLINE void finish_step(int64_t offset, int lanes, const ag_transform_args *args
     }
     clamp_all(results, outputs, &how->clamp);
     char *target = (char *)opaque(args->to + to);
-    EACH (i, outputs)
+    EACH (i, outputs) {
         store_lanes(target + how->rows[outputs - 1 - i], results[outputs - 1 - i], lanes);
+    }
 }
 
 INLINE bool finish_loop(const ag_transform_args *args, int points, int outputs) {
@@ -125,8 +124,9 @@ INLINE bool finish_loop(const ag_transform_args *args, int points, int outputs) 
                      .addend = args->epilogue->addend,
                      .clamp = clamping_of(args->epilogue),
                      .poison = vec_splat(0)};
-    EACH (i, outputs)
+    EACH (i, outputs) {
         how.rows[i] = opaque_offset((i < args->kept ? i : args->kept - 1) * args->to_step);
+    }
     for (int64_t j = 0; j < args->inner.count; j++) {
         EACH_VECTOR(args->width, finish_step, args, points, outputs, &how,
                     args->from + j * args->inner.from_stride, j * args->inner.to_stride);

@@ -1,8 +1,9 @@
 // Where each Toom-Cook transform evaluates its polynomials. All three of its matrices follow.
 //
 // A transform of n points takes, in this order: (n - 1) / 2 pairs +p and -p, then zero if n is
-// even, then infinity. The pairs come from a search for the least amplification of rounding error,
-// among numbers short enough for their powers to be exact in float32.
+// even, then infinity. The first pair is 1, which saves multiplies and takes the bias. The others
+// come from a search for the least amplification of rounding error, among numbers short enough for
+// their powers to be exact in float32.
 #pragma once
 
 #include <stdbool.h>

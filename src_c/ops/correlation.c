@@ -79,8 +79,9 @@ static ag_span pixels_under(const correlating *job, int axis, int64_t first, int
     int64_t start = axis == AG_H ? attrs->max_displacement.height - attrs->padding.top
                                  : attrs->max_displacement.width - attrs->padding.left;
     ag_span span = {start + first * attrs->stride1, count, attrs->stride1, 1, attrs->stride2};
-    if (attrs->kernel_size > 1)
+    if (attrs->kernel_size > 1) {
         span.count = (count - 1) * attrs->stride1 + attrs->kernel_size, span.stride = 1;
+    }
     return span;
 }
 
@@ -181,9 +182,10 @@ static void correlate_block(const void *context, int64_t task, char *scratch) {
     ag_span x = pixels_under(job, AG_W, box.first[AG_W], box.size[AG_W]);
     ag_image costs = sink.image;
     bool boxed = job->attrs->kernel_size > 1;
-    if (boxed)
+    if (boxed) {
         costs = ag_dense_image(scratch + job->costs, AG_FLOAT32,
                                (int64_t[]){1, y.count, x.count, box.size[AG_C]});
+    }
     correlate_pixels(job, box.first[AG_N], y, x, &costs, scratch);
     if (boxed) sum_boxes(job, &costs, &sink.image, scratch + job->sums);
     ag_close_sink(&sink, &job->activation);

@@ -62,8 +62,9 @@ static ag_status multiply_integers(ag_product *product) {
         int64_t offsets[AG_OPERANDS];
         ag_batch_offsets(product, n, offsets);
         ag_tensor operands[AG_ADDEND];
-        for (int i = 0; i < AG_ADDEND; i++)
+        for (int i = 0; i < AG_ADDEND; i++) {
             operands[i] = tensor_of(&product->matrices[i], offsets[i]);
+        }
         ag_layer *layer;
         AG_TRY(ag_dense_create(&operands[AG_B], NULL, NULL, NULL, &layer));
         ag_status status = ag_layer_run(layer, &operands[AG_A], NULL, &operands[AG_OUT]);

@@ -192,8 +192,9 @@ static void average_bytes(const void *context, int64_t task, char *scratch) {
         for (int64_t j = columns.first; j < columns.end; j++) {
             const char *pixel = ag_pixel(in, box.first[AG_N], ag_position(&pool->y, y, i),
                                          ag_position(&pool->x, x, j));
-            for (int64_t c = 0; c < in->size[AG_C]; c++)
+            for (int64_t c = 0; c < in->size[AG_C]; c++) {
                 sums[c] += ag_read_byte(pixel + c * in->stride[AG_C], in->type);
+            }
         }
     }
     int64_t count = counted(pool, &pool->y, y, rows, in->size[AG_H] + pool->padding.bottom) *
@@ -231,8 +232,9 @@ static ag_status compute(const void *context, const ag_tensor *out) {
         return ag_run(&(ag_job){average_bytes, &pool, ag_blocks(&pool.grid), pool.in.size[AG_C] * 8,
                                 ag_get_num_threads()});
     }
-    if (pool.attributes->global)
+    if (pool.attributes->global) {
         return ag_pool_globally(&pool.in, pool.attributes->pool_type, &pool.out);
+    }
     const ag_span *y = &pool.y, *x = &pool.x;
     const int64_t *size = pool.in.size;
     bool staged = !ag_is_usable(&pool.in, AG_FLOAT32) || !ag_is_usable(&pool.out, AG_FLOAT32);

@@ -53,8 +53,9 @@ static void add(cascade *total, const char *from, ag_loop pixels, int64_t channe
     args.along_taps = pixels.to_stride && taps >= ag_cpu->lanes;
     args.resume = total->held[0]++ > 0;
     ag_cpu->reduce(&args);
-    for (int level = 0; level + 1 < LEVELS && total->held[level] == TERMS; level++)
+    for (int level = 0; level + 1 < LEVELS && total->held[level] == TERMS; level++) {
         carry(total, level);
+    }
 }
 
 typedef struct global_pooling {

@@ -113,8 +113,9 @@ static ag_status compute(const void *context, const ag_tensor *out) {
     ag_image image = ag_last_axes(out, 0);
     job.out = out, job.grid = ag_one_block(image.size);
     int64_t threads = ag_threads_for((double)ag_elements(out) / 2);
-    for (int axis = 0; axis < AG_IMAGE_AXES; axis++)
+    for (int axis = 0; axis < AG_IMAGE_AXES; axis++) {
         ag_divide(&job.grid, axis, ag_tasks_for(threads), 1, 1);
+    }
     return ag_run(
         &(ag_job){convert_block, &job, ag_blocks(&job.grid) * ag_outer_count(out), 0, threads});
 }

@@ -76,8 +76,9 @@ static ag_status scatter(const void *context, const ag_tensor *out) {
     const slicing *call = context;
     ag_tensor view = *out;
     AG_TRY(narrow(&view, call->parameters, true));
-    if (ag_elements(&view) < ag_elements(out))
+    if (ag_elements(&view) < ag_elements(out)) {
         AG_TRY(ag_copy_tensor(out, NULL, call->parameters->item_bytes));
+    }
     return ag_copy_tensor(&view, call->input, call->parameters->item_bytes);
 }
 

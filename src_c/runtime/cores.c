@@ -56,8 +56,9 @@ static int big_cores(const char *root, const bool *allowed, int cpus) {
         int value = allowed[cpu] ? capacity(root, cpu) : 0;
         if (value > fastest) fastest = value;
     }
-    for (int cpu = 0; cpu < cpus; cpu++)
+    for (int cpu = 0; cpu < cpus; cpu++) {
         count += allowed[cpu] && (!fastest || capacity(root, cpu) >= 0.6 * fastest);
+    }
     return count;
 }
 
@@ -91,8 +92,9 @@ static int inherited_quota(const char *root, const char *mount, const char *grou
 }
 
 static bool lists_cpu(const char *controllers) {
-    for (const char *at = controllers; (at = strstr(at, "cpu")); at++)
+    for (const char *at = controllers; (at = strstr(at, "cpu")); at++) {
         if ((at == controllers || at[-1] == ',') && (at[3] == ',' || !at[3])) return true;
+    }
     return false;
 }
 
@@ -128,8 +130,9 @@ int ag_usable_cores(void) {
 #if defined(__APPLE__)
     int cores = 0;
     size_t bytes = sizeof cores;
-    if (!sysctlbyname("hw.perflevel0.physicalcpu", &cores, &bytes, NULL, 0) && cores > 0)
+    if (!sysctlbyname("hw.perflevel0.physicalcpu", &cores, &bytes, NULL, 0) && cores > 0) {
         return cores;
+    }
 #elif defined(__linux__)
     cpu_set_t mask;
     if (!sched_getaffinity(0, sizeof mask, &mask)) {

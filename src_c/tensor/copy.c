@@ -50,9 +50,10 @@ INLINE void move_items(char *to, const char *from, ag_loop inner, ag_loop outer,
         for (; j + 8 <= inner.count; j += 8) {
             char *target = (char *)opaque(to + i * outer.to_stride + j * inner.to_stride);
             const char *source = opaque(from + i * outer.from_stride + j * inner.from_stride);
-            EACH (k, 8)
+            EACH (k, 8) {
                 move_item(target + k * inner.to_stride, source + k * inner.from_stride, bytes,
                           part);
+            }
         }
         for (; j < inner.count; j++) {
             move_item(to + i * outer.to_stride + j * inner.to_stride,

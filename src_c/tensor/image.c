@@ -56,8 +56,9 @@ ag_image ag_last_axes(const ag_tensor *tensor, int64_t outer) {
 
 int64_t ag_outer_count(const ag_tensor *tensor) {
     int64_t count = 1;
-    for (int64_t axis = 0; axis < tensor->rank - AG_IMAGE_AXES; axis++)
+    for (int64_t axis = 0; axis < tensor->rank - AG_IMAGE_AXES; axis++) {
         count *= tensor->shape[axis];
+    }
     return count;
 }
 
@@ -140,8 +141,9 @@ void ag_convert_image(const ag_image *to, const ag_image *from, ag_scaling scali
 
 static ag_tensor tensor_of(const ag_image *image) {
     ag_tensor tensor = {image->data, image->type, .rank = AG_IMAGE_AXES};
-    for (int axis = 0; axis < AG_IMAGE_AXES; axis++)
+    for (int axis = 0; axis < AG_IMAGE_AXES; axis++) {
         tensor.shape[axis] = image->size[axis], tensor.strides[axis] = image->stride[axis];
+    }
     return tensor;
 }
 
