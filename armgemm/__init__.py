@@ -3,6 +3,8 @@
 # In the root of a checkout this folder hides the installed one, which has the compiled extension.
 __path__ = __import__("pkgutil").extend_path(__path__, __name__)
 
+from typing import TYPE_CHECKING
+
 from . import _threadpoolctl  # noqa: F401
 from ._core import (
     Conv2d,
@@ -40,7 +42,9 @@ from ._core import (
 )
 from ._paths import get_include, get_library_dir
 from ._weights import quantize_weights
-from .graph import Model, UnsupportedModelError, load
+
+if TYPE_CHECKING:
+    from .graph import Model, UnsupportedModelError, load
 
 __all__ = [
     "Conv2d",
@@ -82,3 +86,16 @@ __all__ = [
     "slice",
     "slice_grad",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Imports the ONNX loader on first use, as it takes longer than all the rest."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import graph
+
+    return getattr(graph, name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

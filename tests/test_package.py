@@ -41,3 +41,10 @@ def test_threadpoolctl_sees_and_limits_the_pool():
     with threadpoolctl.threadpool_limits(1):
         assert ag.get_num_threads() == 1
     assert ag.get_num_threads() == 4
+
+
+@native_only
+def test_the_onnx_loader_is_imported_on_first_use():
+    loaded = "print('armgemm.graph' in sys.modules)"
+    code = f"import sys, armgemm; {loaded}; armgemm.load; {loaded}"
+    assert run_python("-c", code).split() == ["False", "True"]

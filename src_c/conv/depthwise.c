@@ -13,8 +13,17 @@ static bool skips_padding(const ag_convolution *c) {
     return !c->filter->integer.pieces && c->filter->finite && c->padding_value == 0;
 }
 
+// A wide vector that straddles cache lines costs two loads, and the kernel loads each several
+// times.
+static bool is_worth_aligning(const ag_convolution *c) {
+    int64_t reuse = ag_filter_depth(c->filter) / c->stride.height / c->stride.width;
+    return ag_cpu->lanes >= 16 && (uintptr_t)c->in.data % AG_CACHE_LINE &&
+           c->in.size[AG_C] % 16 == 0 && reuse >= 9;
+}
+
 static bool reads_in_place(const ag_convolution *c) {
-    return ag_is_usable(&c->in, AG_FLOAT32) && c->filter->filters == 1 && skips_padding(c);
+    return ag_is_usable(&c->in, AG_FLOAT32) && !is_worth_aligning(c) && c->filter->filters == 1 &&
+           skips_padding(c);
 }
 
 // Bytes are multiplied four rows at a time, which must be successive taps. So the outputs of a
