@@ -13,12 +13,17 @@ static bool skips_padding(const ag_convolution *c) {
     return !c->filter->integer.pieces && c->filter->finite && c->padding_value == 0;
 }
 
+// Too large for any core's caches, so that memory sets the pace.
+static bool is_large(const ag_convolution *c) {
+    return ag_pixels(c->in.size) * c->in.size[AG_C] > (1 << 20);
+}
+
 // A wide vector that straddles cache lines costs two loads, and the kernel loads each several
 // times.
 static bool is_worth_aligning(const ag_convolution *c) {
     int64_t reuse = ag_filter_depth(c->filter) / c->stride.height / c->stride.width;
     return ag_cpu->lanes >= 16 && (uintptr_t)c->in.data % AG_CACHE_LINE &&
-           c->in.size[AG_C] % 16 == 0 && reuse >= 9;
+           c->in.size[AG_C] % 16 == 0 && reuse >= 9 && !is_large(c);
 }
 
 static bool reads_in_place(const ag_convolution *c) {
@@ -157,11 +162,10 @@ static void run_row(block *work, void (*kernel)(const ag_depthwise_args *), int6
     }
 }
 
-// Too large for any core's caches, so that prefetching repays its instructions.
-static bool is_large(const ag_convolution *c) {
-    return ag_pixels(c->in.size) * c->in.size[AG_C] > (1 << 20) &&
-           c->in.stride[AG_W] == c->in.size[AG_C] * 4 && c->stride.width <= 2 &&
-           c->dilation.width == 1 && reads_in_place(c);
+// Only whole, adjacent pixels lie in the order in which the kernel prefetches.
+static bool prefetches(const ag_convolution *c) {
+    return is_large(c) && reads_in_place(c) && c->in.stride[AG_W] == c->in.size[AG_C] * 4 &&
+           c->stride.width <= 2 && c->dilation.width == 1;
 }
 
 static void run_floats(block *work, int64_t n, const char *weights) {
@@ -169,7 +173,7 @@ static void run_floats(block *work, int64_t n, const char *weights) {
     ag_depthwise_args *args = &work->args;
     fetch(work, n, ag_input_span(work->c, AG_H, work->box->first[AG_H], work->box->size[AG_H]));
     args->fresh_rows =
-        is_large(work->c) ? ag_min(work->c->stride.height, work->c->filter->size.height) : 0;
+        prefetches(work->c) ? ag_min(work->c->stride.height, work->c->filter->size.height) : 0;
     args->row_stride = ag_tap_step(patch, AG_H), args->pixel_stride = patch->image.stride[AG_W];
     for (int64_t y = 0; y < work->box->size[AG_H]; y++) {
         ag_range taps = ag_taps_within(&patch->y, y, patch->image.size[AG_H]);
@@ -249,7 +253,7 @@ static ag_status prepare(ag_plan *plan, int64_t tasks) {
     bool staged = !reads_in_place(c) || !ag_is_usable(&c->out, c->writes);
     bool transposes = !ag_is_usable(&c->in, c->in.type) || !ag_is_usable(&c->out, c->out.type);
     int64_t channels =
-        (c->filter->size.height > 3 && !is_large(c) ? 2 * AG_L1_BUDGET : 2 * AG_L2_BUDGET) /
+        (c->filter->size.height > 3 && !prefetches(c) ? 2 * AG_L1_BUDGET : 2 * AG_L2_BUDGET) /
         (row_bytes * (c->filter->size.height + 1));
     if (c->filter->integer.pieces) row_bytes /= 2, channels *= 4;  // staged, and again interleaved
     ag_limit(grid, AG_C, transposes ? unit : ag_max(channels, 4 * unit), unit);
