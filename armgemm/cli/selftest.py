@@ -96,7 +96,20 @@ def correlation_and_slice() -> Checks:
     yield "slice_grad", ag.slice_grad(a[index], a.shape, *bounds), scattered
 
 
-GROUPS = [products, activations, convolutions, pools, correlation_and_slice]
+def other_types() -> Checks:
+    for name, groups in [("dense", 1), ("depthwise", 21)]:
+        x = ag.quantize(random(13, 15, 21), 1 / 127)
+        weight = ag.quantize(random(3, 3, 21 // groups, 21), 1 / 127)
+        sums = reference.conv2d(wide(x), weight, 1, 1, groups)
+        yield f"conv2d, {name}, int32", ag.conv2d(x, weight, padding=1, groups=groups), sums
+        q = ag.Quantization(input_scale=1, input_zero_point=0, weight_scale=1, output_scale=1024)
+        levels = ag.conv2d(x, weight, padding=1, groups=groups, quantization=q)
+        yield f"conv2d, {name}, int8", levels, np.rint(sums / 1024).clip(-128, 127)
+    halves = random(6, 8, 21).astype(np.float16)
+    yield "global_max_pool2d, float16", ag.global_max_pool2d(halves), halves.max((0, 1))[None, None]
+
+
+GROUPS = [products, activations, convolutions, pools, correlation_and_slice, other_types]
 
 
 def passes_here(verbose: bool) -> bool:
