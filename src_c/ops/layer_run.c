@@ -1,7 +1,5 @@
 // Running a layer: each of its parts becomes a planned convolution of the caller's images.
-#include <math.h>
-
-#include "conv/integer_filter.h"
+#include "ops/arithmetic.h"
 #include "ops/layer.h"
 #include "ops/quantization.h"
 #include "runtime/cpu.h"
@@ -15,32 +13,13 @@ static ag_image image_of(const ag_layer *layer, const ag_tensor *tensor, int64_t
                                        : ag_image_of(tensor, layer->options.layout);
 }
 
-// A clamp joins the bias in the kernel's registers; any other activation is a pass of its own.
-static void use_floats(const ag_layer *layer, ag_convolution *c) {
-    ag_activation activation = layer->options.activation;
-    bool clamps = activation.kind == AG_CLIP;
-    c->reads = c->writes = AG_FLOAT32, c->padding_value = layer->padding_value;
-    c->epilogue = (ag_epilogue){c->filter->bias, .low = clamps ? activation.low : -INFINITY,
-                                .high = clamps ? activation.high : INFINITY};
-    if (!clamps) c->activation = activation;
-}
-
-static void use_integers(const ag_layer *layer, ag_convolution *c) {
-    const ag_integer_filter *integer = &c->filter->integer;
-    c->reads = ag_cpu_bytes->input, c->writes = c->out.type;
-    c->padding_value = (float)ag_staged_value((int)layer->padding_value, c->in.type);
-    c->epilogue = ag_requantizing(&layer->quantization, &layer->options.activation, c->out.type);
-    c->epilogue.bias = (const char *)integer->biases[c->in.type == AG_UINT8];
-    c->epilogue.multipliers = integer->multipliers;
-}
-
 static bool plan_part(const ag_layer *layer, const ag_part *part, const ag_convolution *whole,
                       ag_plan *plan) {
     ag_convolution *c = &plan->convolution;
     *c = *whole;
     c->filter = (ag_filter *)&part->filter;  // which guards its own cache of transformed weights
     c->stride = c->dilation = (ag_size2d){1, 1};
-    c->filter->integer.pieces ? use_integers(layer, c) : use_floats(layer, c);
+    ag_choose_arithmetic(layer, c);
     if (part == layer->bias_only) {
         c->in = ag_dense_image(c->in.data, c->reads,
                                (int64_t[]){c->out.size[0], c->out.size[1], c->out.size[2], 0});
