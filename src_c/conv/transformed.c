@@ -1,6 +1,7 @@
 #include "conv/transformed.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "conv/multiply.h"
@@ -132,11 +133,27 @@ static ag_status build(const ag_filter *filter, const ag_tiling *tiling, ag_tran
 
 // Guards every filter's list. It is never held for long, and never across a fork.
 static pthread_mutex_t lists = PTHREAD_MUTEX_INITIALIZER;
-static bool survives_fork;
 
 static void lock(void) { pthread_mutex_lock(&lists); }
 static void unlock(void) { pthread_mutex_unlock(&lists); }
-static void watch_forks(void) { survives_fork = pthread_atfork(lock, unlock, unlock) == 0; }
+
+// Threads that race may add these handlers twice, so only the outer pair takes the lock.
+static _Thread_local int fork_depth;
+
+static void before_fork(void) {
+    if (fork_depth++ == 0) lock();
+}
+
+static void after_fork(void) {
+    if (--fork_depth == 0) unlock();
+}
+
+// Tries again after a failure, as pthread_once would not.
+static bool survives_fork(void) {
+    static atomic_bool watching;
+    if (!watching && pthread_atfork(before_fork, after_fork, after_fork) == 0) watching = true;
+    return watching;
+}
 
 // Holds the listed weights for `tiling`, or else lists and holds `fresh`, which may be NULL.
 static ag_transformed *hold(ag_filter *filter, const ag_tiling *tiling, ag_transformed *fresh) {
@@ -155,9 +172,7 @@ static ag_transformed *hold(ag_filter *filter, const ag_tiling *tiling, ag_trans
 
 ag_status ag_acquire_transformed(ag_filter *filter, const ag_tiling *tiling,
                                  ag_transformed **held) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
-    if (!survives_fork) return ag_fail(AG_OUT_OF_MEMORY, "cannot allocate a fork handler");
+    if (!survives_fork()) return ag_fail(AG_OUT_OF_MEMORY, "cannot allocate a fork handler");
     if ((*held = hold(filter, tiling, NULL))) return AG_OK;
     ag_transformed *fresh;
     AG_TRY(build(filter, tiling, &fresh));
