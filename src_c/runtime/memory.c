@@ -2,6 +2,7 @@
 #include "runtime/memory.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -29,8 +30,6 @@ typedef struct buffer {
 } buffer;
 
 static _Thread_local buffer buffers[AG_SCRATCH_USES];
-static pthread_key_t at_thread_exit;
-static bool has_key;
 
 static void release(void *owned) {
     for (buffer *each = owned; each < (buffer *)owned + AG_SCRATCH_USES; each++) {
@@ -39,14 +38,25 @@ static void release(void *owned) {
     }
 }
 
-static void create_key(void) { has_key = pthread_key_create(&at_thread_exit, release) == 0; }
+// Not pthread_once, which would never try again after a failure, nor a lock, which a fork could
+// leave held: of threads that race to make the key, one wins.
+static bool release_at_thread_exit(void) {
+    static atomic_uintptr_t key_plus_one;
+    if (!key_plus_one) {
+        pthread_key_t key;
+        uintptr_t unset = 0;
+        if (pthread_key_create(&key, release)) return false;
+        if (!atomic_compare_exchange_strong(&key_plus_one, &unset, (uintptr_t)key + 1)) {
+            pthread_key_delete(key);
+        }
+    }
+    return pthread_setspecific((pthread_key_t)(key_plus_one - 1), buffers) == 0;
+}
 
 ag_status ag_scratch(ag_scratch_use use, int64_t bytes, void **memory) {
     buffer *kept = &buffers[use];
     if (bytes > kept->bytes) {
-        static pthread_once_t once = PTHREAD_ONCE_INIT;
-        pthread_once(&once, create_key);
-        if (!has_key || pthread_setspecific(at_thread_exit, buffers)) {
+        if (!release_at_thread_exit()) {
             return ag_fail(AG_OUT_OF_MEMORY, "cannot allocate thread-local storage");
         }
         free(kept->memory);

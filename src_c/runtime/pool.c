@@ -152,8 +152,12 @@ static void forget_workers(void) {
     pool.taken = false;
 }
 
-static bool survives_fork;
-static void watch_forks(void) { survives_fork = pthread_atfork(NULL, NULL, forget_workers) == 0; }
+// Tries again after a failure. Threads that race here add the handler twice, which does no harm.
+static bool survives_fork(void) {
+    static atomic_bool watching;
+    if (!watching && pthread_atfork(NULL, NULL, forget_workers) == 0) watching = true;
+    return watching;
+}
 
 static bool start_worker(worker *fresh) {
     *fresh = (worker){.mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
@@ -181,9 +185,7 @@ static void call(worker *callee) {
 
 // Returns false, having run nothing, if the pool is serving another caller.
 static bool share(const ag_job *job, int64_t threads, char *scratch) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
-    if (!survives_fork || atomic_exchange(&pool.taken, true)) return false;
+    if (!survives_fork() || atomic_exchange(&pool.taken, true)) return false;
     while (pool.started + 1 < threads && start_worker(&pool.workers[pool.started + 1])) {
         pool.started++;
     }
