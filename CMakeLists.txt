@@ -56,4 +56,8 @@ if(ARMGEMM_BUILD_TESTS)
         target_link_libraries(${program} PRIVATE armgemm m)
         add_test(NAME ${program} COMMAND ${program})
     endforeach()
+    # These stand between the library and the system, which takes a static link and --wrap.
+    if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT BUILD_SHARED_LIBS)
+        add_subdirectory(tests/c/fuzz fuzzing)
+    endif()
 endif()
