@@ -7,70 +7,113 @@ INLINE vec clamp(vec x, float low, float high) {
     return vec_at_most(vec_at_least(x, vec_splat(low)), vec_splat(high));
 }
 
+// Each function is one long chain of steps, so it takes a few vectors through each step together.
+enum { CHAINS = 4 };
+
+// NEON's FMA overwrites its addend. Loading a constant afresh, unlike copying it from a register,
+// takes no vector pipe, so each is stored as wide as any vector.
+typedef struct wide_constant {
+    _Alignas(64) float lanes[16];
+} wide_constant;
+#define WIDE(x)                                            \
+    {                                                      \
+        {                                                  \
+            x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x \
+        }                                                  \
+    }
+
+// y = constant + a * b
+INLINE void add_products(vec *y, const wide_constant *constant, const vec *a, const vec *b,
+                         int count) {
+    EACH (v, count) y[v] = vec_fma(*(const volatile vec *)constant, a[v], b[v]);
+}
+
 // Coefficients come highest power first.
-INLINE vec polynomial(vec x, const float *coefficients, int count) {
-    vec sum = vec_splat(coefficients[0]);
-    UNROLL
-    for (int i = 1; i < count; i++) sum = vec_fma(vec_splat(coefficients[i]), sum, x);
-    return sum;
+INLINE void polynomials(vec *y, const vec *x, int count, const wide_constant *coefficients,
+                        int terms) {
+    coefficients = (const wide_constant *)opaque(coefficients);
+    EACH (v, count) y[v] = vec_load(coefficients);
+    EACH (i, terms - 1) add_products(y, coefficients + i + 1, y, x, count);
 }
 
-// Within 3e-7 of e^x, relatively; zero below -88 and infinite above 88.4.
-INLINE vec exponential(vec x) {
-    static const float on_reduced_range[] = {8.297655e-3f, 4.191538e-2f, 0.16667575f,
-                                             0.49998895f,  0.9999997f,   1};
+// e^-x as a power of two times a factor near 1. It is zero above 88, and infinite below -88.4.
+// The rounding of ln 2 costs 2e-9 for each doubling, and the factor is within 2e-7.
+INLINE void decays(vec *power, vec *factor, const vec *x, int count) {
+    static const wide_constant on_reduced_range[] = {WIDE(-8.29029e-3f), WIDE(4.189812e-2f),
+                                                     WIDE(-0.16667637f), WIDE(0.49999148f),
+                                                     WIDE(-0.9999997f),  WIDE(1)};
     // Adding this leaves the nearest integer, with the exponent's bias, in the lowest bits.
-    const float rounder = 0x1.8p23f + 127, log2_e = 1.442695f;
-    const float ln2_high = 0.693359375f, ln2_low = -2.1219444e-4f;
-    x = clamp(x, -88, 89);
-    vec biased = vec_fma(vec_splat(rounder), x, vec_splat(log2_e)), power = biased - rounder;
-    vec rest = vec_fma(vec_fma(x, power, vec_splat(-ln2_high)), power, vec_splat(-ln2_low));
-    return polynomial(rest, on_reduced_range, 6) * vec_bits_to_exponent(biased);
+    static const wide_constant rounder = WIDE(0x1.8p23f + 127);
+    vec rest[CHAINS], to_base_two[CHAINS];
+    EACH (v, count) rest[v] = clamp(x[v], -89, 88), to_base_two[v] = vec_splat(-1.442695f);
+    add_products(power, &rounder, rest, to_base_two, count);
+    EACH (v, count) rest[v] = vec_fma(rest[v], power[v] - rounder.lanes[0], vec_splat(0.69314718f));
+    EACH (v, count) power[v] = vec_bits_to_exponent(power[v]);
+    polynomials(factor, rest, count, on_reduced_range, 6);
 }
 
-INLINE vec sigmoid(vec x) { return vec_reciprocal(exponential(-x) + 1.0f); }
-
-// max(x, 0) - |x| erfc(|x| / sqrt 2) / 2, with erfc from Abramowitz and Stegun 7.1.26.
-INLINE vec gelu(vec x) {
-    static const float half_erfc[] = {0.5307027145f, -0.7265760135f, 0.7107068705f, -0.142248368f,
-                                      0.127414796f};
-    vec size = vec_at_most(vec_distance(x, vec_splat(0)), vec_splat(14));
-    vec t = vec_reciprocal(vec_fma(vec_splat(1), size, vec_splat(0.2316419f)));
-    vec tail = polynomial(t, half_erfc, 5) * t * exponential(size * size * -0.5f);
-    return vec_fma(vec_at_least(x, vec_splat(0)), size, -tail);
+INLINE void sigmoids(vec *y, const vec *x, int count) {
+    static const wide_constant one = WIDE(1);
+    vec power[CHAINS];
+    decays(power, y, x, count);
+    add_products(y, &one, y, power, count);
+    EACH (v, count) y[v] = vec_reciprocal(y[v]);
 }
 
-INLINE vec activated(vec x, ag_activation how) {
-    vec zero = vec_splat(0);
+// max(x, 0) - |x| erfc(|x| / sqrt 2) / 2, within 2e-7. The 16th root of that tail is nearly a
+// polynomial, which spares an exponential and a division.
+INLINE void gelus(vec *x, int count) {
+    static const wide_constant root_of_tail[] = {
+        WIDE(6.485253e-7f),   WIDE(-8.498534e-6f),  WIDE(-2.8687557e-6f), WIDE(5.870322e-4f),
+        WIDE(-1.2608935e-3f), WIDE(-1.7855471e-2f), WIDE(-4.7754005e-2f), WIDE(0.9576033f)};
+    vec size[CHAINS], tail[CHAINS], zero = vec_splat(0);
+    EACH (v, count) size[v] = vec_at_most(vec_distance(x[v], zero), vec_splat(7));
+    polynomials(tail, size, count, root_of_tail, 8);
+    EACH (squaring, 4) {
+        EACH (v, count) tail[v] *= tail[v];
+    }
+    EACH (v, count) x[v] = vec_fma(vec_at_least(x[v], zero), size[v], -tail[v]);
+}
+
+// In place, on up to CHAINS vectors.
+INLINE void activate_vectors(vec *x, int count, ag_activation how) {
+    vec gate[CHAINS], zero = vec_splat(0);
     switch (how.kind) {
-    case AG_CLIP: return clamp(x, how.low, how.high);
+    case AG_CLIP:
+        EACH (v, count) x[v] = clamp(x[v], how.low, how.high);
+        return;
     case AG_LEAKY_RELU:
-        return vec_fma(vec_at_least(x, zero), vec_at_most(x, zero), vec_splat(how.slope));
-    case AG_HARDSWISH: return x * clamp(vec_fma(vec_splat(0.5f), x, vec_splat(1.0f / 6)), 0, 1);
-    case AG_SILU: return x * sigmoid(x);
-    case AG_SIGMOID: return sigmoid(x);
-    default: return gelu(x);
+        EACH (v, count) {
+            x[v] = vec_fma(vec_at_least(x[v], zero), vec_at_most(x[v], zero), vec_splat(how.slope));
+        }
+        return;
+    case AG_HARDSWISH:
+        EACH (v, count) x[v] *= clamp(vec_fma(vec_splat(0.5f), x[v], vec_splat(1.0f / 6)), 0, 1);
+        return;
+    case AG_SILU:
+    case AG_SIGMOID:
+        sigmoids(gate, x, count);
+        EACH (v, count) x[v] = how.kind == AG_SILU ? x[v] * gate[v] : gate[v];
+        return;
+    default: gelus(x, count);
     }
 }
 
 INLINE void activate_step(int64_t offset, int lanes, ag_activation how, int vectors, char *row) {
-    vec values[4];
-    EACH (v, vectors) {
-        values[v] = activated(load_lanes(row + offset + v * VECTOR_BYTES, lanes), how);
-    }
-    EACH (v, vectors) {
-        store_lanes(row + offset + v * VECTOR_BYTES, values[v], lanes);
-    }
+    vec values[CHAINS];
+    EACH (v, vectors) values[v] = load_lanes(row + offset + v * VECTOR_BYTES, lanes);
+    activate_vectors(values, vectors, how);
+    EACH (v, vectors) store_lanes(row + offset + v * VECTOR_BYTES, values[v], lanes);
 }
 
 INLINE void activate_rows(ag_activation how, ag_activation_kind kind, char *row, int64_t count,
                           int64_t stride, int64_t width) {
-    int64_t bulk = width & -(4 * LANES);  // four at a time, as each is one long chain
+    int64_t bulk = width & -(CHAINS * LANES);
     if (kind < AG_CLIP) __builtin_unreachable();
     how.kind = kind;
     for (int64_t i = 0; i < count; i++) {
-        for (int64_t offset = 0; offset < bulk * 4; offset += 4 * VECTOR_BYTES) {
-            activate_step(offset, LANES, how, 4, row + i * stride);
+        for (int64_t offset = 0; offset < bulk * 4; offset += CHAINS * VECTOR_BYTES) {
+            activate_step(offset, LANES, how, CHAINS, row + i * stride);
         }
         EACH_VECTOR(width - bulk, activate_step, how, 1, row + i * stride + bulk * 4);
     }

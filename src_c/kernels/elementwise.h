@@ -3,23 +3,35 @@
 
 #include "kernels/activation.h"
 
+INLINE vec exponential(vec x) {
+    vec power, factor;
+    decays(&power, &factor, (vec[]){-x}, 1);
+    return power * factor;
+}
+
 // x P(x^2) / Q(x^2), fitted by least squares up to `reach`, beyond which the function is +-1.
-INLINE vec saturating(vec x, float reach, const float *p, const float *q, int terms) {
+INLINE vec saturating(vec x, float reach, const wide_constant *p, const wide_constant *q,
+                      int terms) {
     x = clamp(x, -reach, reach);
-    return clamp(x * polynomial(x * x, p, terms) / polynomial(x * x, q, terms), -1, 1);
+    vec square = x * x, above, below;
+    polynomials(&above, &square, 1, p, terms), polynomials(&below, &square, 1, q, terms);
+    return clamp(x * above / below, -1, 1);
 }
 
 INLINE vec hyperbolic_tangent(vec x) {
-    static const float p[] = {1.3267146e-08f, 2.0542406e-05f, 0.003491398f, 0.13377456f, 1.0f};
-    static const float q[] = {7.7396777e-07f, 0.00032788765f, 0.025860911f, 0.4671077f, 1.0f};
+    static const wide_constant p[] = {WIDE(1.3267146e-08f), WIDE(2.0542406e-05f),
+                                      WIDE(0.003491398f), WIDE(0.13377456f), WIDE(1.0f)};
+    static const wide_constant q[] = {WIDE(7.7396777e-07f), WIDE(0.00032788765f),
+                                      WIDE(0.025860911f), WIDE(0.4671077f), WIDE(1.0f)};
     return saturating(x, 9, p, q, 5);
 }
 
 INLINE vec error_function(vec x) {
-    static const float p[] = {1.9889399e-06f, 0.00028409102f, 0.003865236f,
-                              0.05304484f,    0.19313268f,    1.1283791f};
-    static const float q[] = {3.741794e-05f, 0.0011810713f, 0.0151707465f,
-                              0.11517747f,   0.504492f,     1.0f};
+    static const wide_constant p[] = {WIDE(1.9889399e-06f), WIDE(0.00028409102f),
+                                      WIDE(0.003865236f),   WIDE(0.05304484f),
+                                      WIDE(0.19313268f),    WIDE(1.1283791f)};
+    static const wide_constant q[] = {WIDE(3.741794e-05f), WIDE(0.0011810713f), WIDE(0.0151707465f),
+                                      WIDE(0.11517747f),   WIDE(0.504492f),     WIDE(1.0f)};
     return saturating(x, 4, p, q, 6);
 }
 
