@@ -61,8 +61,8 @@ class Net:
         opsets = [helper.make_opsetid("", self.opset)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=9)
 
-    def load(self, *outputs):
-        return ag.load(self.proto(*outputs).SerializeToString())
+    def load(self, *outputs, **options):
+        return ag.load(self.proto(*outputs).SerializeToString(), **options)
 
     def expected(self, *outputs):
         return plain_session(self.proto(*outputs).SerializeToString()).run(None, self.feeds)

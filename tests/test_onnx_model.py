@@ -151,5 +151,7 @@ def test_the_bench_command_names_each_kernel(path, capsys):
     command = ["bench", str(path), "--shape", "1x3x4x4", "--seconds", "0"]
     assert main(command) == 0
     assert "Conv2d direct + relu" in capsys.readouterr().out
+    assert main([*command, "--precision", "float16"]) == 0
+    assert "Conv2d direct float16 + relu" in capsys.readouterr().out
     assert main([*command, "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["layers"][0]["shape"] == [1, 8, 4, 4]

@@ -132,11 +132,40 @@ def test_other_scalings_and_padding_are_not_mistaken_for_the_same(net):
     net.check(*(net.QuantizeLinear(y, *SIGNED) for y in results), net.QuantizeLinear(x, *UNSIGNED))
 
 
-def test_a_residual_is_added_in_float(net, scaling):
+def test_a_residual_sum_is_one_step_on_bytes(net, scaling):
     x = net.source(scaling, 1, 4, 5, 5)
     y = net.requantized(net.Conv(x, *net.weights(4, 4, 1, 1)), scaling)
-    kernels = net.kernels(net.QuantizeLinear(net.Relu(net.Add(x, y)), *scaling))
-    assert kernels == ["dequantize", "Conv2d", "dequantize", "add+relu", "quantize"]
+    assert net.kernels(net.QuantizeLinear(net.Relu(net.Add(x, y)), *scaling)) == [
+        "Conv2d",
+        "add+relu",
+    ]
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+@pytest.mark.parametrize("scale", [2.0**-3, 2.0**-5, 2.0**-14])
+def test_sums_of_every_pair_of_bytes_round_and_saturate(net, dtype, scale):
+    levels = np.arange(257).astype(dtype)
+    a, b = (
+        net.DequantizeLinear(net.input(value=value), size, levels[zero])
+        for value, size, zero in [
+            (np.tile(levels, (257, 1)), X_SCALE, 7),
+            (levels[:, None], 0.25, 200),
+        ]
+    )
+    sums = net.Add(a, b), net.Clip(net.Add(b, a), -1.3, 2.6), net.Add(net.Transpose(a), a)
+    results = [net.QuantizeLinear(y, scale, levels[129]) for y in sums]
+    assert net.kernels(*results) == ["add", "add+clip", "add"]
+
+
+def test_any_arithmetic_by_element_converts_its_bytes_on_the_way(net):
+    x, gate = net.source(SIGNED, 2, 70, 9, 8), net.source(UNSIGNED, 2, 70, 1, 1)
+    results = (
+        net.QuantizeLinear(net.Mul(x, gate), *UNSIGNED),
+        net.QuantizeLinear(net.Add(x, gate), *SIGNED),
+        net.Sub(net.input(9, 8), x),
+        net.Sigmoid(x),
+    )
+    assert net.kernels(*results) == ["multiply", "add", "subtract", "activate+sigmoid"]
 
 
 @pytest.mark.parametrize("shape", [(), (0, 3), (2, 3, 4, 5, 6)])

@@ -12,6 +12,8 @@ cdef extern from "armgemm_plan.h" nogil:
         int64_t offset
         int64_t shape[AG_VIEW_RANK]
         int64_t strides[AG_VIEW_RANK]
+        float scale
+        int32_t zero_point
 
     ctypedef struct ag_sampling:
         ag_border border
@@ -26,8 +28,8 @@ cdef extern from "armgemm_plan.h" nogil:
         ag_pool2d_attributes pooling
         ag_correlation_attrs correlation
         ag_sampling sampling
-        float alpha, beta, epsilon, scale
-        int32_t zero_point
+        float alpha, beta, epsilon
+        bint feeds_next
 
     const char *ag_operation_name(ag_operation)
     ag_status ag_run_steps(const ag_step *, int64_t, char **, double *)
@@ -49,6 +51,7 @@ cdef int set_view(ag_view *to, view) except -1:
         raise ValueError(f"a tensor has shape {shape}, but may have at most {AG_VIEW_RANK} axes")
     to.base, to.offset, to.rank = buffer.base, buffer.offset + offset, len(shape)
     to.kind, to.item_bytes = ord(dtype.kind), dtype.itemsize
+    to.scale = 1
     for axis in range(to.rank):
         to.shape[axis], to.strides[axis] = shape[axis], strides[axis]
     return 0
@@ -60,8 +63,10 @@ cdef int set_options(ag_step *step, dict options) except -1:
     step.epsilon = options.get("epsilon", 0)
     if "layer" in options:
         step.layer = (<Layer?>options["layer"]).layer
-    elif "scale" in options:
-        step.scale, step.zero_point = options["scale"], options["zero_point"]
+    elif "scalings" in options:
+        for i, scaling in enumerate(options["scalings"][:AG_STEP_VIEWS]):
+            if scaling:
+                step.views[i].scale, step.views[i].zero_point = scaling[:2]
     elif "pooling" in options:
         step.pooling = (<Pool2dAttributes?>options["pooling"]).value
     elif "correlation" in options:
@@ -97,22 +102,26 @@ cdef char *address_of(array) except? NULL:
 
 @cython.final
 cdef class Steps:
-    """The C form of a plan's steps, whose buffers have been placed."""
+    """The C form of a plan's steps, whose buffers have been placed.
+
+    `feeding` has the indices of the steps that feed the next in strips.
+    """
 
     cdef ag_step *steps
     cdef int64_t count
     cdef list options  # they own the layers
 
-    def __cinit__(self, steps):
+    def __cinit__(self, steps, feeding):
         self.count, self.options = len(steps), [step.options for step in steps]
         self.steps = <ag_step *>allocate(self.count, sizeof(ag_step))
         cdef ag_step *to = self.steps
         for step in steps:
             to.operation = OPERATIONS[step.operation]
-            set_options(to, step.options)
             views = step.views
             for i in range(AG_STEP_VIEWS):
                 set_view(&to.views[i], views[i] if i < len(views) else None)
+            set_options(to, step.options)
+            to.feeds_next = to - self.steps in feeding
             to += 1
 
     def __dealloc__(self):

@@ -13,6 +13,7 @@ import armgemm as ag
 
 from . import info, profile, reference
 from .reference import Array, random
+from .run import add_precision
 
 Run = Callable[[], object]
 HEADING = "cpu: {cpu}, kernels: {kernels}, threads: {threads}"
@@ -114,13 +115,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--shape", action="append", default=[], help="of each input of MODEL, as 1x3x224x224"
     )
+    add_precision(parser)
     parser.add_argument("--only", default="", metavar="TEXT", help="layers with this in their name")
     parser.add_argument("--seconds", type=float, default=0.3, help="for each timing (default 0.3)")
     parser.add_argument("--json", action="store_true", help="print JSON, with the facts of `info`")
 
 
 def run_model(options: Namespace) -> int:
-    model, facts = ag.load(options.model), info.describe()
+    model, facts = ag.load(options.model, precision=options.precision), info.describe()
     inputs = profile.random_inputs(model, options.shape)
     whole = best_milliseconds(partial(model, *inputs), options.seconds)
     rows = [row for row in profile.steps(model, inputs) if options.only in row["node"]]

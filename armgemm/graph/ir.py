@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int, ...]
-FLOAT, INT32 = np.dtype("float32"), np.dtype("int32")
+FLOAT, HALF, INT32 = np.dtype("float32"), np.dtype("float16"), np.dtype("int32")
 INT8, UINT8 = np.dtype("int8"), np.dtype("uint8")
 BYTES: tuple[DType, ...] = (INT8, UINT8)
 ELEMENTS: tuple[DType, ...] = (FLOAT, np.dtype("f8"), *BYTES, INT32, np.dtype("i8"), np.dtype(bool))
@@ -25,6 +25,14 @@ class Input(NamedTuple):
     shape: tuple[int | str, ...] | None
 
 
+class Scaling(NamedTuple):
+    """What the bytes of a whole tensor stand for."""
+
+    scale: float
+    zero_point: int
+    dtype: DType
+
+
 @dataclass(eq=False)
 class Node:
     op: str
@@ -34,6 +42,7 @@ class Node:
     name: str
     opset: int
     least_rank: int = 0  # of its result: that of the constants which a rewrite took away
+    half: bool = False  # its result may be float16
 
     def __str__(self) -> str:
         return f"{self.op} {self.name!r}"

@@ -8,6 +8,7 @@ from .builder import Step
 from .views import ARENA, Buffer, View
 
 ALIGNMENT = 64
+Lives = dict[Buffer, list[int]]  # the first and the last step to use each, in order of the first
 
 
 class Embedding(NamedTuple):
@@ -78,13 +79,17 @@ def elide_copies(steps: list[Step]) -> list[Step]:
     return [step for step in steps if not (step.operation == "copy" and elide(*step.views))]
 
 
-def place_buffers(steps: list[Step]) -> int:
-    """Gives each buffer the lowest offset that is free while it lives. Returns the arena's size."""
-    lives: dict[Buffer, list[int]] = {}
+def lifetimes(steps: list[Step]) -> Lives:
+    lives: Lives = {}
     for time, step in enumerate(steps):
         for view in step.views:
             if view and view.buffer.base == ARENA:
                 lives.setdefault(view.buffer, [time, time])[1] = time
+    return lives
+
+
+def place_buffers(lives: Lives) -> int:
+    """Gives each buffer the lowest offset that is free while it lives. Returns the arena's size."""
     taken: list[tuple[int, int, int]] = []  # start, end and the time of the last use
     total = 0
     for buffer, (first, last) in lives.items():

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from .ir import Array, Graph, Input, Shape
 from .memory import ALIGNMENT
 from .passes import rewrite
-from .plan import InputKey, Plan, kernel_name
+from .plan import InputKey, Plan
 from .views import memory_order
 
 CACHED_PLANS = 16
@@ -102,8 +102,10 @@ class Model:
         seconds = np.zeros(len(plan.steps))
         self._execute(plan, arrays, seconds)
         return [
-            StepTime(step.node, kernel_name(step), out.shape, time)
-            for step, time in zip(plan.steps, seconds.tolist(), strict=True)
+            StepTime(step.node, kernel, out.shape, time)
+            for step, kernel, time in zip(
+                plan.steps, plan.kernel_names(), seconds.tolist(), strict=True
+            )
             if (out := step.views[0])
         ]
 
@@ -137,9 +139,17 @@ class Model:
 
 
 def load(
-    path_or_bytes: str | os.PathLike[str] | bytes, *, precision: Literal["float32"] = "float32"
+    path_or_bytes: str | os.PathLike[str] | bytes,
+    *,
+    precision: Literal["float32", "float16"] = "float32",
 ) -> Model:
     """Reads an ONNX model and packs its weights. Needs the onnx package, as ``armgemm[onnx]`` has.
+
+    Parameters
+    ----------
+    precision : "float32" or "float16"
+        Of the float layers and the tensors between them. Inputs and outputs keep their types.
+        "float16" is faster only where ``cpu_info().features`` has "fp16".
 
     Raises
     ------
@@ -148,10 +158,10 @@ def load(
     ValueError
         The file is truncated or inconsistent, or names weights outside its folder.
     """
-    if precision != "float32":
-        raise ValueError(f"precision must be 'float32', not {precision!r}")
+    if precision not in ("float32", "float16"):
+        raise ValueError(f"precision must be 'float32' or 'float16', not {precision!r}")
     try:
         from .reading import read_graph
     except ModuleNotFoundError as error:
         raise ImportError("loading a model needs onnx: pip install 'armgemm[onnx]'") from error
-    return Model(rewrite(read_graph(path_or_bytes)))
+    return Model(rewrite(read_graph(path_or_bytes), half=precision == "float16"))

@@ -7,6 +7,10 @@ from .ir import CONVERSIONS, ELEMENTS, INT32, UINT8, DType, Graph, Node
 from .operators import OPERATORS, can_fold
 
 SHAPE_QUERIES = ("Shape", "Size")
+TYPE_ATTRIBUTES = dict.fromkeys(CONVERSIONS, "output_dtype") | {
+    "Cast": "to",
+    "IntegerLayer": "dtype",
+}
 
 
 class UnsupportedModelError(ValueError):
@@ -30,8 +34,8 @@ def result_type(node: Node, types: dict[str, DType | None]) -> DType | None:
         return np.dtype("int64")
     if node.op in ("ConvInteger", "MatMulInteger"):
         return INT32
-    declared: DType | None = node.get("to" if node.op == "Cast" else "output_dtype")
-    if node.op in ("Cast", *CONVERSIONS) and declared is not None:
+    if node.op in TYPE_ATTRIBUTES and TYPE_ATTRIBUTES[node.op] in node.attributes:
+        declared: DType = node.get(TYPE_ATTRIBUTES[node.op])
         return declared
     if node.op == "QuantizeLinear":
         return types.get(node.inputs[2]) if any(node.inputs[2:]) else UINT8

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 from .ir import Array, DType, Shape
 
 ARENA = 0
+IMAGE_ORDER = (0, 2, 3, 1)  # channels-last
 MAX_BYTES = 1 << 48
 
 
@@ -46,15 +47,19 @@ class View(NamedTuple):
     def transpose(self, axes: Sequence[int]) -> "View":
         return self.laid_out([self.shape[a] for a in axes], [self.strides[a] for a in axes])
 
+    def stretches_to(self, shape: Shape) -> bool:
+        for size, wanted in zip(self.shape[::-1], shape[::-1], strict=False):
+            if size != 1 and size != wanted:
+                return False
+        return len(self.shape) <= len(shape)
+
     def broadcast(self, shape: Shape) -> "View":
         if shape == self.shape:
             return self
-        strides = [0] * len(shape)
-        for back in range(1, self.ndim + 1):
-            if back > len(shape) or self.shape[-back] not in (1, shape[-back]):
-                raise ValueError(f"shape {self.shape} does not broadcast to {shape}")
-            strides[-back] = self.strides[-back] if self.shape[-back] != 1 else 0
-        return self.laid_out(shape, strides)
+        if not self.stretches_to(shape):
+            raise ValueError(f"shape {self.shape} does not broadcast to {shape}")
+        strides = [stride * (n != 1) for n, stride in zip(self.shape, self.strides, strict=True)]
+        return self.laid_out(shape, [0] * (len(shape) - len(strides)) + strides)
 
     def reshaped(self, shape: Shape) -> "View | None":
         """The same elements in another shape, if strides can describe that."""
@@ -92,10 +97,6 @@ def dense(shape: Sequence[int], dtype: DType, order: Sequence[int] = (), base: i
 def memory_order(x: Value) -> list[int]:
     """Outermost first. An axis of size 1 goes inside one of equal stride, as lone channels do."""
     return sorted(range(x.ndim), key=lambda axis: (-abs(x.strides[axis]), -x.shape[axis]))
-
-
-def channels_last(rank: int) -> tuple[int, ...]:
-    return (0, *range(2, rank), 1)
 
 
 def narrow(x: Value, axis: int, taken: range) -> Value:

@@ -1,5 +1,6 @@
 // Conversion between kinds of number. Integers wrap; a fraction is dropped.
 #include "graph/steps.h"
+#include "runtime/cpu.h"
 #include "simd/compiler.h"
 
 INLINE int64_t read_integer(const char *at, char kind, int bytes) {
@@ -35,11 +36,16 @@ INLINE void convert(char *to, char to_kind, int to_bytes, const char *from, char
 }
 
 void ag_cast_rows(const ag_rows *rows, const ag_view *to, const ag_view *from) {
-    int64_t step = rows->repeated[1] ? 0 : from->item_bytes;
+    int64_t step = from->item_bytes;
     bool from_pixels = from->kind == 'u' && step == 1 && to->kind == 'f' && to->item_bytes == 4;
     for (int64_t row = 0; row < rows->count; row++) {
         char *out = rows->data[0] + row * rows->strides[0];
         const char *in = rows->data[1] + row * rows->strides[1];
+        if (step == 2 || to->item_bytes == 2) {  // float16, which meets only float32
+            ag_cpu->convert(out, ag_type_of(to), in, ag_type_of(from), rows->width,
+                            (ag_scaling){1, 0});
+            continue;
+        }
         if (from_pixels) {  // the one cast that touches whole frames gets a loop with no choices
             for (int64_t i = 0; i < rows->width; i++) ((float *)out)[i] = (uint8_t)in[i];
             continue;

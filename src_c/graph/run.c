@@ -17,8 +17,10 @@ static ag_status run_copy(const ag_step *step, operands tensors) {
 }
 
 static ag_status run_conversion(const ag_step *step, operands tensors) {
-    return (step->operation == AG_OP_QUANTIZE ? ag_quantize : ag_dequantize)(
-        tensors[1], step->scale, step->zero_point, tensors[0]);
+    bool quantizes = step->operation == AG_OP_QUANTIZE;
+    const ag_view *integers = &step->views[!quantizes];
+    return (quantizes ? ag_quantize : ag_dequantize)(tensors[1], integers->scale,
+                                                     integers->zero_point, tensors[0]);
 }
 
 static ag_status run_layer(const ag_step *step, operands tensors) {
@@ -89,39 +91,47 @@ static const struct {
 
 const char *ag_operation_name(ag_operation operation) { return operations[operation].name; }
 
-// Steps on elements that are no ag_type read the kind and the size from the view itself.
-static ag_type type_of(const ag_view *view) {
-    if (view->kind == 'f') return view->item_bytes == 2 ? AG_FLOAT16 : AG_FLOAT32;
-    return view->item_bytes > 1 ? AG_INT32 : view->kind == 'i' ? AG_INT8 : AG_UINT8;
-}
-
 static const ag_tensor *place(const ag_view *view, char *const *bases, ag_tensor *tensor) {
     if (view->base < 0) return NULL;
     tensor->data = bases[view->base] + view->offset;
-    tensor->type = type_of(view), tensor->rank = view->rank;
+    tensor->type = ag_type_of(view), tensor->rank = view->rank;
     memcpy(tensor->shape, view->shape, sizeof view->shape);
     memcpy(tensor->strides, view->strides, sizeof view->strides);
     return tensor;
 }
 
-static double now(void) {
+double ag_seconds(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
+static ag_status run_each(const ag_placed_step *steps, int count, double *seconds) {
+    for (int i = 0; i < count; i++) {
+        double start = seconds ? ag_seconds() : 0;
+        AG_TRY(operations[steps[i].step->operation].run(steps[i].step, steps[i].tensors));
+        if (seconds) seconds[i] = ag_seconds() - start;
+    }
+    return AG_OK;
+}
+
 ag_status ag_run_steps(const ag_step *steps, int64_t count, char *const *bases, double *seconds) {
     ag_status status = ag_cpu_init();
     ag_assume_disjoint(true);
-    for (int64_t i = 0; i < count && status == AG_OK; i++) {
-        ag_tensor placed[AG_STEP_VIEWS];
-        const ag_tensor *tensors[AG_STEP_VIEWS];
-        for (int v = 0; v < AG_STEP_VIEWS; v++) {
-            tensors[v] = place(&steps[i].views[v], bases, &placed[v]);
-        }
-        double start = seconds ? now() : 0;
-        status = operations[steps[i].operation].run(&steps[i], tensors);
-        if (seconds) seconds[i] = now() - start;
+    for (const ag_step *step = steps; step < steps + count && status == AG_OK;) {
+        double *times = seconds ? seconds + (step - steps) : NULL;
+        ag_placed_step chain[AG_CHAIN_STEPS];
+        int length = 0;
+        do {
+            ag_placed_step *next = &chain[length++];
+            next->step = step;
+            for (int v = 0; v < AG_STEP_VIEWS; v++) {
+                next->tensors[v] = place(&step->views[v], bases, &next->placed[v]);
+            }
+        } while (step++->feeds_next);
+        bool done = false;
+        if (length > 1) status = ag_run_chain(chain, length, &done, times);
+        if (!done) status = run_each(chain, length, times);
     }
     ag_assume_disjoint(false);
     return status;

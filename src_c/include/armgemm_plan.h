@@ -7,6 +7,7 @@
 
 #define AG_VIEW_RANK 8
 #define AG_STEP_VIEWS 5
+#define AG_CHAIN_STEPS 6
 
 // A tensor at an offset from one of the base addresses that a run is given.
 typedef struct ag_view {
@@ -14,11 +15,14 @@ typedef struct ag_view {
     char kind;     // of number, as NumPy's: 'f', 'i', 'u' or 'b'
     int8_t item_bytes, rank;
     int64_t offset, shape[AG_VIEW_RANK], strides[AG_VIEW_RANK];
+    float scale;  // an integer q stands for (q - zero_point) * scale, where a step converts it
+    int32_t zero_point;
 } ag_view;
 
 // Comments list a step's inputs. Images are indexed as NCHW, whatever their strides.
 typedef enum ag_operation {
-    // Element by element, then the step's activation. All views have one shape.
+    // Element by element, then the step's activation. All views have one shape. The arithmetic is
+    // in float32, to and from which float16 and bytes are converted on the way.
     AG_OP_ACTIVATE,
     AG_OP_ABS,
     AG_OP_SQRT,
@@ -73,8 +77,11 @@ typedef struct ag_step {
     ag_pool2d_attributes pooling;
     ag_correlation_attrs correlation;
     ag_sampling sampling;
-    float alpha, beta, epsilon, scale;
-    int32_t zero_point;
+    float alpha, beta, epsilon;
+    // Only the next step reads the result, and may take it a few rows at a time. Such a chain has
+    // up to AG_CHAIN_STEPS steps on images: element by element, or convolutions. Its last result
+    // shares no byte with what any of them reads from outside it.
+    bool feeds_next;
 } ag_step;
 
 AG_API const char *ag_operation_name(ag_operation operation);

@@ -13,7 +13,16 @@ typedef struct ag_rows {
     bool repeated[AG_ROW_OPERANDS];  // one element stands for a whole row
     int64_t count, width;
     float epsilon;
+    const struct ag_byte_sum *bytes;  // if not NULL, the operation is this one
 } ag_rows;
+
+// Bytes as round(clamp(a * factors[0] + b * factors[1] + offset)) + zero_point. Here `a`, `b` and
+// the result count from the lowest value of their type.
+typedef struct ag_byte_sum {
+    float factors[2], offset, low, high;
+    int32_t zero_point;
+    bool is_signed;
+} ag_byte_sum;
 
 // One pixel as a weighted sum of others.
 typedef struct ag_blend {

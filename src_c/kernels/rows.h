@@ -1,6 +1,7 @@
 // Operations that need a whole row: softmax, normalization and reductions.
 #pragma once
 
+#include "kernels/byte_sum.h"
 #include "kernels/elementwise.h"
 
 // The sum of x - centre, or of its squares. A partial vector would count its empty lanes.
@@ -70,7 +71,7 @@ static int64_t index_of_maximum(const float *x, int64_t width, bool last) {
 
 static void compute_rows(const ag_rows *rows) {
     if (rows->operation < AG_OP_SOFTMAX) {
-        map_elements(rows);
+        rows->bytes ? add_bytes(rows) : map_elements(rows);
         return;
     }
     for (int64_t row = 0; row < rows->count; row++) {

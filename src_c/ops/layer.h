@@ -48,6 +48,10 @@ ag_status ag_new_layer(const ag_layer_kind *kind, const ag_tensor *weight, const
 ag_status ag_run_layer_as(const ag_layer *layer, const ag_tensor *x, const ag_tensor *residual,
                           const ag_tensor *expected, const ag_tensor *out);
 
+// How a layer that is one plain convolution would be computed, on tensors that suit it.
+void ag_plan_layer(const ag_layer *layer, const ag_tensor *x, const ag_tensor *residual,
+                   const ag_tensor *out, ag_plan *plan);
+
 // Inference for a layer over images, in either direction.
 ag_status ag_infer_image_layer(const ag_layer *layer, const ag_tensor *x, ag_direction direction,
                                ag_tensor *out);

@@ -100,6 +100,14 @@ ag_status ag_layer_run(ag_layer *layer, const ag_tensor *x, const ag_tensor *res
     return ag_run_layer_as(layer, x, residual, &expected, out);
 }
 
+void ag_plan_layer(const ag_layer *layer, const ag_tensor *x, const ag_tensor *residual,
+                   const ag_tensor *out, ag_plan *plan) {
+    ag_convolution whole = {.in = image_of(layer, x, 0),
+                            .out = image_of(layer, out, 0),
+                            .residual = image_of(layer, residual, 0)};
+    plan_part(layer, layer->parts, &whole, plan);
+}
+
 ag_status ag_layer_algorithm(const ag_layer *layer, const ag_tensor *x, char name[AG_NAME_BYTES]) {
     AG_REQUIRE_GIVEN(name);
     ag_tensor out;

@@ -31,7 +31,7 @@ def lower(builder: Builder, node: Node, inputs: list[Any]) -> Any:
             for index, name in parameters.items()
         }
         node = replace(node, attributes=node.attributes | given)
-    builder.node = node.name
+    builder.node, builder.half = node.name, node.half
     data = [x for index, x in enumerate(inputs) if index not in operator.parameters]
     result = operator.rule(builder, node, *data)
     return builder.reshape(result, (1,)) if node.least_rank and not result.ndim else result

@@ -3,8 +3,8 @@
 from math import inf, pi, sqrt
 
 from ..builder import Builder
-from ..ir import ELEMENTS, Node
-from ..views import Value, View, dense, memory_order
+from ..ir import ELEMENTS, FLOAT, HALF, Node
+from ..views import Value, View
 from .registry import operator
 
 DIRECT = {
@@ -28,6 +28,15 @@ CHAINED = {"Sum": "add", "Min": "minimum", "Max": "maximum"}
 @operator(*DIRECT, "Relu", "Sigmoid", "HardSwish")
 def direct(b: Builder, node: Node, *inputs: Value) -> View:
     return b.compute(DIRECT[node.op], *inputs, activation=node.get("activation"))
+
+
+@operator("Scaled")
+def scaled(b: Builder, node: Node, *inputs: Value) -> View:
+    """One of the above, where the result or an input is bytes if it has a scaling."""
+    options = node.get("options")
+    result, *sources = options["scalings"]
+    views = [b.view(x) if how else b.reals(x) for x, how in zip(inputs, sources, strict=True)]
+    return b.map(node.get("operation"), views, result.dtype if result else FLOAT, options)
 
 
 @operator(*CHAINED)
@@ -93,6 +102,4 @@ def tanh_gelu(b: Builder, node: Node, x: Value) -> View:
 
 @operator("Cast", input_types=ELEMENTS)
 def cast(b: Builder, node: Node, x: View) -> View:
-    if x.dtype == node.get("to"):
-        return x
-    return b.emit("cast", dense(x.shape, node.get("to"), memory_order(x)), x)
+    return b.cast(b.floats(x) if x.dtype == HALF else x, node.get("to"))

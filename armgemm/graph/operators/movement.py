@@ -8,8 +8,8 @@ from math import prod
 import numpy as np
 
 from ..builder import Builder
-from ..ir import ELEMENTS, Graph, Node
-from ..views import Value, channels_last, dense, narrow, to_axes, to_axis
+from ..ir import ELEMENTS, FLOAT, HALF, Graph, Node
+from ..views import IMAGE_ORDER, Value, dense, narrow, to_axes, to_axis
 from .registry import operator
 
 movement = partial(operator, moves=True, input_types=ELEMENTS)
@@ -27,7 +27,7 @@ def in_training(node: Node, graph: Graph) -> str:
 
 @operator("Dropout", objection=in_training)
 def dropout(b: Builder, node: Node, x: Value, *_: Value | None) -> list[Value]:
-    return [x, np.broadcast_to(np.ones((), x.dtype if node.opset < 10 else bool), x.shape)]
+    return [x, np.broadcast_to(np.ones((), FLOAT if node.opset < 10 else bool), x.shape)]
 
 
 @movement("Reshape", parameters={1: "shape"})
@@ -137,7 +137,7 @@ def gather(b: Builder, node: Node, x: Value) -> Value:
 def pad(b: Builder, node: Node, x: Value, value: Value | None = None) -> Value:
     axes, pads = to_axes(node.get("axes", range(x.ndim)), x.ndim), node.get("pads")
     if value is None or not value.size:
-        value = np.array(node.get("value", 0), x.dtype)
+        value = np.array(node.get("value", 0), FLOAT if x.dtype == HALF else x.dtype)
     for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
         total = before + x.shape[axis] + after
         if total < 0:
@@ -160,7 +160,7 @@ def pad(b: Builder, node: Node, x: Value, value: Value | None = None) -> Value:
 def interleave(b: Builder, blocks: Value) -> Value:
     """An image made of (N, C, H, rows of a block, W, columns of a block)."""
     n, c, height, rows, width, columns = blocks.shape
-    out = dense((n, c, height * rows, width * columns), blocks.dtype, channels_last(4))
+    out = dense((n, c, height * rows, width * columns), blocks.dtype, IMAGE_ORDER)
     b.copy(b.reshape(out, blocks.shape), blocks)
     return out
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._core import PoolingType
 from ..builder import Builder
-from ..ir import Array, Graph, Node
+from ..ir import FLOAT, Array, Graph, Node
 from ..views import Value, View, dense, memory_order, to_axes, to_axis
 from .pooling import reduce
 from .registry import operator
@@ -67,7 +67,7 @@ def along_rows(
         rows = (*x.shape[: min(axes)], prod(x.shape[min(axes) :]))
         views = [b.reshape(view, rows) for view in views]
     order = [*(axis for axis in range(views[0].ndim) if axis != min(axes)), min(axes)]
-    out = dense(views[0].shape, x.dtype, memory_order(views[0]))
+    out = dense(views[0].shape, FLOAT, memory_order(views[0]))
     b.emit(operation, out.transpose(order), *[view.transpose(order) for view in views], **options)
     return b.reshape(out, x.shape)
 
@@ -81,9 +81,9 @@ def normalize(
     bias: Value | None = None,
 ) -> Value:
     scale, bias = b.floats(1 if scale is None else scale), b.floats(0 if bias is None else bias)
-    rows = len(axes) == 1 or (min(axes) == x.ndim - len(axes) and x.strides[-1] == 4)
+    rows = len(axes) == 1 or (min(axes) == x.ndim - len(axes) and x.strides[-1] == x.dtype.itemsize)
     if rows and np.broadcast_shapes(x.shape, scale.shape, bias.shape) == x.shape:
-        return along_rows(b, "layer_norm", axes, b.floats(x), scale, bias, epsilon=epsilon_of(node))
+        return along_rows(b, "layer_norm", axes, b.reals(x), scale, bias, epsilon=epsilon_of(node))
     _, centred, inverse = moments(b, x, axes, epsilon_of(node))
     return b.compute("multiply_add", centred, b.compute("multiply", inverse, scale), bias)
 
@@ -112,4 +112,4 @@ def layer_norm(b: Builder, node: Node, x: Value, *affine: Value | None) -> list[
 def softmax(b: Builder, node: Node, x: Value) -> Value:
     flattens = node.opset < 13  # and then covers every axis from `axis` on
     axis = to_axis(node.get("axis", 1 if flattens else -1), x.ndim)
-    return along_rows(b, "softmax", range(axis, x.ndim if flattens else axis + 1), b.floats(x))
+    return along_rows(b, "softmax", range(axis, x.ndim if flattens else axis + 1), b.reals(x))

@@ -9,7 +9,7 @@ import numpy as np
 from ..._core import Pool2dAttributes, PoolingType, infer_plane
 from ..builder import Builder
 from ..ir import BYTES, FLOAT, Array, DType, Graph, Node
-from ..views import Value, View, channels_last, dense, to_axes, to_axis
+from ..views import IMAGE_ORDER, Value, View, dense, to_axes, to_axis
 from . import windows
 from .registry import operator
 
@@ -41,8 +41,9 @@ def slide(b: Builder, node: Node, x: Value, kind: PoolingType, exclude_padding: 
     plane = infer_plane(
         image.shape[2:], kernel, padding=padding, rounding="ceil" if ceil else "floor", **sliding
     )
-    out = dense((*x.shape[:2], *plane), x.dtype, channels_last(4))
-    source = image if kind == PoolingType.MAX and x.dtype in BYTES else b.floats(image)
+    keeps_bytes = kind == PoolingType.MAX and x.dtype in BYTES
+    source = image if keeps_bytes else b.floats(image, b.result_type([image]))
+    out = dense((*x.shape[:2], *plane), source.dtype, IMAGE_ORDER)
     return windows.with_rank(b, b.emit("pool", out, source, pooling=attrs), x.ndim)
 
 
@@ -98,14 +99,15 @@ def reduce(b: Builder, x: Value, axes: Sequence[int], kind: PoolingType) -> Valu
         return np.full(reduced_shape(x, axes), -inf if kind == PoolingType.MAX else nan, FLOAT)
     moved, kept, pooled = gathered(x, axes)
     shape = [prod(part) for sizes in (kept, pooled) for part in (sizes[:-1], sizes[-1:])]
-    out = dense((*shape[:2], 1, 1), FLOAT, channels_last(4))
-    b.emit("global_pool", out, b.floats(b.reshape(moved, shape)), pooling=WHOLE[kind])
+    source = b.floats(b.reshape(moved, shape), b.result_type([x]))
+    out = dense((*shape[:2], 1, 1), source.dtype, IMAGE_ORDER)
+    b.emit("global_pool", out, source, pooling=WHOLE[kind])
     return b.reshape(out, reduced_shape(x, axes))
 
 
 def reduce_rows(b: Builder, x: Value, axes: Sequence[int], operation: str, dtype: DType) -> Value:
     moved, kept, pooled = gathered(x, axes)
-    rows, out = b.floats(b.reshape(moved, (*kept, prod(pooled)))), dense((*kept, 1), dtype)
+    rows, out = b.reals(b.reshape(moved, (*kept, prod(pooled)))), dense((*kept, 1), dtype)
     b.emit(operation, out.broadcast(rows.shape), rows)
     return b.reshape(out, reduced_shape(x, axes))
 

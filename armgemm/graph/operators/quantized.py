@@ -45,7 +45,7 @@ def convert(b: Builder, operation: str, node: Node, x: View, dtype: DType) -> Vi
         for axis in np.flatnonzero(np.array(scales.shape) > 1).tolist():
             parts = [narrow(part, axis, range(index[axis], index[axis] + 1)) for part in parts]
         to, source = (b.view(part).transpose(order) for part in parts)
-        b.emit(operation, to, source, scale=scales[index], zero_point=zero_points[index])
+        b.emit(operation, to, source, scalings=[(scales[index], zero_points[index])] * 2)
     return out
 
 
@@ -96,7 +96,7 @@ def summing_layer(node: Node, plane: Shape | None = None) -> dict[str, Any] | No
         weight_scale=1,
         weight_zero_point=np.ravel(node.get("weight_zero_point", 0)).tolist(),
     )
-    return linear.integer_attributes(INT32)
+    return linear.packed(INT32)
 
 
 def unsupported_sums(node: Node, graph: Graph) -> str:

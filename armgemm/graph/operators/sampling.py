@@ -8,7 +8,7 @@ import numpy as np
 
 from ..builder import Builder
 from ..ir import FLOAT, Array, Node
-from ..views import Value, View, channels_last, dense, narrow, to_axes
+from ..views import IMAGE_ORDER, Value, View, dense, narrow, to_axes
 from .movement import interleave, resized
 from .registry import operator
 from .windows import beyond_two_dimensions
@@ -34,7 +34,7 @@ def sample(b: Builder, x: Value, rows: Value, columns: Value, **how: Any) -> Vie
     if x.ndim != 4 or 0 in x.shape[2:]:
         raise ValueError(f"the input has shape {x.shape}, but must be images with pixels")
     shape = np.broadcast_shapes((x.shape[0], 1, 1), rows.shape, columns.shape)
-    out = dense((*x.shape[:2], *shape[1:]), FLOAT, channels_last(4))
+    out = dense((*x.shape[:2], *shape[1:]), FLOAT, IMAGE_ORDER)
     places = [b.floats(each).broadcast(shape) for each in (rows, columns)]
     return b.emit("sample", out, b.floats(x), *places, **how)
 

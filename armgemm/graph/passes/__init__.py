@@ -2,7 +2,7 @@
 
 from ..ir import CONVERSIONS, Graph
 from ..support import check_support, steering_inputs
-from . import cleanup, conversions, fusion, integers, layers, patterns, qlinear
+from . import cleanup, conversions, fusion, integers, layers, patterns, precision, qlinear
 
 
 def keep_integers(graph: Graph) -> None:
@@ -15,7 +15,7 @@ def keep_integers(graph: Graph) -> None:
     cleanup.fold_constants(graph, also="DequantizeLinear")
 
 
-def rewrite(graph: Graph) -> Graph:
+def rewrite(graph: Graph, half: bool) -> Graph:
     qlinear.spell_out(graph)
     cleanup.remove_unused(graph)
     cleanup.fold_constants(graph)
@@ -35,6 +35,9 @@ def rewrite(graph: Graph) -> Graph:
     fusion.fuse_residuals(graph)
     fusion.fuse_multiply_adds(graph)
     fusion.fuse_activations(graph)
+    conversions.fuse_conversions(graph)
     cleanup.remove_unused(graph)
+    if half:
+        precision.choose_halves(graph)
     layers.pack_weights(graph)
     return graph

@@ -2,20 +2,13 @@
 
 from dataclasses import replace
 from math import inf
-from typing import NamedTuple
 
-from ..ir import BYTES, DType, Graph, Node
+from ..ir import BYTES, Graph, Node, Scaling
 from ..operators import OPERATORS
+from ..operators.elementwise import DIRECT
 from ..support import value_types
 from .cleanup import skip_identities
-
-
-class Scaling(NamedTuple):
-    """What the bytes of a whole tensor stand for."""
-
-    scale: float
-    zero_point: int
-    dtype: DType
+from .fusion import absorb
 
 
 def scalings(graph: Graph, op: str) -> dict[str, Scaling]:
@@ -82,3 +75,27 @@ def cancel_round_trips(graph: Graph) -> None:
         if dequantized.get(node.inputs[0]) == scaling:
             node.op, node.inputs = "Identity", producers[node.inputs[0]].inputs[:1]
     skip_identities(graph)
+
+
+def fuse_conversions(graph: Graph) -> None:
+    """Has the nodes that go element by element read and write bytes, with no floats stored."""
+    dequantized, producers = scalings(graph, "DequantizeLinear"), graph.producers()
+    quantized = scalings(graph, "QuantizeLinear")
+
+    for node in graph.nodes:
+        sources = [dequantized.get(name) for name in node.inputs]
+        if node.op in DIRECT and any(sources):
+            node.inputs = [producers[x].inputs[0] if x in dequantized else x for x in node.inputs]
+            node.attributes = {
+                "operation": DIRECT[node.op],
+                "options": {"activation": node.get("activation"), "scalings": [None, *sources]},
+            }
+            node.op = "Scaled"
+
+    def merge(first: Node, second: Node) -> bool:
+        if first.op != "Scaled" or second.outputs[0] not in quantized:
+            return False
+        first.get("options")["scalings"][0] = quantized[second.outputs[0]]
+        return True
+
+    absorb(graph, merge)

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from ..._core import Quantization
-from ..ir import BYTES, FLOAT, INT32, Array, Blame, Graph, Node
+from ..ir import BYTES, FLOAT, INT32, Array, Blame, Graph, Node, Scaling
 from ..operators.layers import Linear
 from ..operators.quantized import SCALING, WEIGHTS, scaling, summing_layer
-from .conversions import Scaling, scalings
+from .conversions import scalings
 from .layers import ADOPTERS
 from .patterns import activation_of
 
@@ -99,13 +99,13 @@ class Patterns:
             and (result := self.quantized[last.outputs[0]]).dtype == source.dtype
             and (requantizing := requantized(linear, units, result))
         ):
-            attributes = requantizing.integer_attributes(result.dtype, clamp)
+            attributes = requantizing.packed(result.dtype, clamp)
             return [node.derive("IntegerLayer", [integers], last.outputs[0], **attributes)]
         return self.with_float_result(node, integers, linear, units)
 
     def with_float_result(self, node: Node, x: str, linear: Linear, units: Array) -> list[Node]:
         """The layer gives int32 sums, which are then scaled and biased as floats."""
-        attributes = replace(linear, bias=None).integer_attributes(INT32)
+        attributes = replace(linear, bias=None).packed(INT32)
         nodes = [node.derive("IntegerLayer", [x], f"{node.outputs[0]}#sums", **attributes)]
         for op, operand in (("DequantizeLinear", 1), ("Mul", units), ("Add", linear.bias)):
             if operand is not None:

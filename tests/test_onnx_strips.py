@@ -1,0 +1,85 @@
+"""Chains of steps on large images run in strips, with the same bits as step by step."""
+
+import numpy as np
+import pytest
+
+import armgemm as ag
+from onnx_models import Net
+
+pytestmark = pytest.mark.kernels
+
+CHANNELS = 36
+
+
+def depthwise(net, x, size=3, **window):
+    window = {"pads": [size // 2] * 4} | window
+    weight = net.random(CHANNELS, 1, size, size) / size
+    return net.Conv(x, weight, net.random(CHANNELS), group=CHANNELS, **window)
+
+
+def in_strips(model, x):
+    return [step.kernel.split()[0] for step in model.profile(x) if "in strips" in step.kernel]
+
+
+def check(net, y, *between, precision="float32"):
+    """Returns the kernels in strips. Tensors that are outputs too are in no chain."""
+    x = net.feeds["x0"]
+    model, stepwise = (net.load(y, *extra, precision=precision) for extra in ((), between))
+    assert not in_strips(stepwise, x)
+    expected = stepwise(x)[0]
+    for threads in (1, 2, 3, 64):
+        ag.set_num_threads(threads)
+        np.testing.assert_array_equal(model(x), expected)
+    [theirs] = net.expected(y)
+    share = 3e-5 if precision == "float32" else 1e-2
+    np.testing.assert_allclose(expected, theirs, 0, share * np.abs(theirs).max())
+    return in_strips(model, x)
+
+
+WINDOWS = {
+    "plain": {},
+    "strided": {"size": 5, "strides": [2, 2]},
+    "dilated": {"dilations": [3, 1], "pads": [0, 1, 4, 1]},
+    "skipping rows": {"strides": [4, 1]},
+    "strips of padding alone": {"pads": [40, 1, 40, 1]},
+}
+
+
+@pytest.mark.parametrize("name", WINDOWS)
+def test_expand_depthwise_project(name):
+    net = Net()
+    wide = net.Relu(net.conv(net.input(2, 4, 53, 41), 4, CHANNELS, 1))
+    filtered = net.Sigmoid(depthwise(net, wide, **WINDOWS[name]))
+    assert len(check(net, net.conv(filtered, CHANNELS, 4, 1), wide, filtered)) >= 2
+
+
+@pytest.mark.parametrize("precision", ["float32", "float16"])
+def test_the_result_does_not_overwrite_what_the_chain_still_reads(precision):
+    net = Net()
+    narrow = net.conv(net.input(1, 2, 35, 110), 2, 4, 1)
+    y, between = narrow, []
+    for adds in (True, False, False):
+        wide = net.conv(y, 4, CHANNELS, 1)
+        between += [wide, filtered := depthwise(net, wide)]
+        result = net.conv(filtered, CHANNELS, 4, 1)
+        y = net.Add(result, y) if adds else result
+    assert check(net, y, *between, precision=precision) == ["Conv2d"] * 9
+
+
+def test_steps_by_element_join_a_chain():
+    net = Net()
+    x = net.conv(net.input(2, 3, 50, 40), 3, CHANNELS, 1)
+    gated = net.Mul(net.GlobalAveragePool(x), x)
+    filtered = depthwise(net, gated)
+    squared = net.Mul(filtered, filtered)
+    y = net.conv(squared, CHANNELS, 2, 1)
+    assert check(net, y, gated, filtered, squared) == ["multiply", "Conv2d", "multiply", "Conv2d"]
+
+
+def test_a_long_chain_is_cut():
+    net = Net()
+    made = [net.conv(net.input(1, 2, 50, 40), 2, CHANNELS, 1)]
+    for _ in range(9):
+        made.append(net.Mul(made[-1], made[-1]) if len(made) % 4 else depthwise(net, made[-1]))
+        made[-1] = net.Clip(made[-1], -1.0, 1.0)
+    assert len(check(net, made[-1], *made[:-1])) >= 8
