@@ -24,9 +24,11 @@ def test_correlation(draw, layout, is_multiply, trial):
         ((1, 6, 8, 9), {"max_displacement": 20, "stride2": 2, "padding": 20}),
         ((1, 3, 9, 530), {"max_displacement": 1, "padding": 1}),
         ((1, 2, 700, 3), {"max_displacement": 1, "padding": 2, "kernel_size": 3}),
+        ((1, 40, 50, 500), {"kernel_size": 35, "max_displacement": (0, 1), "padding": 9}),
+        ((1, 1, 20, 2000), {"max_displacement": (0, 80), "padding": (0, 80)}),
         ((0, 4, 5, 3), {}),
     ],
-    ids=["stereo", "flownet", "deep", "wide", "empty"],
+    ids=["stereo", "flownet", "deep", "wide", "boxes in pieces", "rows in pieces", "empty"],
 )
 def test_extreme_shapes(draw, layout, is_multiply, shape, fields):
     cases.correlation(draw, shape, layout, is_multiply=is_multiply, **fields).check()
@@ -43,6 +45,16 @@ def test_values_worked_by_hand(is_multiply, centre, up_left):
     assert y.shape == (9, 2, 2)
     assert y[4].ravel().tolist() == centre
     assert y[0].ravel().tolist() == up_left
+
+
+@both_modes
+def test_a_kernel_far_larger_than_the_image_costs_no_more_than_the_image(is_multiply):
+    size, a = 2**24 - 1, np.float32([[[1], [2]], [[3], [4]]])
+    attrs = ag.CorrelationAttrs(
+        kernel_size=size, max_displacement=0, padding="same", is_multiply=is_multiply
+    )
+    sums = ag.correlation(a, 10 * a, attrs) * size**2
+    np.testing.assert_allclose(sums, np.full((2, 2, 1), 300 if is_multiply else 90), 1e-6)
 
 
 def test_same_padding_covers_the_displacement_and_the_kernel():

@@ -63,6 +63,7 @@ ag.correlation(x, x, ag.CorrelationAttrs(padding=1), layout="{layout}", out=nine
         "ag.max_pool2d(x, 512)",
         "ag.avg_pool2d(x, (512, 1))",
         "ag.conv2d(x, depthwise, groups=32, stride=32)",
+        "ag.correlation(x, x, ag.CorrelationAttrs(kernel_size=501))",
         "ag.conv2d(x, dilated, dilation=64, padding=(0, 448))",
     ],
 )

@@ -1,7 +1,8 @@
 // Correlation as a banded product. One row of B meets a column of A's pixels, one for each vertical
 // displacement, at a run of its own pixels, one for each horizontal one: a small dense matrix of
 // dot products, in which every load is reused and padding is simply left out. A kernel larger than
-// one pixel is a box sum over those products.
+// one pixel is a box sum over those products, which a very large one gathers piece by piece.
+#include <math.h>
 #include <string.h>
 
 #include "ops/activation.h"
@@ -14,7 +15,7 @@
 #include "tensor/output.h"
 #include "tensor/staging.h"
 
-enum { COSTS_BYTES = 1 << 20 };
+enum { COSTS_BYTES = 1 << 20, B_ROW_BYTES = 1 << 20 };
 
 ag_correlation_attrs ag_correlation_defaults(void) {
     return (ag_correlation_attrs){1, {1, 1}, 1, 1, .is_multiply = true};
@@ -70,6 +71,8 @@ typedef struct correlating {
     ag_image a, b, out;
     ag_size2d count;  // of displacements
     ag_grid grid;
+    int64_t piece;         // the side of the squares that boxes are summed in, or 0 for all at once
+    int64_t taps_at_once;  // horizontal displacements whose pixels of B are staged together
     int64_t a_block, b_row, costs, sums, sink;  // places in scratch
 } correlating;
 
@@ -102,6 +105,30 @@ static ag_image stage_a(const ag_image *a, ag_span y, ag_span x, char *scratch) 
     return block;
 }
 
+// Meets the `columns` of A with one row of B. `args` has the rest, and points at A's first column.
+static void correlate_row(const correlating *job, const ag_image *b, int64_t row, ag_span x,
+                          ag_range columns, ag_dot_args args, int64_t cost_stride, char *scratch) {
+    const char *a = args.a;
+    char *costs = args.c;
+    ag_span all = displaced(x, job->count.width);
+    for (int64_t done = 0; done < all.taps; done += job->taps_at_once) {
+        ag_span some = all;
+        some.first += done * all.dilation, some.taps = ag_min(job->taps_at_once, all.taps - done);
+        if (!args.distance && !ag_covered(&some, b->size[AG_W]).count) continue;
+        ag_patch right = ag_patch_of(b, (ag_span){row, 1, 1, 1, 1}, some, AG_FLOAT32, 0, scratch);
+        args.b_stride = ag_tap_step(&right, AG_W);
+        for (int64_t j = columns.first; j < columns.end; j++) {
+            ag_range dx =
+                args.distance ? (ag_range){0, some.taps} : ag_taps_within(&some, j, b->size[AG_W]);
+            args.a = a + j * args.depth * 4;
+            args.b = ag_pixel(&right.image, 0, 0, ag_position(&right.x, j, dx.first));
+            args.c = costs + j * cost_stride + (done + dx.first) * 4;
+            args.columns = dx.end - dx.first;
+            ag_cpu->dot(&args);
+        }
+    }
+}
+
 // Fills `costs` with the correlation of single pixels, at the positions `y` by `x` of image `n`.
 static void correlate_pixels(const correlating *job, int64_t n, ag_span y, ag_span x,
                              const ag_image *costs, char *scratch) {
@@ -110,7 +137,7 @@ static void correlate_pixels(const correlating *job, int64_t n, ag_span y, ag_sp
     ag_narrow(&b, AG_N, n, 1, 1);
     int64_t height = a.size[AG_H], width = a.size[AG_W], channels = a.size[AG_C];
     ag_image left = stage_a(&a, y, x, scratch + job->a_block);
-    ag_span b_y = displaced(y, job->count.height), b_x = displaced(x, job->count.width);
+    ag_span b_y = displaced(y, job->count.height);
     bool skips = job->attrs->is_multiply;  // a product with padding is zero, a distance is not
     ag_range rows = {0, y.count}, columns = {0, x.count};
     if (skips) {
@@ -132,44 +159,103 @@ static void correlate_pixels(const correlating *job, int64_t n, ag_span y, ag_sp
         for (int64_t dy = first_dy; dy < b_y.taps; dy++) {
             int64_t row = ag_position(&b_y, i, dy);
             if (skips && (row < 0 || row >= height)) continue;
-            ag_patch right = ag_patch_of(&b, (ag_span){row, 1, 1, 1, 1}, b_x, AG_FLOAT32, 0,
-                                         scratch + job->b_row);
             args.rows = ag_min(ag_ceil_div(rows.end - i, apart), dy / back + 1);
-            args.b_stride = ag_tap_step(&right, AG_W);
-            for (int64_t j = columns.first; j < columns.end; j++) {
-                ag_range dx = skips ? ag_taps_within(&b_x, j, width) : (ag_range){0, b_x.taps};
-                args.a = ag_pixel(&left, 0, i, j);
-                args.b = ag_pixel(&right.image, 0, 0, ag_position(&right.x, j, dx.first));
-                args.c = ag_pixel(costs, 0, i, j) + (dy * b_x.taps + dx.first) * 4;
-                args.columns = dx.end - dx.first;
-                ag_cpu->dot(&args);
-            }
+            args.a = ag_pixel(&left, 0, i, 0);
+            args.c = ag_pixel(costs, 0, i, 0) + dy * job->count.width * 4;
+            correlate_row(job, &b, row, x, columns, args, costs->stride[AG_W],
+                          scratch + job->b_row);
         }
     }
 }
 
-static void sum_boxes(const correlating *job, const ag_image *costs, const ag_image *out,
-                      char *sums) {
-    int64_t size = job->attrs->kernel_size, stride = job->attrs->stride1,
-            pixel = costs->stride[AG_W];
+// The boxes of a block along one axis, as windows over costs that start `offset` into the first.
+static ag_span boxes_over(const correlating *job, int64_t count, int64_t offset) {
+    return (ag_span){-offset, count, job->attrs->stride1, job->attrs->kernel_size, 1};
+}
+
+static float box_scale(const correlating *job) {
+    int64_t size = job->attrs->kernel_size;
+    return 1 / ((float)(size * size) * (float)job->a.size[AG_C]);
+}
+
+// Sums the part of each box that lies in `costs`: into `out`, or if there are pieces, onto it.
+static void sum_boxes(const correlating *job, const ag_image *costs, ag_span y, ag_span x,
+                      const ag_image *out, char *sums) {
+    int64_t pixel = costs->stride[AG_W], width = costs->size[AG_W];
     ag_reduce_args down = {AG_SUM,
                            .to = sums,
-                           .pixels = {costs->size[AG_W], pixel, pixel},
+                           .pixels = {width, pixel, pixel},
                            .channels = pixel / 4,
-                           .taps = size,
                            .tap_stride = costs->stride[AG_H],
                            .scale = 1};
     ag_reduce_args across = {AG_SUM,
-                             sums,
-                             .pixels = {out->size[AG_W], stride * pixel, out->stride[AG_W]},
+                             .pixels = {0, x.stride * pixel, out->stride[AG_W]},
                              .channels = pixel / 4,
-                             .taps = size,
                              .tap_stride = pixel,
-                             .scale = 1 / ((float)(size * size) * (float)job->a.size[AG_C])};
-    for (int64_t y = 0; y < out->size[AG_H]; y++) {
-        down.from = ag_pixel(costs, 0, y * stride, 0), across.to = ag_pixel(out, 0, y, 0);
+                             .resume = job->piece > 0,
+                             .scale = job->piece ? 1 : box_scale(job)};
+    for (int64_t i = 0; i < y.count; i++) {
+        ag_range rows = ag_taps_within(&y, i, costs->size[AG_H]);
+        if (rows.first == rows.end) continue;
+        down.from = ag_pixel(costs, 0, ag_position(&y, i, rows.first), 0);
+        down.taps = rows.end - rows.first;
         ag_reduce(&down);
-        ag_reduce(&across);
+        across.pixels.count = job->piece ? 1 : x.count;
+        for (int64_t j = 0; j < x.count; j += across.pixels.count) {
+            ag_range columns = ag_taps_within(&x, j, width);
+            if (columns.first == columns.end) continue;
+            across.from = sums + ag_position(&x, j, columns.first) * pixel;
+            across.to = ag_pixel(out, 0, i, j), across.taps = columns.end - columns.first;
+            ag_reduce(&across);
+        }
+    }
+}
+
+// The next piece of `whole` from `first` on in which a cost may differ from zero; none if its count
+// is 0. Pieces are cut at fixed places of the image, so that no sum depends on the blocks.
+static ag_span next_piece(const correlating *job, int axis, ag_span whole, int64_t first) {
+    ag_span piece = whole;
+    int64_t end = whole.first + whole.count, side = job->piece;
+    int64_t shifts = axis == AG_H ? job->count.height : job->count.width;
+    if (side) {
+        // A product needs a pixel of A, and a distance one of A or of B at any displacement.
+        ag_span images =
+            displaced((ag_span){.dilation = whole.dilation}, job->attrs->is_multiply ? 1 : shifts);
+        int64_t passed = ag_floor_div(first - job->a.size[axis] - images.first, images.dilation);
+        int64_t next = ag_max(passed + 1, 0);
+        int64_t cut = ag_floor_div(ag_position(&images, 0, next), side) * side;
+        first = next < images.taps ? ag_max(first, cut) : end;
+        end = ag_min(end, (ag_floor_div(first, side) + 1) * side);
+    }
+    piece.first = first, piece.count = ag_max(end - first, 0);
+    return piece;
+}
+
+static void correlate_boxes(const correlating *job, int64_t n, ag_span y, ag_span x,
+                            const ag_image *out, char *scratch) {
+    if (job->piece) ag_fill_image(out, 0);
+    for (ag_span rows = next_piece(job, AG_H, y, y.first); rows.count;
+         rows = next_piece(job, AG_H, y, rows.first + rows.count)) {
+        for (ag_span columns = next_piece(job, AG_W, x, x.first); columns.count;
+             columns = next_piece(job, AG_W, x, columns.first + columns.count)) {
+            ag_image costs =
+                ag_dense_image(scratch + job->costs, AG_FLOAT32,
+                               (int64_t[]){1, rows.count, columns.count, out->size[AG_C]});
+            correlate_pixels(job, n, rows, columns, &costs, scratch);
+            sum_boxes(job, &costs, boxes_over(job, out->size[AG_H], rows.first - y.first),
+                      boxes_over(job, out->size[AG_W], columns.first - x.first), out,
+                      scratch + job->sums);
+        }
+    }
+    for (int64_t i = 0; job->piece && i < out->size[AG_H]; i++) {
+        char *row = ag_pixel(out, 0, i, 0);
+        ag_reduce(&(ag_reduce_args){AG_SUM,
+                                    row,
+                                    row,
+                                    {out->size[AG_W], out->stride[AG_W], out->stride[AG_W]},
+                                    out->size[AG_C],
+                                    .taps = 1,
+                                    .scale = box_scale(job)});
     }
 }
 
@@ -180,15 +266,29 @@ static void correlate_block(const void *context, int64_t task, char *scratch) {
     ag_sink sink = ag_open_sink(&out, NULL, AG_FLOAT32, scratch + job->sink);
     ag_span y = pixels_under(job, AG_H, box.first[AG_H], box.size[AG_H]);
     ag_span x = pixels_under(job, AG_W, box.first[AG_W], box.size[AG_W]);
-    ag_image costs = sink.image;
-    bool boxed = job->attrs->kernel_size > 1;
-    if (boxed) {
-        costs = ag_dense_image(scratch + job->costs, AG_FLOAT32,
-                               (int64_t[]){1, y.count, x.count, box.size[AG_C]});
-    }
-    correlate_pixels(job, box.first[AG_N], y, x, &costs, scratch);
-    if (boxed) sum_boxes(job, &costs, &sink.image, scratch + job->sums);
+    (job->attrs->kernel_size > 1 ? correlate_boxes : correlate_pixels)(job, box.first[AG_N], y, x,
+                                                                       &sink.image, scratch);
     ag_close_sink(&sink, &job->activation);
+}
+
+// Places the parts of scratch. Returns where the last, the sink, starts.
+static int64_t lay_out(correlating *job) {
+    const int64_t *block = job->grid.block, channels = job->a.size[AG_C];
+    ag_span y = pixels_under(job, AG_H, 0, block[AG_H]),
+            x = pixels_under(job, AG_W, 0, block[AG_W]);
+    if (job->piece) y.count = ag_min(y.count, job->piece), x.count = ag_min(x.count, job->piece);
+    ag_span one_row = {0, 1, 1, 1, 1}, b_x = displaced(x, job->count.width);
+    while (b_x.taps > 1 && ag_patch_bytes(one_row, b_x, channels, AG_FLOAT32) > B_ROW_BYTES) {
+        b_x.taps = ag_ceil_div(b_x.taps, 2);
+    }
+    job->taps_at_once = b_x.taps;
+    int64_t total = 0, costs = job->attrs->kernel_size > 1 ? block[AG_C] : 0;
+    job->a_block = ag_reserve(
+        &total, ag_patch_bytes(y, x, channels, AG_FLOAT32) + y.count * 2 * AG_CACHE_LINE);
+    job->b_row = ag_reserve(&total, ag_patch_bytes(one_row, b_x, channels, AG_FLOAT32));
+    job->costs = ag_reserve(&total, ag_patch_bytes(y, x, costs, AG_FLOAT32));
+    job->sums = ag_reserve(&total, ag_patch_bytes(one_row, x, costs, AG_FLOAT32));
+    return job->sink = total;
 }
 
 static ag_status compute(const void *context, const ag_tensor *out) {
@@ -214,23 +314,18 @@ static ag_status compute(const void *context, const ag_tensor *out) {
         grid, AG_H,
         stride > size ? 1 : ag_max(pixels / (grid->block[AG_W] * stride), 2 * size - 1) / stride,
         1);
+    if (size > 1 && lay_out(&job) > AG_MOST_SCRATCH) {
+        job.piece = ag_max((int64_t)sqrt(COSTS_BYTES / (double)(pixel + channels * 4)), 1);
+    }
     double dots = (double)ag_pixels(job.out.size) * (double)job.out.size[AG_C];
     int64_t threads = ag_threads_for(dots * (double)(ag_ceil_div(channels, ag_cpu->lanes) + 2) / 2);
     ag_divide(grid, AG_W, ag_tasks_for(threads), ag_max(8, 2 * size), 1);
     ag_divide(grid, AG_H, threads, 2 * size, 1);
 
-    ag_span y = pixels_under(&job, AG_H, 0, grid->block[AG_H]),
-            x = pixels_under(&job, AG_W, 0, grid->block[AG_W]);
-    ag_span one_row = {0, 1, 1, 1, 1};
-    int64_t total = 0;
-    job.a_block = ag_reserve(
-        &total, ag_patch_bytes(y, x, channels, AG_FLOAT32) + y.count * 2 * AG_CACHE_LINE);
-    job.b_row = ag_reserve(
-        &total, ag_patch_bytes(one_row, displaced(x, job.count.width), channels, AG_FLOAT32));
-    job.costs = ag_reserve(&total, size > 1 ? ag_patch_bytes(y, x, pixel / 4, AG_FLOAT32) : 0);
-    job.sums = ag_reserve(&total, size > 1 ? ag_patch_bytes(one_row, x, pixel / 4, AG_FLOAT32) : 0);
-    job.sink =
-        ag_reserve(&total, ag_is_usable(&job.out, AG_FLOAT32) ? 0 : ag_pixels(grid->block) * pixel);
+    int64_t total, staged_pixel = ag_is_usable(&job.out, AG_FLOAT32) ? 0 : pixel;
+    do {
+        total = lay_out(&job) + ag_pixels(grid->block) * staged_pixel;
+    } while (total > AG_MOST_SCRATCH && ag_halve_pixels(grid));
     return ag_run(&(ag_job){correlate_block, &job, ag_blocks(grid), total, threads});
 }
 

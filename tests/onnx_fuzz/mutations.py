@@ -1,4 +1,4 @@
-"""Ways to damage a model. Each takes a `random.Random`, the model and its inputs, and edits them."""
+"""Ways to damage a model. Each takes a `random.Random`, and edits the model or its inputs."""
 
 import numpy as np
 import onnx
