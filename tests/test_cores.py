@@ -11,7 +11,24 @@ from support import ROOT, run_python
 pytestmark = needs_compiler
 
 CPUS = 8
-SELF = "proc/self/cgroup"
+SELF, MOUNTS = "proc/self/cgroup", "proc/self/mountinfo"
+
+
+def mounts(*hierarchies):
+    """Each is a mount point, the group at its top, and its controllers: none for version 2."""
+    lines = [f"1 0 0:1 / / rw - overlay overlay rw,lowerdir={'/layer' * 500}"]
+    for point, top, controllers in hierarchies:
+        kind = "cgroup" if controllers else "cgroup2"
+        lines.append(f"7 1 0:9 {top} {point} rw shared:4 - {kind} cgroup rw,{controllers}")
+    return {MOUNTS: "\n".join(lines)}
+
+
+USUAL_MOUNTS = mounts(
+    ("/sys/fs/cgroup", "/", ""),
+    ("/sys/fs/cgroup/cpu", "/", "cpu"),
+    ("/sys/fs/cgroup/cpu,cpuacct", "/", "cpu,cpuacct"),
+)
+CONTAINER = mounts(("/sys/fs/cgroup/cpu", "/docker/1f", "cpu,cpuacct"))
 
 
 def version_2(group, text):
@@ -30,7 +47,7 @@ def capacities(*values):
 
 RK3588 = capacities(*[414] * 4, *[1024] * 4)
 SYSTEMS = {
-    "no proc or sys": ({}, 8),
+    "no cgroup or sys": ({}, 8),
     "v2 without a quota": ({SELF: "0::/"} | version_2("", "max 100000"), 8),
     "v2 quota": ({SELF: "0::/a/b"} | version_2("a/b", "300000 100000"), 3),
     "v2 quota rounds down": ({SELF: "0::/"} | version_2("", "125000 50000"), 2),
@@ -43,7 +60,22 @@ SYSTEMS = {
     "v2 quota of a stranger": ({SELF: "0::/a"} | version_2("b", "200000 100000"), 8),
     "v1 without a quota": ({SELF: "3:cpu,cpuacct:/"} | version_1("cpu,cpuacct", -1), 8),
     "v1 quota": ({SELF: "4:memory:/\n3:cpu,cpuacct:/a"} | version_1("cpu,cpuacct/a", 400000), 4),
-    "v1 in a container": ({SELF: "3:cpuacct,cpu:/docker/1f"} | version_1("cpu", 200000), 2),
+    "v1 in a container": ({SELF: "3:cpu:/docker/1f"} | CONTAINER | version_1("cpu", 200000), 2),
+    "v1 within a container": (
+        {SELF: "3:cpu:/docker/1f/a"} | CONTAINER | version_1("cpu/a", 200000),
+        2,
+    ),
+    "v1 beside a container": (
+        {SELF: "3:cpu:/docker/1f0"} | CONTAINER | version_1("cpu", 200000),
+        8,
+    ),
+    "v2 outside the namespace": ({SELF: "0::/../a"} | version_2("", "200000 100000"), 8),
+    "v2 mounted elsewhere": (
+        {SELF: "0::/a b/c", "my groups/c/cpu.max": "200000 100000"}
+        | mounts((r"/my\040groups", r"/a\040b", "")),
+        2,
+    ),
+    "garbled mounts": ({SELF: "0::/", MOUNTS: "\n - \n1 - cgroup2\n\\0 - cgroup2 \\"}, 8),
     "v1 cpuset is not cpu": ({SELF: "3:cpuset:/a\n2:cpu:/"} | version_1("cpu/a", 200000), 8),
     "garbled files": ({SELF: "x\n:\n0::/"} | version_2("", "100000 0") | capacities("-", -5), 8),
     "overlong group": ({SELF: "0::" + "/group" * 1000}, 8),
@@ -65,7 +97,7 @@ def library(tmp_path_factory):
 @pytest.fixture
 def usable_cores(library, tmp_path):
     def count(files, allowed):
-        for name, text in files.items():
+        for name, text in (USUAL_MOUNTS | files).items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"{text}\n")
         mask = bytes(cpu in allowed for cpu in range(CPUS))

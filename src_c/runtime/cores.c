@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -76,13 +77,12 @@ static int group_quota(const char *group) {
     return limited ? (int)(quota / period) : UNLIMITED;
 }
 
-// The least quota of a group and its ancestors. A container may have its own group mounted as the
-// top of the hierarchy, where the walk ends in any case.
-static int inherited_quota(const char *root, const char *mount, const char *group) {
+// The least quota of the group at `path` under a mount point, and of its ancestors there.
+static int inherited_quota(const char *root, const char *mount_point, const char *path) {
     char folder[PATH_BYTES];
-    int length = snprintf(folder, sizeof folder, "%s/sys/fs/cgroup/%s%s", root, mount, group);
+    int length = snprintf(folder, sizeof folder, "%s%s%s", root, mount_point, path);
     if (length >= PATH_BYTES) return UNLIMITED;
-    char *below_top = folder + length - strlen(group);
+    char *below_top = folder + length - strlen(path);
     int cores = group_quota(folder);
     for (char *slash; (slash = strrchr(below_top, '/'));) {
         *slash = '\0';
@@ -98,8 +98,50 @@ static bool lists_cpu(const char *controllers) {
     return false;
 }
 
-// Each line of /proc/self/cgroup is "id:controllers:group". Version 2 lists no controllers, and
-// version 1 mounts a hierarchy under the name of its list.
+// Cuts `skipped` fields off a line of mountinfo, and then the one it returns. "\040" is a space.
+static const char *field_after(int skipped, char **line) {
+    char *field = *line, *to = field, *from = field;
+    while (*from && *from != ' ' && *from != '\n') {
+        bool escaped = *from == '\\' && strspn(from + 1, "01234567") >= 3;
+        *to++ = escaped ? (char)((from[1] & 3) << 6 | (from[2] & 7) << 3 | (from[3] & 7)) : *from;
+        from += escaped ? 4 : 1;
+    }
+    *line = from + (*from != '\0');
+    *to = '\0';
+    return skipped ? field_after(skipped - 1, line) : field;
+}
+
+// What is left of `group` below `top`, or NULL if it is not there. A group outside this process's
+// cgroup namespace starts with "/..".
+static const char *path_below(const char *top, const char *group) {
+    size_t length = strcmp(top, "/") ? strlen(top) : 0;
+    if (strncmp(group, top, length) || (group[length] && group[length] != '/')) return NULL;
+    return strncmp(group + length, "/..", 3) ? group + length : NULL;
+}
+
+// A hierarchy may be mounted anywhere, and in a container only from its own group down. A line of
+// mountinfo is "id parent device top mount-point options... - type source options".
+static int mounted_quota(const char *root, const char *group, bool version_2) {
+    FILE *file = open_under(root, "proc/self/mountinfo");
+    if (!file) return UNLIMITED;
+    int cores = UNLIMITED;
+    char *line = NULL;
+    for (size_t bytes = 0; getline(&line, &bytes, file) > 0;) {
+        char *rest = line, *tail = strstr(line, " - ");
+        if (!tail) continue;
+        const char *type = field_after(2, &tail), *options = field_after(1, &tail);
+        const char *top = field_after(3, &rest), *mount_point = field_after(0, &rest);
+        bool holds_cpu =
+            version_2 ? !strcmp(type, "cgroup2") : !strcmp(type, "cgroup") && lists_cpu(options);
+        const char *path = holds_cpu ? path_below(top, group) : NULL;
+        if (path) cores = fewer(cores, inherited_quota(root, mount_point, path));
+    }
+    free(line);
+    fclose(file);
+    return cores;
+}
+
+// Each line of /proc/self/cgroup is "id:controllers:group". Version 2 lists no controllers.
 static int cgroup_quota(const char *root) {
     FILE *file = open_under(root, "proc/self/cgroup");
     if (!file) return UNLIMITED;
@@ -110,10 +152,8 @@ static int cgroup_quota(const char *root) {
         char *group = controllers ? strchr(++controllers, ':') : NULL;
         if (!group) continue;
         *group++ = '\0';
-        if (!*controllers) cores = fewer(cores, inherited_quota(root, "", group));
-        if (!lists_cpu(controllers)) continue;
-        cores = fewer(cores, inherited_quota(root, controllers, group));
-        cores = fewer(cores, inherited_quota(root, "cpu", group));  // the list's order may differ
+        if (*controllers && !lists_cpu(controllers)) continue;
+        cores = fewer(cores, mounted_quota(root, group, !*controllers));
     }
     fclose(file);
     return cores;
@@ -140,6 +180,14 @@ int ag_usable_cores(void) {
         for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) allowed[cpu] = CPU_ISSET(cpu, &mask);
         return ag_usable_cores_under("", allowed, CPU_SETSIZE);
     }
+#endif
+    return ag_allowed_cpus();
+}
+
+int ag_allowed_cpus(void) {
+#if defined(__linux__)
+    cpu_set_t mask;
+    if (!sched_getaffinity(0, sizeof mask, &mask)) return CPU_COUNT(&mask);
 #endif
     long online = sysconf(_SC_NPROCESSORS_ONLN);
     return online > 1 ? (int)online : 1;

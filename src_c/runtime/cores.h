@@ -1,6 +1,5 @@
-// How many cores the thread pool should use by default.
-#ifndef AG_RUNTIME_CORES_H
-#define AG_RUNTIME_CORES_H
+// How many cores the thread pool should use.
+#pragma once
 
 #include <stdbool.h>
 
@@ -11,4 +10,5 @@ int ag_usable_cores(void);
 // on each CPU below `cpus` that `allowed` marks. Any file there may be missing.
 int ag_usable_cores_under(const char *root, const bool *allowed, int cpus);
 
-#endif
+// All the CPUs that the calling thread, and so a thread that it starts, may run on. At least 1.
+int ag_allowed_cpus(void);
