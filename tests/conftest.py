@@ -38,7 +38,7 @@ def case(request, draw):
 
 @pytest.fixture(autouse=True)
 def three_threads():
-    """Splits work unevenly, and does so even on a machine with one core."""
+    """Splits work unevenly, and does so even on a machine with two cores."""
     before = ag.get_num_threads()
     ag.set_num_threads(3)
     yield

@@ -1,5 +1,6 @@
 """What importing the package does, and what it offers to other tools."""
 
+import os
 import sys
 from importlib.metadata import version
 
@@ -24,7 +25,8 @@ print(len(os.listdir("/proc/self/task")) - before)
 armgemm.matmul(*numpy.ones((2, 512, 512), "float32"))
 print(len(os.listdir("/proc/self/task")) - before)
 """
-    assert run_python("-c", code, ARMGEMM_NUM_THREADS="3").split() == ["0", "2"]
+    workers = min(len(os.sched_getaffinity(0)), 3) - 1
+    assert run_python("-c", code, ARMGEMM_NUM_THREADS="3").split() == ["0", str(workers)]
 
 
 @native_only

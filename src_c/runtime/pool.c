@@ -73,10 +73,22 @@ ag_status ag_set_num_threads(int64_t count) {
     return AG_OK;
 }
 
+// Threads beyond the CPUs would only take turns, and keep each other waiting in mid-task. The
+// system is asked again whenever it matters, as an affinity mask may widen.
+static int64_t cpus_for(int64_t threads) {
+    static atomic_int most_seen = 1;
+    int cpus = most_seen;
+    if (threads > cpus) most_seen = cpus = (int)ag_max(cpus, ag_allowed_cpus());
+    return ag_min(threads, cpus);
+}
+
 int64_t ag_threads_for(double cycles) {
     double worth = cycles / CYCLES_PER_THREAD;
     if (worth < 2) return 1;
-    return ag_min(ag_get_num_threads(), worth < AG_MAX_THREADS ? (int64_t)worth : AG_MAX_THREADS);
+    int64_t threads =
+        ag_min(ag_get_num_threads(), worth < AG_MAX_THREADS ? (int64_t)worth : AG_MAX_THREADS);
+    // Cutting work for twice the CPUs costs little, and lets a small machine test uneven cuts.
+    return ag_min(threads, 2 * cpus_for(ag_ceil_div(threads, 2)));
 }
 
 static int64_t nanoseconds(void) {
@@ -165,9 +177,12 @@ static bool start_worker(worker *fresh) {
     if (pthread_attr_init(&attributes)) return false;
     pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    sigset_t all, before;  // signals belong to the application's threads
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    // Signals belong to the application's threads, but a blocked fault would skip its handler.
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE};
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
     pthread_t thread;
     bool started = pthread_create(&thread, &attributes, work, fresh) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -208,7 +223,7 @@ ag_status ag_run(const ag_job *job) {
     void *scratch;
     AG_TRY(ag_scratch(AG_FOR_TASKS, job->scratch_bytes, &scratch));
     uint64_t callers_mode = ag_swap_float_mode(AG_IEEE_MODE);
-    int64_t threads = ag_min(job->threads, job->tasks);
+    int64_t threads = cpus_for(ag_min(job->threads, job->tasks));
     if (threads < 2 || !share(job, threads, scratch)) {
         for (int64_t task = 0; task < job->tasks; task++) job->run(job->context, task, scratch);
     }

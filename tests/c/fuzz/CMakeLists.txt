@@ -3,11 +3,11 @@ add_library(cases OBJECT arrays.c conversions.c correlation.c draw.c images.c la
 target_link_libraries(cases PUBLIC armgemm Threads::Threads m)
 target_compile_options(cases PRIVATE -O2)
 foreach(function posix_memalign free pthread_create pthread_attr_init pthread_key_create
-                 pthread_setspecific pthread_atfork)
+                 pthread_setspecific pthread_atfork sched_getaffinity)
     target_link_options(cases PUBLIC LINKER:--wrap=${function})
 endforeach()
 
-foreach(program fuzz test_failures)
+foreach(program fuzz test_failures test_threads)
     add_executable(${program} ${program}.c)
     target_link_libraries(${program} PRIVATE cases)
     set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -82,8 +82,10 @@ ag_activation draw_activation(void) {
     ag_activation how = {chance(0.5) ? AG_IDENTITY : (ag_activation_kind)choice(AG_GELU),
                          (float)between(-8, 1) / 4, (float)between(1, 8) / 4,
                          (float)between(-4, 12) / 8 + 0.01f};
-    if (chance(0.1)) *(chance(0.5) ? &how.low : &how.high) *= INFINITY;
-    if (chance(RARELY)) how.slope = NAN;
+    if (chance(0.05)) how.low = -INFINITY;
+    if (chance(0.05)) how.high = INFINITY;
+    if (how.kind == AG_CLIP && chance(0.02)) how.low = chance(0.5) ? NAN : 3;
+    if (how.kind == AG_LEAKY_RELU && chance(0.02)) how.slope = NAN;
     require(how.kind != AG_CLIP || how.low <= how.high);
     require(how.kind != AG_LEAKY_RELU || isfinite(how.slope));
     return how;

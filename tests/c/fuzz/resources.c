@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -31,6 +32,14 @@ void __wrap_free(void *memory) {
         if (blocks[i] == memory) blocks[i] = blocks[--blocks_held];
     }
     __real_free(memory);
+}
+
+// The pool starts no more threads than there are CPUs, so a small machine claims to have eight.
+int __wrap_sched_getaffinity(pid_t process, size_t bytes, cpu_set_t *mask) {
+    (void)process;
+    CPU_ZERO_S(bytes, mask);
+    for (int cpu = 0; cpu < 8; cpu++) CPU_SET_S(cpu, bytes, mask);
+    return 0;
 }
 
 #define MAY_FAIL(name, parameters, arguments) \

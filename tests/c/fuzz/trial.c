@@ -34,7 +34,7 @@ const int family_count = COUNT(families);
 outcome try_case(const family *kind, uint64_t seed) {
     start_drawing(seed);
     *notes = 0;
-    ag_set_num_threads(between(1, 4));
+    ag_set_num_threads(ONE_OF(1, 1, 2, 3, 4, 7));
     note("%s, case %" PRIu64 ", on %" PRId64 " threads\n", kind->name, seed, ag_get_num_threads());
     outcome result = kind->try_one();
     while (array_count) free_last_array();
@@ -136,10 +136,10 @@ static void check_unchanged(const char *reason) {
     }
 }
 
-// Makes a tensor one that cannot exist, or an output one that is not the result.
-static void spoil(ag_tensor *tensor, bool is_output) {
+// Makes a tensor one that cannot exist, or one that differs from the inferred result.
+static void spoil(ag_tensor *tensor, bool is_inferred) {
     if (!tensor->rank || !count_elements(tensor)) return;
-    int64_t axis = between(0, tensor->rank - 1), way = between(0, is_output ? 6 : 4);
+    int64_t axis = between(0, tensor->rank - 1), way = between(0, is_inferred ? 6 : 4);
     if (way == 0) tensor->type = (ag_type)ONE_OF(-1, AG_INT32 + 1, INT32_MAX);
     if (way == 1) tensor->rank = ONE_OF(-1, AG_MAX_RANK + 1, INT64_MIN, INT64_MAX);
     if (way == 2) tensor->shape[axis] = ONE_OF(-1, INT64_MIN, INT64_MAX, (INT64_C(1) << 48) + 1);
@@ -186,7 +186,7 @@ static outcome run_and_check(const trial *call, const ag_tensor *outline) {
     limit_memory();
     if (chance(0.03)) {
         array *victim = &arrays[between(0, array_count - 1)];
-        spoil(&victim->tensor, victim == out);
+        spoil(&victim->tensor, victim == out && call->infer);
     }
     ag_status status = call->run(call->context, &out->tensor);
     if (status != AG_OK) return check_refusal(status);
