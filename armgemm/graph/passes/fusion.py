@@ -1,6 +1,7 @@
 """Merges a node into the one that makes its input, so that the tensor between is never stored."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -109,9 +110,21 @@ def fuse_multiply_adds(graph: Graph) -> None:
     absorb(graph, merge)
 
 
+def scatters_thin_pixels(node: Node) -> bool:
+    """Whether a pass over what it wrote would leave most lanes of each vector empty."""
+    linear = node.get("linear")
+    return bool(linear and linear.kind == "ConvTranspose" and linear.filters < 4)
+
+
+def is_clamp(activation: Any) -> bool:
+    return bool(activation == "relu" or activation[0] == "clip")
+
+
 def fuse_activations(graph: Graph) -> None:
     def merge(first: Node, second: Node) -> bool:
         if second.op != "Activation" or first.op not in TAKE_ACTIVATIONS:
+            return False
+        if scatters_thin_pixels(first) and not is_clamp(second.get("activation")):
             return False
         first.attributes["activation"] = second.get("activation")
         first.least_rank = second.least_rank
