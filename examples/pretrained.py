@@ -1,4 +1,4 @@
-"""The weights of timm's ResNet-18, and a photo prepared for them."""
+"""The weights of timm's classifiers, and a photo prepared for them."""
 
 import numpy as np
 import skimage.data
@@ -6,13 +6,14 @@ from huggingface_hub import hf_hub_download
 from PIL import Image, ImageOps
 from safetensors.numpy import load_file
 
+RESNET = "resnet18.a1_in1k"
 IMAGENET_MEAN = np.float32([0.485, 0.456, 0.406])
 IMAGENET_STD = np.float32([0.229, 0.224, 0.225])
 
 
-def load_weights() -> dict[str, np.ndarray]:
-    """Downloads 47 MB from huggingface.co the first time."""
-    return load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
+def load_weights(name: str = RESNET) -> dict[str, np.ndarray]:
+    """Downloads them from huggingface.co the first time: 47 MB for ResNet-18."""
+    return load_file(hf_hub_download(f"timm/{name}", "model.safetensors"))
 
 
 def fold_batch_norm(

@@ -43,6 +43,7 @@ def test_feature_maps_match_numpy(tmp_path):
 
 @pytest.mark.usefixtures("downloads")
 def test_the_coffee_is_an_espresso(tmp_path):
+    pytest.importorskip("onnx")
     assert run_example("classify.py", tmp_path).splitlines()[0].endswith("espresso (class 967)")
 
 
