@@ -174,6 +174,28 @@ def test_automatic_padding(net, mode, plane, stride):
     )
 
 
+def test_padding_that_depends_on_the_size_does_not_repack_weights_on_each_run(net):
+    x = net.input(1, 2, 4, 4, declared=[1, 2, "h", "w"])
+    window = {"auto_pad": "SAME_LOWER", "strides": [2, 2]}
+    y = net.ConvTranspose(
+        net.Conv(x, net.random(3, 2, 3, 3), **window), net.random(3, 2, 3, 3), **window
+    )
+    model = net.load(y)
+    for plane in [(4, 4), (5, 4), (6, 7), (8, 8)]:
+        net.feeds[x] = net.random(1, 2, *plane)
+        np.testing.assert_allclose(model(net.feeds[x]), net.expected(y)[0], 0, 1e-4)
+    assert net.check(y) == ["Conv2d", "ConvTranspose2d", "copy"]
+
+
+def test_gathering_no_indices_keeps_their_shape(net):
+    net.check(net.Gather(net.input(10), np.zeros((0, 3), "int64")))
+
+
+def test_a_thin_transposed_layer_leaves_a_slow_activation_to_a_dense_pass(net):
+    y = net.ConvTranspose(net.input(1, 4, 5, 6), net.random(4, 1, 2, 2), strides=[2, 2])
+    assert net.check(net.Sigmoid(y)) == ["ConvTranspose2d", "activate+sigmoid"]
+
+
 def test_windows_that_overhang_or_are_dilated(net):
     x = net.input(1, 3, 10, 11)
     window = {"kernel_shape": [3, 2], "strides": [2, 3], "pads": [1, 0, 1, 1], "ceil_mode": 1}

@@ -100,6 +100,13 @@ def test_one_error_lists_every_unsupported_node(net):
         (lambda n, x: n.Concat(x, np.ones((1, 3, 4, 4), "uint8"), axis=1), "mix"),
         (lambda n, x: n.Transpose(x, perm=[0, 1, 1, 2]), "repeat"),
         (lambda n, x: n.Expand(x, [2**50, 1, 1, 1]), "no tensor can have"),
+        (
+            lambda n, x: n.Mul(n.Conv(x, n.random(4, 3, 1, 1), n.random(5)), 2.0),
+            "node Conv .* bias",
+        ),
+        (lambda n, x: n.Max("", x), "has no name"),
+        (lambda n, x: n.Reshape(x, [6.0, 8.0]), "shape is float32, but must be integers"),
+        (lambda n, x: n.ReduceMax(x, keepdims=2), "keepdims=2"),
     ],
 )
 def test_an_inconsistent_model_fails_to_load(make, message):

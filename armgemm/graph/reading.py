@@ -13,6 +13,12 @@ from .ir import CONVERSIONS, Array, DType, Graph, Input, Node
 
 OLDEST_OPSET = 9
 NO_NUMBER = np.dtype(object)
+# onnx's checker lets any integer pass as a flag, and any of these operators' inputs be absent.
+FLAGS = {
+    *("keepdims", "noop_with_empty_axes", "select_last_index", "allowzero", "fmod"),
+    *("ceil_mode", "count_include_pad", "align_corners", "exclude_outside"),
+}
+VARIADIC = ("Concat", "Sum", "Min", "Max")
 
 
 def read_graph(source: str | os.PathLike[str] | bytes) -> Graph:
@@ -73,6 +79,13 @@ class Reader:
         elif op not in ("Constant", "If", "Loop", "Scan", "SequenceMap"):
             onnx.checker.check_node(node, self.context)
         attributes = {each.name: self.attribute(each) for each in node.attribute}
+        for flag in FLAGS.intersection(attributes):
+            if attributes[flag] not in (0, 1):
+                raise ValueError(
+                    f"a {op} node has {flag}={attributes[flag]}, but it must be 0 or 1"
+                )
+        if op in VARIADIC and "" in node.input:
+            raise ValueError(f"an input of a {op} node has no name")
         if op == "Cast":
             attributes["to"] = dtype_of(attributes["to"])
         if op in CONVERSIONS and (code := attributes.pop("output_dtype", 0)):

@@ -15,6 +15,8 @@ from .registry import OPERATORS
 
 __all__ = ["OPERATORS", "can_fold", "evaluate"]
 
+REAL_PARAMETERS = ("scale", "scales", "roi")
+
 
 def can_fold(node: Node) -> bool:
     """Whether known inputs give known outputs."""
@@ -26,6 +28,9 @@ def can_fold(node: Node) -> bool:
 def lower(builder: Builder, node: Node, inputs: list[Any]) -> Any:
     operator = OPERATORS[node.op]
     if parameters := operator.parameters_of(node):
+        for index, name in parameters.items():
+            if name not in REAL_PARAMETERS and inputs[index].dtype.kind not in "iu":
+                raise TypeError(f"its {name} is {inputs[index].dtype}, but must be integers")
         given = {
             name: inputs[index] if operator.as_arrays else inputs[index].tolist()
             for index, name in parameters.items()

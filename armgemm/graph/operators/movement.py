@@ -122,9 +122,9 @@ def take(b: Builder, x: Value, axis: int, indices: Sequence[int]) -> Value:
     return b.concat(parts or [narrow(x, axis, range(0))], axis)
 
 
-@movement("Gather", parameters={1: "indices"})
+@movement("Gather", parameters={1: "indices"}, as_arrays=True)
 def gather(b: Builder, node: Node, x: Value) -> Value:
-    axis, indices = to_axis(node.get("axis", 0), x.ndim), np.array(node.get("indices"), np.int64)
+    axis, indices = to_axis(node.get("axis", 0), x.ndim), node.get("indices")
     taken = take(b, x, axis, np.arange(x.shape[axis])[indices.ravel()].tolist())
     return b.reshape(taken, x.shape[:axis] + indices.shape + x.shape[axis + 1 :])
 

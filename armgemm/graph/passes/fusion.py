@@ -30,7 +30,11 @@ def absorb(graph: Graph, merge: Callable[[Node, Node], bool]) -> None:
     for node in graph.nodes:
         for name in node.inputs:
             first = producers.get(name)
-            if first and readers[name] == 1 and not first.get("activation") and merge(first, node):
+            if not first or readers[name] > 1 or first.get("activation"):
+                continue
+            with Blame(node):
+                merged = merge(first, node)
+            if merged:
                 del kept[first]  # it moves down, to where any input that it gained exists
                 first.outputs, node = node.outputs[:1], first
                 break
@@ -65,8 +69,7 @@ def affine_terms(graph: Graph, linear: Linear, x: str, node: Node) -> list[Array
 def fold_scales_and_biases(graph: Graph) -> None:
     def into_layer(first: Node, second: Node) -> bool:
         linear = first.get("linear")
-        with Blame(second):
-            terms = affine_terms(graph, linear, first.outputs[0], second)
+        terms = affine_terms(graph, linear, first.outputs[0], second)
         if not terms or any(term is None or not np.isfinite(term).all() for term in terms):
             return False
         linear.scale_and_shift(*terms)
