@@ -13,6 +13,17 @@ find_package(Threads REQUIRED)
 
 option(BUILD_SHARED_LIBS "Build a shared library in place of a static one" OFF)
 option(ARMGEMM_BUILD_TESTS "Build the C tests and the example" OFF)
+set(ARMGEMM_SANITIZE "" CACHE STRING "Sanitizers for all targets: address,undefined or thread")
+
+if(ARMGEMM_SANITIZE)
+    # Instrumented kernels take minutes to compile if they are inlined and unrolled.
+    set(optimization -Og -Dalways_inline=)
+    add_compile_options(-g1 -fsanitize=${ARMGEMM_SANITIZE} -fno-sanitize-recover=all)
+    add_link_options(-fsanitize=${ARMGEMM_SANITIZE})
+else()
+    # The kernels are tuned at -O2, and are many times slower with no optimization.
+    set(optimization $<$<NOT:$<CONFIG:Debug>>:-O2>)
+endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src_c/*.c)
 add_library(armgemm ${sources})
@@ -22,8 +33,7 @@ target_include_directories(armgemm
            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
     PRIVATE src_c)
 target_link_libraries(armgemm PRIVATE Threads::Threads m)
-# The kernels are tuned at -O2, and are many times slower with no optimization.
-target_compile_options(armgemm PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)
+target_compile_options(armgemm PRIVATE ${optimization})
 # Workers run the library's code until the process ends, so it is never unloaded.
 target_link_options(armgemm PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
 set_target_properties(armgemm PROPERTIES

@@ -24,6 +24,11 @@ def cmake_build(source, folder, *options):
     run("cmake", "--build", folder, "--parallel", os.cpu_count())
 
 
+def assert_fuzzes(*command, cases, isa):
+    report = run(*command, "-n", cases, ARMGEMM_ISA=isa)
+    assert f" {isa}: {cases} cases, 0 faults" in report
+
+
 def zig_build(target, program, *options):
     """With no build system: every source file, and no flags of ours."""
     includes = [f"-I{ROOT / folder}" for folder in ("src_c", "src_c/include")]
@@ -55,12 +60,47 @@ def test_cmake_installs_for_find_package_and_pkg_config(compiler, shared, librar
     assert_example_runs(tmp_path / "camera", isa=isa, LD_LIBRARY_PATH=str(installed.parent))
 
 
-def test_the_toolchain_file_makes_static_aarch64_programs(tmp_path):
+def sanitized_build(folder, sanitizers):
+    cmake_build(ROOT, folder, f"-DARMGEMM_SANITIZE={sanitizers}", "-DARMGEMM_BUILD_TESTS=ON")
+    # Older sanitizers cannot start under the wider address randomization of newer kernels.
+    return lambda program: ["setarch", "--addr-no-randomize", folder / program]
+
+
+def test_under_the_address_and_undefined_behavior_sanitizers(tmp_path):
+    command = sanitized_build(tmp_path, "address,undefined,float-cast-overflow")
+    for index, isa in enumerate(ag.cpu_info().isas):
+        run(*command("test_api"), ARMGEMM_ISA=isa)
+        assert_fuzzes(*command("fuzz"), "-s", 1000 * index, cases=240, isa=isa)
+    run(*command("test_failures"))
+    run(*command("test_threads"))
+
+
+def test_under_the_thread_sanitizer(tmp_path):
+    command = sanitized_build(tmp_path, "thread")
+    run(*command("test_api"))
+    run(*command("test_threads"))
+    assert_fuzzes(*command("fuzz"), cases=120, isa=ag.cpu_info().isa)
+
+
+@pytest.fixture(scope="module")
+def aarch64(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("aarch64")
     toolchain = f"-DCMAKE_TOOLCHAIN_FILE={ROOT / 'cmake' / 'aarch64-linux-gnu.cmake'}"
     static = "-DCMAKE_EXE_LINKER_FLAGS=-static"
-    cmake_build(ROOT, tmp_path, toolchain, static, "-DARMGEMM_BUILD_TESTS=ON")
-    assert "aarch64 neon: " in run("ctest", "--test-dir", tmp_path, "--verbose", "-R", "test_api")
-    assert_example_runs(*CORTEX_A53, tmp_path / "camera", isa="neon")
+    cmake_build(ROOT, folder, toolchain, static, "-DARMGEMM_BUILD_TESTS=ON")
+    return folder
+
+
+def test_the_toolchain_file_makes_static_aarch64_programs(aarch64):
+    assert "aarch64 neon: " in run("ctest", "--test-dir", aarch64, "--verbose", "-R", "test_api")
+    assert_example_runs(*CORTEX_A53, aarch64 / "camera", isa="neon")
+
+
+@pytest.mark.parametrize(
+    ("cpu", "isa"), [("cortex-a53", "neon"), ("cortex-a76", "neon-dot"), ("max", "neon-i8mm")]
+)
+def test_random_calls_on_each_arm_instruction_set(aarch64, cpu, isa):
+    assert_fuzzes("qemu-aarch64", "-cpu", cpu, aarch64 / "fuzz", cases=240, isa=isa)
 
 
 def test_aarch64_with_musl(tmp_path):

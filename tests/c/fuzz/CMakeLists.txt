@@ -1,7 +1,8 @@
 add_library(cases OBJECT arrays.c conversions.c correlation.c draw.c images.c layers.c plane.c
             pooling.c products.c resources.c slice.c trial.c)
 target_link_libraries(cases PUBLIC armgemm Threads::Threads m)
-target_compile_options(cases PRIVATE -O2)
+# The references are most of the time, and it is not they that are under test.
+target_compile_options(cases PRIVATE -O2 -fno-sanitize=address,undefined)
 foreach(function posix_memalign free pthread_create pthread_attr_init pthread_key_create
                  pthread_setspecific pthread_atfork sched_getaffinity)
     target_link_options(cases PUBLIC LINKER:--wrap=${function})
@@ -12,3 +13,4 @@ foreach(program fuzz test_failures test_threads)
     target_link_libraries(${program} PRIVATE cases)
     set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endforeach()
+add_test(NAME fuzz COMMAND fuzz -n 1000)
