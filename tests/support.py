@@ -1,8 +1,12 @@
 """What the tests need to know of the machine, and the ways they compare results."""
 
+import mmap
 import os
+import resource
+import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +19,7 @@ EMULATED_CPU = os.environ.get("ARMGEMM_TEST_EMULATED_CPU")
 # The documented bound for each dtype, as a share of the largest output before the activation.
 TOLERANCES = {np.dtype(np.float32): 2e-5, np.dtype(np.float16): 1e-2}
 
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 native_only = pytest.mark.skipif(
     bool(EMULATED_CPU), reason="under QEMU, new processes are slow and forked threads abort"
 )
@@ -43,6 +48,21 @@ def assert_same_bits(actual, expected):
     if actual.tobytes() != expected.tobytes():
         np.testing.assert_array_equal(actual, expected)
         pytest.fail("equal values, but with different bits")
+
+
+@contextmanager
+def capped(spare_bytes, cpu_seconds):
+    """Allocations fail past `spare_bytes` more (on Linux), and the time limit ends the process."""
+    before = soft, hard = resource.getrlimit(resource.RLIMIT_AS)
+    if sys.platform == "linux":
+        soft = int(Path("/proc/self/statm").read_text().split()[0]) * mmap.PAGESIZE + spare_bytes
+    resource.setrlimit(resource.RLIMIT_AS, (soft, hard))
+    signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        resource.setrlimit(resource.RLIMIT_AS, before)
 
 
 def run_python(*arguments, cwd=None, **variables):

@@ -6,6 +6,13 @@ import numpy as np
 import pytest
 
 import armgemm as ag
+from support import capped
+
+
+@pytest.fixture(autouse=True)
+def at_once():
+    with capped(spare_bytes=256 << 20, cpu_seconds=5):
+        yield
 
 
 def zeros(*shape):
@@ -51,6 +58,11 @@ BAD_VALUES = [
     (conv2d, {"padding": (1, 2, 3)}, "padding 3"),
     (conv2d, {"padding": "full"}, "padding full same"),
     (conv2d, {"padding": 2**62}, "padding"),
+    (conv2d, {"padding": PAST_LIMIT}, "padding 16777217"),
+    (conv2d, {"dilation": PAST_LIMIT}, "dilation 16777217"),
+    (conv2d, {"weight": zeros(1, PAST_LIMIT, 4, 6)}, "kernel 16777217"),
+    (conv_transpose2d, {"weight": zeros(PAST_LIMIT, 1, 4, 6)}, "kernel 16777217"),
+    (conv_transpose2d, {"stride": PAST_LIMIT}, "stride 16777217"),
     (conv2d, {"groups": 0}, "groups 0"),
     (conv2d, {"groups": 4}, "groups 4 6"),
     (conv2d, {"layout": "HWCN"}, "layout HWCN NHWC"),
@@ -99,6 +111,9 @@ BAD_VALUES = [
     (ag.CorrelationAttrs, {"kernel_size": 2}, "kernel_size 2 odd"),
     (ag.CorrelationAttrs, {"max_displacement": (0, -1)}, "max_displacement -1"),
     (ag.CorrelationAttrs, {"max_displacement": PAST_LIMIT}, "max_displacement 16777217"),
+    (ag.CorrelationAttrs, {"kernel_size": PAST_LIMIT}, "kernel_size 16777217"),
+    (ag.CorrelationAttrs, {"kernel_size": PAST_LIMIT, "padding": "same"}, "kernel_size"),
+    (ag.CorrelationAttrs, {"stride2": PAST_LIMIT}, "stride2 16777217"),
     (ag.CorrelationAttrs, {"stride1": 0}, "stride1 0"),
     (ag.CorrelationAttrs, {"stride2": 0}, "stride2 0"),
     (correlation, {"b": zeros(1, 8, 7, 4)}, "b 7 9"),
@@ -169,6 +184,11 @@ def test_bad_types(call, changes, words):
         (conv_transpose2d, {"x": zeros(1, 2**25, 2**25, 4), "stride": 2**24}),
         (conv_transpose2d, {"x": zeros(1, 2**45, 1, 4), "stride": 2**24}),
         (correlation, {"attrs": ag.CorrelationAttrs(max_displacement=2**23, padding=2**24)}),
+        (conv_gemm, {"params": PARAMS.replace(output_width=2**31 - 1, output_height=2**31 - 1)}),
+        (max_pool2d, {"kernel_size": 2**24, "stride": 1, "padding": 2**24 - 1}),
+        (slice_grad, {"input_shape": (5, 2**62, 2**62)}),
+        (slice_grad, {"input_shape": (2**47,)}),
+        (ag.quantize, {"x": zeros(2**50), "scale": 1}),
     ],
 )
 def test_sizes_that_overflow(call, changes):

@@ -1,12 +1,10 @@
 """Scratch memory depends on the tile, not on the image, and nothing leaks."""
 
-import sys
-
 import pytest
 
-from support import native_only, run_python
+from support import linux_only, native_only, run_python
 
-pytestmark = [native_only, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
+pytestmark = [native_only, linux_only]
 
 # Not ru_maxrss, which starts from the parent's peak.
 MEASURE = """
@@ -77,22 +75,45 @@ ag.set_num_threads(1)
     assert growth_in_megabytes(setup, work) < 8
 
 
-def test_memory_stays_flat_as_layers_sizes_and_errors_come_and_go():
+def test_memory_stays_flat_over_100_000_calls_as_layers_sizes_and_errors_come_and_go():
     setup = """
-weight = ones(3, 3, 32, 32)
-kept = ag.Conv2d(weight, padding=1)
+weight, levels = ones(3, 3, 32, 32), np.ones((3, 3, 1, 32), np.int8)
+kept, attrs = ag.Conv2d(weight, padding=1), ag.CorrelationAttrs(padding=1)
 
 def churn(rounds):
     for i in range(rounds):
         x = ones(1 + i % 13, 1 + i % 17, 32)
         kept(x, out=x)
-        ag.Conv2d(weight, padding=1)(x)
+        ag.Conv2d(weight[..., : 1 + i % 31], padding=1)(x)
+        ag.conv_transpose2d(x, weight[..., :3], stride=2)
+        ag.conv2d(ag.quantize(x, 1), levels, padding=1, groups=32)
         ag.matmul(x, weight[0, 0])
+        ag.max_pool2d(x.astype(np.float16), 3, padding=1)
+        ag.correlation(x, x, attrs)
+        ag.slice(x, [1], [i])
         try:
             ag.conv2d(x[..., :5], weight)
         except ValueError:
             pass
 
-churn(13 * 17)
+churn(500)
 """
-    assert growth_in_megabytes(setup, "churn(2000)") < 4
+    assert growth_in_megabytes(setup, "churn(10_000)") < 1
+
+
+def test_memory_stays_flat_as_a_model_meets_new_sizes():
+    pytest.importorskip("onnx")
+    setup = """
+from onnx_models import Net
+
+net = Net()
+model = net.load(net.Relu(net.conv(net.input(1, 4, 8, 8, declared=[1, 4, "h", "w"]), 4, 8)))
+
+def churn(first, end):
+    for i in range(first, end):
+        model(ones(1, 4, 1 + i % 61, 1 + i % 59))
+
+model(ones(1, 4, 61, 59))
+churn(0, 300)
+"""
+    assert growth_in_megabytes(setup, "churn(300, 3000)") < 1

@@ -1,13 +1,12 @@
 """What importing the package does, and what it offers to other tools."""
 
 import os
-import sys
 from importlib.metadata import version
 
 import pytest
 
 import armgemm as ag
-from support import native_only, run_python
+from support import linux_only, native_only, run_python
 
 
 def test_the_version_is_the_installed_one():
@@ -15,7 +14,7 @@ def test_the_version_is_the_installed_one():
 
 
 @native_only
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@linux_only
 def test_threads_start_with_the_first_large_call_and_not_at_import():
     code = """
 import os, numpy

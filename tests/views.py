@@ -2,10 +2,12 @@
 
 import ctypes
 import mmap
+import sys
 
 import numpy as np
 
 PROT_NONE = 0
+MAP_NORESERVE = 0x4000 if sys.platform == "linux" else 0
 mprotect = ctypes.CDLL(None).mprotect
 mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
@@ -64,6 +66,20 @@ def guarded(array, at_end):
     start = page + (usable - array.nbytes if at_end else 0)
     order = "F" if np.isfortran(array) else "C"
     return filled(np.ndarray(array.shape, array.dtype, memory, start, order=order), array)
+
+
+def sparse_zeros(shape, dtype):
+    """Takes memory only where it is written."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    return np.ndarray(shape, dtype, mmap.mmap(-1, size, mmap.MAP_PRIVATE | MAP_NORESERVE))
+
+
+def far_apart(x, axis):
+    """One axis reaches over 2**32 elements, which no offset of 32 bits can."""
+    x = np.moveaxis(x, axis, 0)
+    each = x[0].size
+    slabs = sparse_zeros((len(x), each + 2**32 // max(len(x) - 1, 1)), x.dtype)
+    return np.moveaxis(filled(slabs[:, :each].reshape(x.shape), x), 0, axis)
 
 
 STRIDED = [

@@ -75,8 +75,9 @@ def slice_grad(grad, input_shape, starts, ends, axes=None, steps=None, *, out=No
     grad = as_array(grad, "grad")
     cdef Operand source = read_bytes(grad, "grad")
     cdef Slicing slicing = to_slicing(starts, ends, axes, steps, grad.dtype)
-    cdef ag_tensor whole
+    cdef ag_tensor whole, part
     describe_shape(&whole, input_shape, AG_UINT8, "input_shape")
+    check(ag_slice_infer(&whole, &slicing.value, &part))  # before the result is allocated
     cdef Operand result = write_bytes(out, shape_of(&whole), grad.dtype)
     if shape_of(result.tensor) != shape_of(&whole):
         raise ValueError(

@@ -1,17 +1,20 @@
 """Loads and runs mutated ONNX models. Each must match onnxruntime, or raise a clear error."""
 
 import argparse
+import importlib
 import mmap
 import os
 import random
-import resource
 import signal
 import sys
 import time
 import warnings
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+
+from support import capped
 
 from .judging import FAULT, OUTCOMES, UNJUDGED, judge
 from .mutations import mutant
@@ -27,8 +30,8 @@ class Campaign:
     def __init__(self, options):
         self.options = options
         self.originals = [list(networks())] + [list(single_nodes())] * options.node_tests
-        self.shared = np.frombuffer(mmap.mmap(-1, 8 * (2 + len(OUTCOMES))), np.int64)
-        self.case, self.judging, self.counts = self.shared[:1], self.shared[1:2], self.shared[2:]
+        shared = np.frombuffer(mmap.mmap(-1, 8 * (2 + len(OUTCOMES))), np.int64)
+        self.case, self.in_judge, self.counts = np.split(shared, [1, 2])
         self.case[0] = options.seed
         self.deadline = time.monotonic() + (options.seconds or np.inf)
 
@@ -51,13 +54,22 @@ class Campaign:
         self.counts[OUTCOMES.index(outcome)] += 1
         self.case += 1
 
+    @contextmanager
+    def judging(self):
+        """onnxruntime logs each model that it refuses, and crashes on some."""
+        self.in_judge[0], errors = True, os.dup(2)
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+        os.dup2(errors, 2)
+        os.close(errors)
+
     def run_cases(self):
-        mapped = int(Path("/proc/self/statm").read_text().split()[0]) * mmap.PAGESIZE
-        resource.setrlimit(resource.RLIMIT_AS, (mapped + SPARE_BYTES,) * 2)
         while self.goes_on():
-            self.judging[0] = False
-            signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_A_CASE)
-            self.record(*judge(*self.draw(), lambda: self.judging.fill(True)))
+            self.in_judge[0] = False
+            with capped(SPARE_BYTES, CPU_SECONDS_A_CASE):
+                verdict = judge(*self.draw(), self.judging)
+            self.record(*verdict)
 
     def run(self):
         while self.goes_on():
@@ -67,7 +79,7 @@ class Campaign:
                 os._exit(0)
             if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
                 reason = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-                self.record(UNJUDGED if self.judging[0] else FAULT, reason)
+                self.record(UNJUDGED if self.in_judge[0] else FAULT, reason)
         return dict(zip(OUTCOMES, self.counts.tolist(), strict=True))
 
 
@@ -84,6 +96,7 @@ def main():
     if options.save:
         options.save.mkdir(parents=True, exist_ok=True)
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    importlib.import_module("onnxruntime")  # or no case would be judged
     warnings.simplefilter("ignore")
     counts = Campaign(options).run()
     print(", ".join(f"{count} {outcome}" for outcome, count in counts.items()))

@@ -51,13 +51,7 @@ def has_no_one_answer(model, feeds, theirs, by_value):
     return True
 
 
-def judge(data, feeds, on_judging):
-    """Returns an outcome and its reason. Calls `on_judging` once armgemm's part is over."""
-    try:
-        ours = ag.load(data).run(None, feeds)
-    except Exception as error:
-        return (REFUSED, "") if is_clear(error) else (FAULT, traceback.format_exc(-2))
-    on_judging()
+def compare(ours, data, feeds):
     try:
         theirs = plain_session(data).run(None, feeds)
         model = onnx.ModelProto.FromString(data)
@@ -67,3 +61,13 @@ def judge(data, feeds, on_judging):
     if not (reason := difference(ours, theirs, by_value)):
         return RIGHT, ""
     return UNJUDGED if has_no_one_answer(model, feeds, theirs, by_value) else FAULT, reason
+
+
+def judge(data, feeds, judging):
+    """Returns an outcome and its reason. Other libraries run only within `judging()`."""
+    try:
+        ours = ag.load(data).run(None, feeds)
+    except Exception as error:
+        return (REFUSED, "") if is_clear(error) else (FAULT, traceback.format_exc(-2))
+    with judging():
+        return compare(ours, data, feeds)
