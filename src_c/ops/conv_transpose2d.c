@@ -41,11 +41,8 @@ ag_status ag_conv_transpose2d_create(const ag_tensor *weight, const ag_tensor *b
                                      const ag_conv2d_options *options, ag_layer **layer) {
     AG_TRY(ag_check_layer(weight, 4, options));
     AG_TRY(ag_check_sliding(&options->sliding, AG_BACKWARD));
-    int64_t channels = weight->shape[options->layout == AG_NHWC ? 2 : 0];
-    AG_REQUIRE(channels % options->groups == 0,
-               "groups is %" PRId64 ", but must divide the %" PRId64
-               " channels of weight of shape %s",
-               options->groups, channels, AG_SHAPE(weight));
+    AG_TRY(
+        ag_check_groups(weight, options->layout == AG_NHWC ? 2 : 0, "channels", options->groups));
     ag_size2d stride = options->sliding.stride, dilation = options->sliding.dilation;
     ag_size2d phases = {stride.height / ag_gcd(stride.height, dilation.height),
                         stride.width / ag_gcd(stride.width, dilation.width)};

@@ -29,6 +29,13 @@ ag_status ag_check_layer(const ag_tensor *weight, int64_t rank, const ag_conv2d_
     return AG_OK;
 }
 
+ag_status ag_check_groups(const ag_tensor *weight, int axis, const char *what, int64_t groups) {
+    AG_REQUIRE(weight->shape[axis] % groups == 0,
+               "groups is %" PRId64 ", but must divide the %" PRId64 " %s of weight of shape %s",
+               groups, weight->shape[axis], what, AG_SHAPE(weight));
+    return AG_OK;
+}
+
 static ag_status check_bias(const ag_tensor *bias, ag_type weight, int64_t filters) {
     if (!bias) return AG_OK;
     ag_tensor expected = {

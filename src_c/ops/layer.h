@@ -33,6 +33,8 @@ struct ag_layer {
 
 // Checks what all layers need of their options, and of weights with `rank` axes.
 ag_status ag_check_layer(const ag_tensor *weight, int64_t rank, const ag_conv2d_options *options);
+// `groups` divides the axis of `weight` that counts `what`.
+ag_status ag_check_groups(const ag_tensor *weight, int axis, const char *what, int64_t groups);
 
 // Takes the tensor's `axes` in that order, and splits the one at position `grouped` into groups.
 ag_weights ag_group_weights(const ag_tensor *weight, const int axes[4], int grouped,
