@@ -1,5 +1,7 @@
 """Turning float weights into integer ones."""
 
+from __future__ import annotations  # so that help() shows ArrayLike by its name
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 

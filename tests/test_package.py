@@ -1,8 +1,10 @@
 """What importing the package does, and what it offers to other tools."""
 
+import inspect
 import os
 from importlib.metadata import version
 
+import numpy as np
 import pytest
 
 import armgemm as ag
@@ -32,6 +34,28 @@ print(len(os.listdir("/proc/self/task")) - before)
 def test_numpy_is_the_only_requirement():
     code = "import sys; sys.modules['threadpoolctl'] = None; import armgemm.cli; print('imported')"
     assert run_python("-c", code) == "imported\n"
+
+
+SMALLEST_ARGUMENTS = {
+    ag.Size2D: {"height": 1, "width": 2},
+    ag.Padding2D: {},
+    ag.CorrelationAttrs: {},
+    ag.Pool2dAttributes: {"pool_size": 2},
+    ag.Quantization: {"input_scale": 1, "input_zero_point": 0, "weight_scale": 1},
+    ag.ConvolutionParameters: {"input_channels": 1}
+    | {f"{of}_{side}": 1 for of in ("input", "kernel", "output") for side in ("width", "height")},
+    ag.Dense: {"weight": np.ones((1, 1), np.float32)},
+    ag.Conv2d: {"weight": np.ones((1, 1, 1, 1), np.float32)},
+    ag.ConvTranspose2d: {"weight": np.ones((1, 1, 1, 1), np.float32)},
+}
+
+
+@pytest.mark.parametrize("kind", SMALLEST_ARGUMENTS)
+def test_the_signature_that_help_shows_for_a_class_is_true(kind):
+    given = SMALLEST_ARGUMENTS[kind]
+    shown = inspect.signature(kind).bind(**given)
+    shown.apply_defaults()
+    assert repr(kind(**shown.arguments)) == repr(kind(**given))
 
 
 def test_threadpoolctl_sees_and_limits_the_pool():

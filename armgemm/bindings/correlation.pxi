@@ -4,6 +4,7 @@
 cdef class CorrelationAttrs(Parameters):
     """CorrelationAttrs(*, kernel_size=1, max_displacement=1, stride1=1, stride2=1, padding=0, \
 is_multiply=True)
+--
 
     The geometry of `correlation`. Patches of odd `kernel_size`, taken every `stride1` pixels, are
     compared at every `stride2`-th displacement up to `max_displacement`, which is an int or

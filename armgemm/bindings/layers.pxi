@@ -100,6 +100,7 @@ cdef class Layer:
 
 cdef class Dense(Layer):
     """Dense(weight, bias=None, *, activation=None, quantization=None)
+--
 
     ``activation(x @ weight + bias)``, over the last axis of an input of any rank.
     Call it as ``layer(x, *, out=None)``.
@@ -121,6 +122,7 @@ cdef class Dense(Layer):
 cdef class Conv2d(Layer):
     """Conv2d(weight, bias=None, *, stride=1, padding=0, dilation=1, groups=1, activation=None, \
 quantization=None, algorithm="auto", layout="NHWC")
+--
 
     A convolution with prepared weights, for inputs of any size. The arguments are those of
     `conv2d`. Call it as ``layer(x, *, residual=None, out=None)``.
@@ -146,6 +148,7 @@ quantization=None, algorithm="auto", layout="NHWC")
 cdef class ConvTranspose2d(Layer):
     """ConvTranspose2d(weight, bias=None, *, stride=1, padding=0, output_padding=0, dilation=1, \
 groups=1, activation=None, quantization=None, algorithm="auto", layout="NHWC")
+--
 
     A transposed convolution with prepared weights, for inputs of any size. The arguments are those
     of `conv_transpose2d`. Call it as ``layer(x, *, residual=None, out=None)``.

@@ -5,6 +5,18 @@ def _rebuild(kind, arguments, keywords):
     return kind(*arguments, **keywords)
 
 
+class _SignatureOf:
+    """For a class whose docstring cannot start with its signature, as a default is no literal."""
+
+    def __init__(self, function):
+        self.function = function
+
+    def __get__(self, instance, kind=None):
+        import inspect  # which is slow, so not until help() is called
+
+        return inspect.signature(self.function)
+
+
 cdef class Parameters:
     """An immutable value. Subclasses hold a C struct, and give its fields as keywords."""
 

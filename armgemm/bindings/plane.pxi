@@ -3,6 +3,7 @@
 
 cdef class Size2D(Parameters):
     """Size2D(height, width)
+--
 
     The size of a plane or a window. It unpacks as ``(height, width)``.
     """
@@ -18,6 +19,7 @@ cdef class Size2D(Parameters):
 
 cdef class Padding2D(Parameters):
     """Padding2D(*, top=0, left=0, bottom=0, right=0)
+--
 
     The padding on each side of a plane. It unpacks in that order.
     """

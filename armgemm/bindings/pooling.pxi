@@ -20,14 +20,18 @@ cdef ag_pool2d_attributes to_pooling(
 
 
 cdef class Pool2dAttributes(Parameters):
-    """Pool2dAttributes(*, pool_size, pool_type=PoolingType.MAX, pad=0, stride=1, \
-exclude_padding=True, dilation=1, ceil_mode=False)
+    """The window of `pool2d`.
 
-    The window of `pool2d`. With `exclude_padding`, averages divide by the real elements alone.
+    With `exclude_padding`, averages divide by the real elements alone.
     `ceil_mode` keeps a last window that overhangs the padded input.
     """
 
     cdef ag_pool2d_attributes value
+
+    __signature__ = _SignatureOf(
+        lambda *, pool_size, pool_type=PoolingType.MAX, pad=0, stride=1, exclude_padding=True,
+        dilation=1, ceil_mode=False: None
+    )
 
     def __cinit__(
         self, *, pool_size, pool_type=PoolingType.MAX, pad=0, stride=1, exclude_padding=True,
@@ -65,6 +69,8 @@ def pool2d(x, Pool2dAttributes attrs not None, *, layout="NHWC", out=None):
     """Pools each channel of `x` over the window that `attrs` describes.
 
     `x` is (N, H, W, C), or under ``layout="NCHW"`` (N, C, H, W); with no N, it is one image.
+    It is float32 or float16, or for MAX and AVG, int8 or uint8. The result has its layout and
+    dtype, and goes into `out` if that is given.
     """
     return pool(x, attrs.value, layout, out)
 
@@ -101,10 +107,16 @@ cdef object pool_globally(x, ag_pooling_type kind, layout, out):
 
 
 def global_avg_pool2d(x, *, layout="NHWC", out=None):
-    """The mean of each channel over the whole plane, which stays in the result as 1x1."""
+    """The mean of each channel over the whole plane, which stays in the result as 1x1.
+
+    The arguments are those of `pool2d`.
+    """
     return pool_globally(x, AG_POOL_AVG, layout, out)
 
 
 def global_max_pool2d(x, *, layout="NHWC", out=None):
-    """The maximum of each channel over the whole plane, which stays in the result as 1x1."""
+    """The maximum of each channel over the whole plane, which stays in the result as 1x1.
+
+    The arguments are those of `pool2d`.
+    """
     return pool_globally(x, AG_POOL_MAX, layout, out)

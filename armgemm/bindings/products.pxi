@@ -59,6 +59,7 @@ cdef class ConvolutionParameters(Parameters):
     """ConvolutionParameters(*, input_width, input_height, input_channels, kernel_width, \
 kernel_height, output_width, output_height, output_stride_w=1, output_stride_h=1, padding_top=0, \
 padding_left=0, padding_value=0.0, dilation_w=1, dilation_h=1)
+--
 
     The geometry of `conv_gemm`. Outside the image, the input is `padding_value`; the bottom and
     right padding is whatever the output size needs.

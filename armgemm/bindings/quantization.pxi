@@ -15,6 +15,7 @@ cdef object one_or_tuple(array):
 cdef class Quantization(Parameters):
     """Quantization(*, input_scale, input_zero_point, weight_scale, weight_zero_point=0, \
 output_scale=None, output_zero_point=0)
+--
 
     What the integers of a layer stand for: ``(q - zero_point) * scale``. The weight's scale and
     zero point are one value, or one for each filter. With no `output_scale`, the result is the
@@ -90,7 +91,10 @@ def quantize(x, scale, zero_point=0, dtype=None, *, out=None):
 
 
 def dequantize(x, scale, zero_point=0, *, out=None):
-    """``(x - zero_point) * scale`` as float32, of int8, uint8 or int32 `x`."""
+    """``(x - zero_point) * scale`` as float32, of int8, uint8 or int32 `x`.
+
+    `scale` and `zero_point` are single numbers. For int32, `zero_point` must be 0.
+    """
     cdef Operand source = read(x, "x")
     cdef float step = to_float(scale, "scale")
     cdef int32_t zero = to_zero_point(zero_point, "zero_point")

@@ -1,7 +1,20 @@
 # Threads and the CPU.
 
 CpuInfo = namedtuple("CpuInfo", "architecture isa isas features threads", module=__name__)
-CpuInfo.__doc__ = """What `cpu_info` returns."""
+CpuInfo.__doc__ = """What `cpu_info` returns.
+
+Attributes
+----------
+architecture : "aarch64", "x86_64", "arm" or "other"
+isa : str
+    The instruction set in use, which ARMGEMM_ISA caps.
+isas : tuple of str
+    All that this CPU can run, slowest first.
+features : tuple of str
+    Those of the CPU's features that matter to the kernels.
+threads : int
+    As `get_num_threads`.
+"""
 
 
 def set_num_threads(n):
@@ -18,14 +31,7 @@ def get_num_threads():
 
 
 def cpu_info():
-    """Describes the CPU and the kernels in use.
-
-    Returns
-    -------
-    CpuInfo
-        `isa` is the instruction set in use, which ARMGEMM_ISA caps. `isas` are all that this CPU
-        can run, slowest first. It also has `architecture`, `features` and `threads`.
-    """
+    """Describes the CPU, the kernels in use and the thread count, as a `CpuInfo`."""
     cdef ag_cpu_info info
     check(ag_get_cpu_info(&info))
     isas, features = tuple(str(info.isas).split()), tuple(str(info.features).split())

@@ -71,7 +71,10 @@ def slice(x, starts, ends, axes=None, steps=None, *, out=None):
 
 
 def slice_grad(grad, input_shape, starts, ends, axes=None, steps=None, *, out=None):
-    """The gradient of `slice`: zeros of `input_shape`, with `grad` written at the slice."""
+    """The gradient of `slice`: zeros of `input_shape`, with `grad` written at the slice.
+
+    `grad` has the shape that `slice` gives for the same `starts`, `ends`, `axes` and `steps`.
+    """
     grad = as_array(grad, "grad")
     cdef Operand source = read_bytes(grad, "grad")
     cdef Slicing slicing = to_slicing(starts, ends, axes, steps, grad.dtype)
