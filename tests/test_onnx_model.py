@@ -122,6 +122,17 @@ def test_a_truncated_file_fails_to_load(net):
             ag.load(data[:length])
 
 
+def test_weights_may_be_listed_or_raw_and_a_graph_may_come_in_pieces():
+    net = Net()
+    x = net.input(2)
+    y = net.Add(net.Mul(x, [0.0, 0.0]), net.Cast(np.float16([3, 4]), to=1))
+    first, second = net.proto(y), onnx.ModelProto()
+    del first.graph.initializer[0]
+    second.graph.initializer.append(onnx.helper.make_tensor("c0", 1, [2], [5.0, 6.0]))
+    model = ag.load(first.SerializeToString() + second.SerializeToString())
+    assert model(np.float32([1, 2])).tolist() == [8, 16]
+
+
 def test_external_weights_are_read_from_the_folder(net, path):
     x = net.feeds["x0"]
     np.testing.assert_array_equal(ag.load(path)(x), net.load(net.y)(x))

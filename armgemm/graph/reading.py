@@ -1,5 +1,6 @@
 """From an ONNX file to a Graph. Only this module imports onnx."""
 
+import io
 import os
 from math import prod
 from pathlib import Path
@@ -9,7 +10,8 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from .ir import CONVERSIONS, Array, DType, Graph, Input, Node
+from .ir import CONVERSIONS, ELEMENTS, Array, DType, Graph, Input, Node
+from .splitting import split_file
 
 OLDEST_OPSET = 9
 NO_NUMBER = np.dtype(object)
@@ -25,10 +27,13 @@ def read_graph(source: str | os.PathLike[str] | bytes) -> Graph:
     origin = bytes(source) if isinstance(source, bytes | bytearray | memoryview) else Path(source)
     path = origin if isinstance(origin, Path) else None
     try:
-        model = onnx.ModelProto.FromString(path.read_bytes() if path else origin)
+        with origin.open("rb") if isinstance(origin, Path) else io.BytesIO(origin) as file:
+            parts = split_file(file)
+        model = onnx.ModelProto.FromString(parts.model)
+        model.graph.MergeFromString(parts.graph)
         if not model.graph.output:
             raise ValueError("it has no graph with outputs")
-        graph = Reader(model, path.parent if path else None).graph()
+        graph = Reader(model, path.parent if path else None).graph(parts.initializers)
         check_connections(graph)
     except (DecodeError, onnx.checker.ValidationError, ValueError, TypeError, KeyError) as error:
         raise ValueError(f"{path or 'the data'} is not a usable ONNX model: {error}") from error
@@ -62,8 +67,9 @@ class Reader:
         self.context.ir_version = onnx.IR_VERSION
         self.context.opset_imports = {"": self.opset, "ai.onnx": self.opset}
 
-    def graph(self) -> Graph:
-        constants = {tensor.name: self.array(tensor) for tensor in self.source.initializer}
+    def graph(self, initializers: list[tuple[bytes, Array | None]]) -> Graph:
+        tensors = [(onnx.TensorProto.FromString(message), raw) for message, raw in initializers]
+        constants = {tensor.name: self.array(tensor, raw) for tensor, raw in tensors}
         return Graph(
             [self.node(node) for node in self.source.node],
             [describe_input(value) for value in self.source.input if value.name not in constants],
@@ -81,9 +87,7 @@ class Reader:
         attributes = {each.name: self.attribute(each) for each in node.attribute}
         for flag in FLAGS.intersection(attributes):
             if attributes[flag] not in (0, 1):
-                raise ValueError(
-                    f"a {op} node has {flag}={attributes[flag]}, but it must be 0 or 1"
-                )
+                raise ValueError(f"a {op} node has {flag}={attributes[flag]}, and not 0 or 1")
         if op in VARIADIC and "" in node.input:
             raise ValueError(f"an input of a {op} node has no name")
         if op == "Cast":
@@ -103,10 +107,16 @@ class Reader:
             return None
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
-    def array(self, tensor: onnx.TensorProto) -> Array:
+    def array(self, tensor: onnx.TensorProto, raw: Array | None = None) -> Array:
         try:
             if tensor.data_location == tensor.EXTERNAL:
                 return self.external_array(tensor)
+            if min(tensor.dims, default=0) < 0:
+                raise ValueError(f"its shape is {tuple(tensor.dims)}")
+            if raw is not None:
+                if (dtype := dtype_of(tensor.data_type)) in ELEMENTS:
+                    return raw.view(dtype).reshape(tuple(tensor.dims))
+                tensor.raw_data = raw.tobytes()
             return onnx.numpy_helper.to_array(tensor)
         except (ValueError, OSError) as error:
             raise ValueError(f"weight {tensor.name!r}: {error}") from error
