@@ -49,7 +49,7 @@ def test_memory_is_reused_and_stays_bounded(net):
         model(x[:, :, :2, :width])
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < 3.5 * x.nbytes  # two buffers and the output
+    assert peak < 4.5 * x.nbytes  # two buffers, half as much to spare, and the output
 
 
 def test_inputs_may_have_any_strides(net):

@@ -46,7 +46,8 @@ cdef int set_view(ag_view *to, view) except -1:
     if view is None:
         to.base = -1
         return 0
-    buffer, offset, shape, strides, dtype = view
+    cdef tuple shape, strides
+    buffer, offset, shape, strides, dtype = <tuple>view
     if len(shape) > AG_VIEW_RANK:
         raise ValueError(f"a tensor has shape {shape}, but may have at most {AG_VIEW_RANK} axes")
     to.base, to.offset, to.rank = buffer.base, buffer.offset + offset, len(shape)
@@ -58,12 +59,13 @@ cdef int set_view(ag_view *to, view) except -1:
 
 
 cdef int set_options(ag_step *step, dict options) except -1:
+    if layer := options.get("layer"):  # which has its own activation
+        step.layer = (<Layer?>layer).layer
+        return 0
     step.activation = to_activation(options.get("activation"))
     step.alpha, step.beta = options.get("alpha", 1), options.get("beta", 1)
     step.epsilon = options.get("epsilon", 0)
-    if "layer" in options:
-        step.layer = (<Layer?>options["layer"]).layer
-    elif "scalings" in options:
+    if "scalings" in options:
         for i, scaling in enumerate(options["scalings"][:AG_STEP_VIEWS]):
             if scaling:
                 step.views[i].scale, step.views[i].zero_point = scaling[:2]
@@ -117,7 +119,7 @@ cdef class Steps:
         cdef ag_step *to = self.steps
         for step in steps:
             to.operation = OPERATIONS[step.operation]
-            views = step.views
+            views = <list?>step.views
             for i in range(AG_STEP_VIEWS):
                 set_view(&to.views[i], views[i] if i < len(views) else None)
             set_options(to, step.options)

@@ -115,7 +115,7 @@ class Builder:
         shape, start = list(parts[0].shape), 0
         shape[axis] = sum(part.shape[axis] for part in parts)
         dtype = self.result_type(views) if parts[0].dtype in (FLOAT, HALF) else parts[0].dtype
-        out = dense(shape, dtype, memory_order(max(views, key=lambda view: view.size)))
+        out = dense(tuple(shape), dtype, memory_order(max(views, key=lambda view: view.size)))
         for part in parts:
             self.copy(narrow(out, axis, range(start, start + part.shape[axis])), part)
             start += part.shape[axis]

@@ -1,7 +1,6 @@
 """Where a plan's buffers go: inside one another if that saves a copy, and then into the arena."""
 
 from bisect import insort
-from collections import defaultdict
 from typing import NamedTuple
 
 from .builder import Step
@@ -58,10 +57,11 @@ def embedding(target: View, source: View) -> Embedding | None:
 
 def elide_copies(steps: list[Step]) -> list[Step]:
     """Has the parts of a Concat, and the model's outputs, computed where they are wanted."""
-    users: defaultdict[Buffer, list[tuple[Step, int]]] = defaultdict(list)
+    copied = [view for step in steps if step.operation == "copy" for view in step.views if view]
+    users: dict[Buffer, list[tuple[Step, int]]] = {view.buffer: [] for view in copied}
     for step in steps:
         for index, view in enumerate(step.views):
-            if view:
+            if view and view.buffer in users:
                 users[view.buffer].append((step, index))
 
     def elide(target: View | None, source: View | None) -> bool:

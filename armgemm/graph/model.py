@@ -1,5 +1,7 @@
 """A loaded model: checks its inputs, and keeps plans and arenas for them."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
@@ -49,12 +51,14 @@ def in_place(x: Array) -> tuple[Array, InputKey]:
         x = x.astype(x.dtype.newbyteorder("="))
     if x.flags.c_contiguous:
         return x, InputKey(x.shape)
-    order = tuple(memory_order(x))
+    order = memory_order(x)
     return np.ascontiguousarray(x.transpose(order)), InputKey(x.shape, order)
 
 
 def new_arena(size: int) -> Array:
-    memory = np.empty(size + ALIGNMENT, np.uint8)
+    """Has room to spare, which costs nothing until it is touched. A somewhat larger input then
+    finds most of its pages faulted in."""
+    memory = np.empty(size + size // 2 + ALIGNMENT, np.uint8)
     return memory[-memory.__array_interface__["data"][0] % ALIGNMENT :]
 
 

@@ -39,7 +39,7 @@ class Plan:
             else:
                 values[name] = dense(key.shape, dtype, key.order, base)
         for node in graph.nodes:
-            values.update(evaluate(builder, node, values))
+            evaluate(builder, node, values)
         self.results = [(values[name].shape, declared_type(values[name])) for name in graph.outputs]
         for index, name in enumerate(graph.outputs):
             builder.node = name

@@ -137,6 +137,8 @@ class Reader:
 
 def check_connections(graph: Graph) -> None:
     defined = {"", *graph.constants, *(each.name for each in graph.inputs)}
+    if "" in graph.constants or "" in (each.name for each in graph.inputs):
+        raise ValueError("an input or a weight has no name")
     for node in graph.nodes:
         for name in node.inputs:
             if name not in defined:

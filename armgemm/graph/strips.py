@@ -25,7 +25,7 @@ def works_by_rows(step: Step) -> bool:
 def feeds_next(steps: list[Step], time: int, lives: Lives) -> bool:
     """Whether a step makes a large image, all of which the next step alone reads."""
     made = steps[time].views[0]
-    if not made or lives.get(made.buffer) != [time, time + 1] or not works_by_rows(steps[time]):
+    if not made or lives.get(made.buffer) != [time, time + 1] or len(made.shape) != 4:
         return False
     whole, reader = dense(made.shape, made.dtype, IMAGE_ORDER), steps[time + 1]
     reads = [i for i, view in enumerate(reader.views) if view and view.buffer is made.buffer]
@@ -34,6 +34,7 @@ def feeds_next(steps: list[Step], time: int, lives: Lives) -> bool:
         and (made.strides, made.buffer.size) == (whole.strides, whole.buffer.size)
         and all(reader.views[i] == made for i in reads)
         and (reads == [1] or reader.operation != "layer")
+        and works_by_rows(steps[time])
         and works_by_rows(reader)
     )
 

@@ -5,6 +5,7 @@ A view always has ONNX's order of axes. "Channels-last" is a matter of its strid
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple, TypeAlias
 
@@ -83,20 +84,28 @@ class View(NamedTuple):
 Value: TypeAlias = View | Array
 
 
-def dense(shape: Sequence[int], dtype: DType, order: Sequence[int] = (), base: int = ARENA) -> View:
-    """A new buffer with no gaps, whose axes lie in memory in `order`, outermost first."""
-    strides, size = [0] * len(shape), dtype.itemsize
+@lru_cache(1024)  # a network has few shapes, and making a plan should cost less than running it
+def dense_strides(shape: Shape, item_bytes: int, order: Shape) -> tuple[Shape, int]:
+    """The strides, and the bytes in all."""
+    strides, size = [0] * len(shape), item_bytes
     for axis in reversed(order or range(len(shape))):
         strides[axis] = size
         size *= shape[axis] or 1
     if size > MAX_BYTES or min(shape, default=0) < 0:
-        raise ValueError(f"no tensor can have shape {tuple(shape)}")
-    return View(Buffer(size, base), 0, tuple(shape), tuple(strides), dtype)
+        raise ValueError(f"no tensor can have shape {shape}")
+    return tuple(strides), size
 
 
-def memory_order(x: Value) -> list[int]:
+def dense(shape: Shape, dtype: DType, order: Shape = (), base: int = ARENA) -> View:
+    """A new buffer with no gaps, whose axes lie in memory in `order`, outermost first."""
+    strides, size = dense_strides(shape, dtype.itemsize, order)
+    return View(Buffer(size, base), 0, shape, strides, dtype)
+
+
+def memory_order(x: Value) -> Shape:
     """Outermost first. An axis of size 1 goes inside one of equal stride, as lone channels do."""
-    return sorted(range(x.ndim), key=lambda axis: (-abs(x.strides[axis]), -x.shape[axis]))
+    keys = [(-abs(stride), -size) for stride, size in zip(x.strides, x.shape, strict=True)]
+    return tuple(sorted(range(len(keys)), key=keys.__getitem__))
 
 
 def narrow(x: Value, axis: int, taken: range) -> Value:

@@ -27,11 +27,7 @@ ag_status ag_conv2d_create(const ag_tensor *weight, const ag_tensor *bias,
                            const ag_conv2d_options *options, ag_layer **layer) {
     AG_TRY(ag_check_layer(weight, 4, options));
     AG_TRY(ag_check_sliding(&options->sliding, AG_FORWARD));
-    int64_t filters = weight->shape[options->layout == AG_NHWC ? 3 : 0];
-    AG_REQUIRE(filters % options->groups == 0,
-               "groups is %" PRId64 ", but must divide the %" PRId64
-               " filters of weight of shape %s",
-               options->groups, filters, AG_SHAPE(weight));
+    AG_TRY(ag_check_groups(weight, options->layout == AG_NHWC ? 3 : 0, "filters", options->groups));
     return ag_new_layer(&convolution, weight, bias, options, (ag_size2d){1, 1}, false, layer);
 }
 

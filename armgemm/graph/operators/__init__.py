@@ -1,6 +1,5 @@
 """What each node becomes, once its inputs' shapes are known: a value, a view, or steps."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +8,9 @@ import numpy as np
 from ..builder import Builder
 from ..folding import FOLDS
 from ..ir import Blame, Node
-from ..views import Value, View
+from ..views import View
 from . import elementwise, layers, movement, normalization, pooling, quantized, sampling  # noqa: F401
-from .registry import OPERATORS
+from .registry import OPERATORS, Operator
 
 __all__ = ["OPERATORS", "can_fold", "evaluate"]
 
@@ -25,33 +24,38 @@ def can_fold(node: Node) -> bool:
     return node.op in OPERATORS and OPERATORS[node.op].moves
 
 
+def given_parameters(node: Node, operator: Operator, inputs: list[Any]) -> Node:
+    """The node with its parameters among its attributes."""
+    given = {}
+    for index, name in operator.parameters_of(node).items():
+        if name not in REAL_PARAMETERS and inputs[index].dtype.kind not in "iu":
+            raise TypeError(f"its {name} is {inputs[index].dtype}, but must be integers")
+        given[name] = inputs[index] if operator.as_arrays else inputs[index].tolist()
+    return replace(node, attributes=node.attributes | given)
+
+
 def lower(builder: Builder, node: Node, inputs: list[Any]) -> Any:
     operator = OPERATORS[node.op]
-    if parameters := operator.parameters_of(node):
-        for index, name in parameters.items():
-            if name not in REAL_PARAMETERS and inputs[index].dtype.kind not in "iu":
-                raise TypeError(f"its {name} is {inputs[index].dtype}, but must be integers")
-        given = {
-            name: inputs[index] if operator.as_arrays else inputs[index].tolist()
-            for index, name in parameters.items()
-        }
-        node = replace(node, attributes=node.attributes | given)
+    if operator.parameters:
+        node = given_parameters(node, operator, inputs)
+        inputs = [x for index, x in enumerate(inputs) if index not in operator.parameters]
     builder.node, builder.half = node.name, node.half
-    data = [x for index, x in enumerate(inputs) if index not in operator.parameters]
-    result = operator.rule(builder, node, *data)
+    result = operator.rule(builder, node, *inputs)
     return builder.reshape(result, (1,)) if node.least_rank and not result.ndim else result
 
 
-def evaluate(builder: Builder, node: Node, values: Mapping[str, Value]) -> dict[str, Value]:
-    inputs = [values[name] if name else None for name in node.inputs]
+def evaluate(builder: Builder, node: Node, values: dict[str, Any]) -> None:
+    """Adds the node's results to `values`."""
+    inputs: list[Any] = list(map(values.get, node.inputs))
     with Blame(node):
         if node.op in FOLDS and (
-            node.op not in OPERATORS
-            or (can_fold(node) and not any(isinstance(x, View) for x in inputs))
+            node.op not in OPERATORS or (View not in map(type, inputs) and can_fold(node))
         ):
             with np.errstate(all="ignore"):
                 results = np.asarray(FOLDS[node.op](node, *inputs))
         else:
             results = lower(builder, node, inputs)
-        made = dict(enumerate(results)) if isinstance(results, list) else {0: results}
-        return {name: made[index] for index, name in enumerate(node.outputs) if name}
+        made = results if isinstance(results, list) else [results]
+        for index, name in enumerate(node.outputs):
+            if name:
+                values[name] = made[index]

@@ -97,12 +97,13 @@ def reduce(b: Builder, x: Value, axes: Sequence[int], kind: PoolingType) -> Valu
     """A global pool over any axes, which stay, with size 1."""
     if not x.size:
         return np.full(reduced_shape(x, axes), -inf if kind == PoolingType.MAX else nan, FLOAT)
+    if len(x.shape) == 4 and tuple(axes) == (2, 3):
+        source = b.floats(x, b.result_type([x]))
+        out = dense((*x.shape[:2], 1, 1), source.dtype, IMAGE_ORDER)
+        return b.emit("global_pool", out, source, pooling=WHOLE[kind])
     moved, kept, pooled = gathered(x, axes)
     shape = [prod(part) for sizes in (kept, pooled) for part in (sizes[:-1], sizes[-1:])]
-    source = b.floats(b.reshape(moved, shape), b.result_type([x]))
-    out = dense((*shape[:2], 1, 1), source.dtype, IMAGE_ORDER)
-    b.emit("global_pool", out, source, pooling=WHOLE[kind])
-    return b.reshape(out, reduced_shape(x, axes))
+    return b.reshape(reduce(b, b.reshape(moved, shape), (2, 3), kind), reduced_shape(x, axes))
 
 
 def reduce_rows(b: Builder, x: Value, axes: Sequence[int], operation: str, dtype: DType) -> Value:

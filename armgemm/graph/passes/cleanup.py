@@ -25,8 +25,9 @@ def fold_constants(graph: Graph, also: str = "") -> None:
     for node in graph.nodes:
         foldable = can_fold(node) or node.op == also
         if foldable and all(name in graph.constants for name in node.inputs if name):
-            for name, value in evaluate(builder, node, graph.constants).items():
-                graph.constants[name] = np.asarray(value)
+            evaluate(builder, node, graph.constants)
+            for name in filter(None, node.outputs):
+                graph.constants[name] = np.asarray(graph.constants[name])
         else:
             kept.append(node)
     graph.nodes = kept
