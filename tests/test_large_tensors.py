@@ -8,10 +8,13 @@ import pytest
 
 import armgemm as ag
 import cases
-from support import assert_close
+from support import EMULATED_CPU, assert_close
 from views import far_apart, sparse_zeros
 
-pytestmark = pytest.mark.skipif(sys.maxsize < 2**32, reason="addresses have 32 bits")
+pytestmark = [
+    pytest.mark.skipif(sys.maxsize < 2**32, reason="addresses have 32 bits"),
+    pytest.mark.skipif(bool(EMULATED_CPU), reason="QEMU keeps a record of each page of a mapping"),
+]
 
 
 @pytest.mark.kernels
