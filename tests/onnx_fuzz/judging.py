@@ -31,6 +31,14 @@ def is_tame(model, feeds):
     return all(np.all(np.abs(x) < 1e20) for x in (*feeds.values(), *constants, *attributes))
 
 
+def has_exact_levels(model):
+    """Fused steps may round a near tie the other way, unless scales are powers of two."""
+    conversions = [node for node in model.graph.node if node.op_type.endswith("uantizeLinear")]
+    names = {node.input[1] for node in conversions} if len(conversions) > 1 else ()
+    scales = [onnx.numpy_helper.to_array(x) for x in model.graph.initializer if x.name in names]
+    return all(np.all(np.frexp(scale)[0] == 0.5) for scale in scales)
+
+
 def difference(our_outputs, their_outputs, by_value):
     for ours, theirs in zip(our_outputs, their_outputs, strict=True):
         if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
@@ -55,7 +63,7 @@ def compare(ours, data, feeds):
     try:
         theirs = plain_session(data).run(None, feeds)
         model = onnx.ModelProto.FromString(data)
-        by_value = is_tame(model, feeds)
+        by_value = is_tame(model, feeds) and has_exact_levels(model)
     except Exception:
         return UNJUDGED, ""
     if not (reason := difference(ours, theirs, by_value)):
@@ -67,6 +75,8 @@ def judge(data, feeds, judging):
     """Returns an outcome and its reason. Other libraries run only within `judging()`."""
     try:
         ours = ag.load(data).run(None, feeds)
+        if len(data) % 4 == 0:  # its values may overflow, but it must not fail in any other way
+            ag.load(data, precision="float16").run(None, feeds)
     except Exception as error:
         return (REFUSED, "") if is_clear(error) else (FAULT, traceback.format_exc(-2))
     with judging():

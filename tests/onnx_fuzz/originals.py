@@ -30,6 +30,14 @@ def decoder(net):
     return [net.AveragePool(y, kernel_shape=[2, 3], ceil_mode=1), left]
 
 
+def bottleneck(net):
+    """Large enough to run in strips."""
+    x = net.conv(net.input(1, 3, 53, 41), 3, 4, 1)
+    y = net.Relu(net.conv(x, 4, 36, 1))
+    y = net.Conv(y, net.random(36, 1, 3, 3) / 3, group=36, pads=[1] * 4, strides=[1, 1])
+    return [net.Add(net.conv(net.Sigmoid(y), 36, 4, 1), x)]
+
+
 def attention(net):
     x = net.input(2, 5, 8, declared=["n", "t", 8])
     centred = net.Sub(x, net.ReduceMean(x, [-1]))
@@ -53,12 +61,14 @@ def quantized(net):
     weight = net.DequantizeLinear(levels(5, 4, 3, 3), [2.0**-8] * 5, np.zeros(5, "int8"), axis=0)
     bias = net.DequantizeLinear(levels(5).astype("int32"), 2.0**-12)
     y = net.QuantizeLinear(net.Relu(net.Conv(x, weight, bias, pads=[1] * 4)), *scaling)
+    other = net.DequantizeLinear(net.input(value=levels(1, 5, 6, 7)), 2.0**-3, np.int8(5))
+    y = net.QuantizeLinear(net.Add(net.DequantizeLinear(y, *scaling), other), *scaling)
     y = net.MaxPool(net.DequantizeLinear(y, *scaling), kernel_shape=[2, 2])
     return [net.MatMul(y, net.DequantizeLinear(levels(6, 3), 2.0**-7, np.int8(2)))]
 
 
 def networks():
-    for build in (classifier, decoder, attention, quantized):
+    for build in (classifier, decoder, bottleneck, attention, quantized):
         net = Net()
         yield net.proto(*build(net)), net.feeds
 
