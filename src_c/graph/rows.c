@@ -13,7 +13,7 @@
 enum {
     BLOCK_ELEMENTS = 4096,  // a block of results is still in L1 for its activation
     STAGED_WIDTH = 256,     // leaves a block enough rows to be transposed by vectors
-    LARGEST_FACTOR = 256,   // of a sum of bytes, which then errs by under 0.01 of a level
+    LARGEST_FACTOR = 64,    // of a sum of bytes, which then errs by under 0.01 of a level
 };
 
 typedef struct axis {
@@ -158,7 +158,8 @@ static bool plan_byte_sum(row_job *job) {
     for (int i = 0; i < 2; i++) {
         sum->factors[i] = views[i + 1].scale / views->scale;
         if (job->tensors[i + 1]->type != type || sum->factors[i] > LARGEST_FACTOR) return false;
-        sum->offset -= sum->factors[i] * (float)(views[i + 1].zero_point - ag_lowest_byte(type));
+        sum->offset -= sum->factors[i] *
+                       (float)(views[i + 1].zero_point - ag_lowest_byte(type) + AG_BYTE_BIAS);
     }
     return true;
 }

@@ -3,23 +3,29 @@
 
 #include "kernels/vectors.h"
 
-// Any order of elements will do, so each lane's four bytes are masked out, and not widened.
+typedef uint32_t byte_quads __attribute__((vector_size(VECTOR_BYTES)));
+
+// 256 plus one byte of each lane, which only has to be moved to the top of that float's fraction.
+// Any order of elements will do, so this spares widening and converting them.
+INLINE vec biased_byte(byte_quads quads, int index) {
+    byte_quads moved = index < 2 ? quads << (15 - 8 * index) : quads >> (8 * index - 15);
+    return vec_of_bits((ivec)(moved & 255 << 15) | vec_bits(vec_splat(AG_BYTE_BIAS)));
+}
+
 INLINE void add_byte_vectors(char *out, const char *const in[2], int64_t offset, int bytes,
                              const ag_byte_sum *sum) {
-    int32_t signs = sum->is_signed ? (int32_t)0x80808080 : 0;
-    ivec words[2] = {0}, packed = {0};
-    EACH (i, 2) __builtin_memcpy(&words[i], in[i] + offset, (size_t)bytes), words[i] ^= signs;
-    EACH (turn, 4) {
+    uint32_t signs = sum->is_signed ? 0x80808080 : 0;
+    byte_quads quads[2] = {0}, packed = {0};
+    EACH (i, 2) __builtin_memcpy(&quads[i], in[i] + offset, (size_t)bytes), quads[i] ^= signs;
+    EACH (index, 4) {
         vec total = vec_splat(sum->offset);
-        EACH (i, 2) {
-            vec term = vec_of_integers(words[i] >> (24 - 8 * turn) & 255);
-            total = vec_fma(total, term, vec_splat(sum->factors[i]));
-        }
-        // The highest byte goes in as a signed one, so that no product overflows.
-        ivec zero = vec_bits(vec_splat(0x1.8p23f)) - sum->zero_point + (turn ? 0 : 128);
-        packed = packed * 256 + (round_within(total, sum->low, sum->high) - zero);
+        EACH (i, 2)
+            total = vec_fma(total, biased_byte(quads[i], index), vec_splat(sum->factors[i]));
+        packed += (byte_quads)round_within(total, sum->low, sum->high) << 8 * index;
     }
-    packed ^= signs ^ INT32_MIN;
+    // With the zero point every byte is in range, so what they borrowed from each other cancels.
+    byte_quads nought = (byte_quads)vec_bits(vec_splat(0x1.8p23f));
+    packed = (packed + ((uint32_t)sum->zero_point - nought) * 0x01010101) ^ signs;
     __builtin_memcpy(out + offset, &packed, (size_t)bytes);
 }
 

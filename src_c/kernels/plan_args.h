@@ -3,7 +3,7 @@
 
 #include "armgemm_plan.h"
 
-enum { AG_ROW_OPERANDS = 4 };
+enum { AG_ROW_OPERANDS = 4, AG_BYTE_BIAS = 256 };
 
 // `count` rows of `width` adjacent elements, of the result and then of each input.
 typedef struct ag_rows {
@@ -16,8 +16,8 @@ typedef struct ag_rows {
     const struct ag_byte_sum *bytes;  // if not NULL, the operation is this one
 } ag_rows;
 
-// Bytes as round(clamp(a * factors[0] + b * factors[1] + offset)) + zero_point. Here `a`, `b` and
-// the result count from the lowest value of their type.
+// Bytes as round(clamp(a * factors[0] + b * factors[1] + offset)) + zero_point. The lowest value
+// of their type counts as AG_BYTE_BIAS in `a` and `b`, and as 0 in the result.
 typedef struct ag_byte_sum {
     float factors[2], offset, low, high;
     int32_t zero_point;
