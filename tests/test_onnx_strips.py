@@ -8,7 +8,7 @@ from onnx_models import Net
 
 pytestmark = pytest.mark.kernels
 
-CHANNELS = 36
+CHANNELS = 70
 
 
 def depthwise(net, x, size=3, **window):

@@ -6,7 +6,7 @@ from .memory import Lives
 from .views import IMAGE_ORDER, dense
 
 MOST_STEPS = 6  # AG_CHAIN_STEPS
-LARGE_IMAGE_BYTES = 256 << 10  # with its neighbour, it outgrows the L2 that a core can count on
+LARGE_IMAGE_BYTES = 512 << 10  # the L2 cache of a Raspberry Pi 5's core
 MOST_WEIGHT_BYTES = 192 << 10  # which each strip reads again
 FEWEST_ROWS = 8
 BY_ELEMENT = {"activate", "add", "subtract", "multiply", "multiply_add", "prelu", "cast"}
