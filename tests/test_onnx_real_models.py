@@ -29,9 +29,9 @@ def photo(shape, name):
     return np.array([image / (1 + index) for index in range(shape[0])], "float32")
 
 
-def results(path, inputs):
+def results(path, inputs, precision="float32"):
     """Ours and onnxruntime's, for each input."""
-    model, session = ag.load(path), plain_session(str(path))
+    model, session = ag.load(path, precision=precision), plain_session(str(path))
     return [(model(x), session.run(None, {model.inputs[0].name: x})[0]) for x in inputs]
 
 
@@ -50,9 +50,16 @@ def zoo(tmp_path_factory):
 
 
 # An output level of the int8 model is about 0.5% of its largest logit.
-@pytest.mark.parametrize(("file", "share"), [("resnet18.onnx", 1e-4), ("resnet18.int8.onnx", 0.04)])
-def test_resnet(zoo, file, share):
-    [(ours, theirs)] = results(zoo / file, [photo((1, 3, 224, 224), "coffee")])
+@pytest.mark.parametrize(
+    ("file", "precision", "share"),
+    [
+        ("resnet18.onnx", "float32", 1e-4),
+        ("resnet18.onnx", "float16", 1e-2),
+        ("resnet18.int8.onnx", "float32", 0.04),
+    ],
+)
+def test_resnet(zoo, file, precision, share):
+    [(ours, theirs)] = results(zoo / file, [photo((1, 3, 224, 224), "coffee")], precision)
     np.testing.assert_allclose(ours, theirs, 0, share * np.abs(theirs).max())
     assert ours.argmax() == theirs.argmax()
 
