@@ -187,6 +187,11 @@ def test_padding_that_depends_on_the_size_does_not_repack_weights_on_each_run(ne
     assert net.check(y) == ["Conv2d", "ConvTranspose2d", "copy"]
 
 
+def test_gathering_runs_repeats_and_lone_indices(net):
+    x = net.input(3, 4)
+    net.check(*(net.Gather(x, net.generator.integers(-4, 4, n % 9), axis=1) for n in range(90)))
+
+
 def test_gathering_no_indices_keeps_their_shape(net):
     net.check(net.Gather(net.input(10), np.zeros((0, 3), "int64")))
 

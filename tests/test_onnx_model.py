@@ -107,12 +107,25 @@ def test_one_error_lists_every_unsupported_node(net):
         (lambda n, x: n.Max("", x), "has no name"),
         (lambda n, x: n.Reshape(x, [6.0, 8.0]), "shape is float32, but must be integers"),
         (lambda n, x: n.ReduceMax(x, keepdims=2), "keepdims=2"),
+        (lambda n, x: n.Split(x, axis=2, num_outputs=4, outputs=2)[0], "num_outputs is 4"),
+        (lambda n, x: n.Pad(x, [0] * 7 + [2**20], mode="reflect"), "pieces of its input"),
     ],
 )
 def test_an_inconsistent_model_fails_to_load(make, message):
     net = Net()
     with pytest.raises(ValueError, match=message):
         net.load(make(net, net.input(1, 3, 4, 4)))
+
+
+def test_operators_newer_than_the_loader_are_refused(monkeypatch):
+    net = Net(opset=1000)
+    y = net.Relu(net.Softmax(net.input(3)))
+    with pytest.raises(ValueError, match="opset is 1000"):
+        net.load(y)
+    net.opset = 14
+    monkeypatch.setattr("armgemm.graph.reading.NEWEST_OPSET", 13)
+    with pytest.raises(ag.UnsupportedModelError, match=r"support:\n  Relu-14 [^\n]*$"):
+        net.load(y)
 
 
 def test_a_truncated_file_fails_to_load(net):

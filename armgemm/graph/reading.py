@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError
 from .ir import CONVERSIONS, ELEMENTS, Array, DType, Graph, Input, Node
 from .splitting import split_file
 
-OLDEST_OPSET = 9
+OLDEST_OPSET, NEWEST_OPSET = 9, 29
 NO_NUMBER = np.dtype(object)
 # onnx's checker lets any integer pass as a flag, and any of these operators' inputs be absent.
 FLAGS = {
@@ -63,6 +63,8 @@ class Reader:
         self.opset = versions.get("", versions.get("ai.onnx", 0))
         if self.opset < OLDEST_OPSET:
             raise ValueError(f"its opset is {self.opset or 'missing'}, but must be 9 or later")
+        if self.opset > (known := max(NEWEST_OPSET, onnx.defs.onnx_opset_version())):
+            raise ValueError(f"its opset is {self.opset}, but must be {known} at most")
         self.context = onnx.checker.C.CheckerContext()
         self.context.ir_version = onnx.IR_VERSION
         self.context.opset_imports = {"": self.opset, "ai.onnx": self.opset}
@@ -81,6 +83,8 @@ class Reader:
         op, domain = node.op_type, node.domain or "ai.onnx"
         if domain != "ai.onnx" or not onnx.defs.has(op):
             op = f"{domain}.{op}"
+        elif self.opset > NEWEST_OPSET and (since := self.version_of(op)) > NEWEST_OPSET:
+            op = f"{op}-{since}"  # whose meaning may have changed, so it is not supported
         # The checker would copy a Constant's weights, and take a subgraph out of its scope.
         elif op not in ("Constant", "If", "Loop", "Scan", "SequenceMap"):
             onnx.checker.check_node(node, self.context)
@@ -98,6 +102,9 @@ class Reader:
         if not outputs:
             raise ValueError(f"a {op} node has no output")
         return Node(op, inputs, outputs, attributes, node.name or outputs[0], self.opset)
+
+    def version_of(self, op: str) -> int:
+        return int(onnx.defs.get_schema(op, self.opset).since_version)
 
     def attribute(self, attribute: onnx.AttributeProto) -> Any:
         value = onnx.helper.get_attribute_value(attribute)

@@ -1,6 +1,5 @@
 """Operators that rearrange elements. Most make a view, and cost nothing."""
 
-from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate
 from math import prod
@@ -8,9 +7,11 @@ from math import prod
 import numpy as np
 
 from ..builder import Builder
-from ..ir import ELEMENTS, FLOAT, HALF, Graph, Node
+from ..ir import ELEMENTS, FLOAT, HALF, Array, Graph, Node
 from ..views import IMAGE_ORDER, Value, dense, narrow, to_axes, to_axis
 from .registry import operator
+
+MOST_PIECES = 1 << 16  # each is a step of the plan
 
 movement = partial(operator, moves=True, input_types=ELEMENTS)
 
@@ -90,6 +91,8 @@ def sliced(b: Builder, node: Node, x: Value) -> Value:
 @movement("Split", parameters={1: "split"})
 def split(b: Builder, node: Node, x: Value) -> list[Value]:
     axis, parts = to_axis(node.get("axis", 0), x.ndim), len(node.outputs)
+    if node.get("num_outputs", parts) != parts:
+        raise ValueError(f"num_outputs is {node.get('num_outputs')}, but it has {parts} outputs")
     size = x.shape[axis]
     share = -(-size // parts)
     sizes = node.get("split") or [share] * (parts - 1) + [size - share * (parts - 1)]
@@ -108,24 +111,27 @@ def resized(x: Value, axis: int, size: int) -> tuple[int, ...]:
     return (*x.shape[:axis], size, *x.shape[axis + 1 :])
 
 
-def take(b: Builder, x: Value, axis: int, indices: Sequence[int]) -> Value:
+def take(b: Builder, x: Value, axis: int, indices: Array) -> Value:
     """Joins one view for each evenly spaced run of `indices`."""
+    turns = np.flatnonzero(np.diff(indices, 2)) + 1  # where the spacing changes
+    if len(turns) > MOST_PIECES:
+        raise ValueError(f"it joins {len(turns)} pieces of its input, but may join {MOST_PIECES}")
     parts, first = [], 0
-    while first < len(indices):
-        start, end = indices[first], first + 1
-        step = indices[end] - start if end < len(indices) else 0
-        while end < len(indices) and indices[end] - indices[end - 1] == step:
-            end += 1
-        run = range(start, indices[end - 1] + step, step) if step else range(start, start + 1)
-        parts.append(b.broadcast(narrow(x, axis, run), resized(x, axis, end - first)))
-        first = end
+    for last in [*turns.tolist(), len(indices) - 1]:
+        if last < first or last == first < len(indices) - 1:
+            continue
+        start, stop = int(indices[first]), int(indices[last])
+        step = (stop - start) // max(last - first, 1)
+        run = range(start, stop + step, step) if step else range(start, start + 1)
+        parts.append(b.broadcast(narrow(x, axis, run), resized(x, axis, last + 1 - first)))
+        first = last + 1
     return b.concat(parts or [narrow(x, axis, range(0))], axis)
 
 
 @movement("Gather", parameters={1: "indices"}, as_arrays=True)
 def gather(b: Builder, node: Node, x: Value) -> Value:
     axis, indices = to_axis(node.get("axis", 0), x.ndim), node.get("indices")
-    taken = take(b, x, axis, np.arange(x.shape[axis])[indices.ravel()].tolist())
+    taken = take(b, x, axis, np.arange(x.shape[axis])[indices.ravel()])
     return b.reshape(taken, x.shape[:axis] + indices.shape + x.shape[axis + 1 :])
 
 
@@ -151,7 +157,7 @@ def pad(b: Builder, node: Node, x: Value, value: Value | None = None) -> Value:
         if node.get("mode", "constant") == "constant":
             ends = [b.broadcast(b.reshape(value, ()), resized(x, axis, n)) for n in (before, after)]
         else:
-            source = np.pad(np.arange(size), (before, after), node.get("mode")).tolist()
+            source = np.pad(np.arange(size), (before, after), node.get("mode"))
             ends = [take(b, x, axis, part) for part in (source[:before], source[before + size :])]
         x = b.concat([ends[0], x, ends[1]], axis)
     return x
