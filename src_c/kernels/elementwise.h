@@ -63,33 +63,44 @@ INLINE vec applied(ag_operation operation, const vec x[3]) {
     }
 }
 
-// A repeated input is a vector of copies, with a mask that keeps every offset at its start.
+// A repeated input is a step's worth of copies, with a mask that keeps every offset at its start.
 typedef struct row_input {
     const char *at;
     int64_t mask;
 } row_input;
 
-INLINE void map_step(int64_t offset, int lanes, ag_operation operation, int inputs,
+INLINE void map_step(int64_t offset, int lanes, ag_operation operation, int inputs, int vectors,
                      const row_input *in, char *out) {
-    vec x[3] = {0};
-    EACH (i, inputs) x[i] = load_lanes(in[i].at + (offset & in[i].mask), lanes);
-    store_lanes(out + offset, applied(operation, x), lanes);
+    vec x[CHAINS][3] = {0};
+    EACH (i, inputs) {
+        const char *at = in[i].at + (offset & in[i].mask);
+        EACH (v, vectors) x[v][i] = load_lanes(at + v * VECTOR_BYTES, lanes);
+    }
+    EACH (v, vectors) store_lanes(out + offset + v * VECTOR_BYTES, applied(operation, x[v]), lanes);
 }
 
 INLINE void map_rows(const ag_rows *rows, ag_operation operation) {
     const int inputs = 1 + (operation >= AG_OP_ADD) + (operation == AG_OP_MULTIPLY_ADD);
-    const int64_t width = rows->width;
-    for (int64_t row = 0; row < rows->count; row++) {
-        float copies[3][LANES];
+    // These are so short that the loop around a single vector would cost more than they do.
+    const bool unrolls =
+        operation == AG_OP_ADD || operation == AG_OP_MULTIPLY || operation == AG_OP_MULTIPLY_ADD;
+    const ag_rows given = *rows;  // which no store can alias
+    const int64_t bulk = unrolls ? given.width & -(CHAINS * LANES) : 0;
+    for (int64_t row = 0; row < given.count; row++) {
+        vec copies[3][CHAINS];
         row_input in[3];
         EACH (i, inputs) {
-            in[i] = (row_input){rows->data[i + 1] + row * rows->strides[i + 1], -1};
-            if (!rows->repeated[i + 1]) continue;
-            vec_store(copies[i], vec_splat(*(const float *)in[i].at));
+            in[i] = (row_input){given.data[i + 1] + row * given.strides[i + 1], -1};
+            if (!given.repeated[i + 1]) continue;
+            EACH (v, CHAINS) copies[i][v] = vec_splat(*(const float *)in[i].at);
             in[i] = (row_input){(const char *)copies[i], 0};
         }
-        char *out = rows->data[0] + row * rows->strides[0];
-        EACH_VECTOR(width, map_step, operation, inputs, in, out);
+        char *out = given.data[0] + row * given.strides[0];
+        for (int64_t offset = 0; offset < bulk * 4; offset += CHAINS * VECTOR_BYTES) {
+            map_step(offset, LANES, operation, inputs, CHAINS, in, out);
+        }
+        EACH (i, inputs) in[i].at += bulk * 4 & in[i].mask;
+        EACH_VECTOR(given.width - bulk, map_step, operation, inputs, 1, in, out + bulk * 4);
     }
 }
 
