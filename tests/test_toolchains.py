@@ -1,10 +1,11 @@
-"""The C library alone, with warnings as errors, under each compiler and for each platform.
+"""The C library alone, with warnings as errors, under each compiler, sanitizer and platform.
 
 These take minutes, so they run only under `pytest -m toolchains`. `.ci/run` lists their needs.
 """
 
 import os
 import struct
+import subprocess
 import sys
 
 import pytest
@@ -62,8 +63,11 @@ def test_cmake_installs_for_find_package_and_pkg_config(compiler, shared, librar
 
 def sanitized_build(folder, sanitizers):
     cmake_build(ROOT, folder, f"-DARMGEMM_SANITIZE={sanitizers}", "-DARMGEMM_BUILD_TESTS=ON")
-    # Older sanitizers cannot start under the wider address randomization of newer kernels.
-    return lambda program: ["setarch", "--addr-no-randomize", folder / program]
+    # Older sanitizers cannot start under the wider address randomization of newer kernels. A
+    # container may forbid turning it off.
+    fixed = ["setarch", "--addr-no-randomize"]
+    allowed = subprocess.run([*fixed, "true"], capture_output=True).returncode == 0
+    return lambda program: [*fixed * allowed, folder / program]
 
 
 def test_under_the_address_and_undefined_behavior_sanitizers(tmp_path):
