@@ -278,10 +278,7 @@ static int64_t lay_out(correlating *job) {
             x = pixels_under(job, AG_W, 0, block[AG_W]);
     if (job->piece) y.count = ag_min(y.count, job->piece), x.count = ag_min(x.count, job->piece);
     ag_span one_row = {0, 1, 1, 1, 1}, b_x = displaced(x, job->count.width);
-    while (b_x.taps > 1 && ag_patch_bytes(one_row, b_x, channels, AG_FLOAT32) > B_ROW_BYTES) {
-        b_x.taps = ag_ceil_div(b_x.taps, 2);
-    }
-    job->taps_at_once = b_x.taps;
+    b_x.taps = job->taps_at_once;
     int64_t total = 0, costs = job->attrs->kernel_size > 1 ? block[AG_C] : 0;
     job->a_block = ag_reserve(
         &total, ag_patch_bytes(y, x, channels, AG_FLOAT32) + y.count * 2 * AG_CACHE_LINE);
@@ -314,6 +311,7 @@ static ag_status compute(const void *context, const ag_tensor *out) {
         grid, AG_H,
         stride > size ? 1 : ag_max(pixels / (grid->block[AG_W] * stride), 2 * size - 1) / stride,
         1);
+    job.taps_at_once = ag_part_size(job.count.width, B_ROW_BYTES / (channels * 4), 1);
     if (size > 1 && lay_out(&job) > AG_MOST_SCRATCH) {
         job.piece = ag_max((int64_t)sqrt(COSTS_BYTES / (double)(pixel + channels * 4)), 1);
     }
