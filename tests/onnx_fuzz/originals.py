@@ -32,7 +32,7 @@ def decoder(net):
 
 def bottleneck(net):
     """Large enough to run in strips."""
-    x = net.conv(net.input(1, 3, 53, 41), 3, 4, 1)
+    x = net.conv(net.input(1, 3, 71, 53), 3, 4, 1)
     y = net.Relu(net.conv(x, 4, 36, 1))
     y = net.Conv(y, net.random(36, 1, 3, 3) / 3, group=36, pads=[1] * 4, strides=[1, 1])
     return [net.Add(net.conv(net.Sigmoid(y), 36, 4, 1), x)]
