@@ -168,6 +168,12 @@ def test_any_arithmetic_by_element_converts_its_bytes_on_the_way(net):
     assert net.kernels(*results) == ["multiply", "add", "subtract", "activate+sigmoid"]
 
 
+def test_a_zero_point_that_the_bytes_cannot_hold_is_an_error(net):
+    x = net.DequantizeLinear(net.bytes(SIGNED, 5), *UNSIGNED)
+    with pytest.raises(ValueError, match="zero_point must be from -128 to 127"):
+        net.load(net.Add(x, x))(*net.feeds.values())
+
+
 @pytest.mark.parametrize("shape", [(), (0, 3), (2, 3, 4, 5, 6)])
 def test_conversions_take_any_shape(net, shape):
     x = net.input(value=np.asarray(net.random(*shape) * 9, "float32"))

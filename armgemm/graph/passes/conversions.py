@@ -3,6 +3,8 @@
 from dataclasses import replace
 from math import inf
 
+import numpy as np
+
 from ..ir import BYTES, Graph, Node, Scaling
 from ..operators import OPERATORS
 from ..operators.elementwise import DIRECT
@@ -28,6 +30,7 @@ def scalings(graph: Graph, op: str) -> dict[str, Scaling]:
                 and zero_point is not None
                 and dtype is not None
                 and dtype in BYTES
+                and np.iinfo(dtype).min <= zero_point <= np.iinfo(dtype).max
             ):
                 found[node.outputs[0]] = Scaling(scale, int(zero_point), dtype)
     return found
