@@ -31,31 +31,39 @@ def is_tame(model, feeds):
     return all(np.all(np.abs(x) < 1e20) for x in (*feeds.values(), *constants, *attributes))
 
 
-def has_exact_levels(model):
-    """Fused steps may round a near tie the other way, unless scales are powers of two."""
+def tolerance(model, feeds):
+    """As a share of the largest float. None if only shapes and types can be compared."""
+    if not is_tame(model, feeds):
+        return None
     conversions = [node for node in model.graph.node if node.op_type.endswith("uantizeLinear")]
-    names = {node.input[1] for node in conversions} if len(conversions) > 1 else ()
+    if len(conversions) < 2:
+        return 1e-3
+    # An integer layer rounds its bias, which may move a few results by a level. Many are near a
+    # tie, and may round either way, unless the scales are powers of two.
+    names = {node.input[1] for node in conversions}
     scales = [onnx.numpy_helper.to_array(x) for x in model.graph.initializer if x.name in names]
-    return all(np.all(np.frexp(scale)[0] == 0.5) for scale in scales)
+    return 1e-2 if all(np.all(np.frexp(scale)[0] == 0.5) for scale in scales) else None
 
 
-def difference(our_outputs, their_outputs, by_value):
+def difference(our_outputs, their_outputs, share):
     for ours, theirs in zip(our_outputs, their_outputs, strict=True):
         if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
             return f"{ours.dtype}{ours.shape}, not {theirs.dtype}{theirs.shape}"
+        if share is None:
+            continue
         largest = abs(theirs[np.isfinite(theirs)].astype(float)).max(initial=1)
-        bound = 1e-3 * largest if ours.dtype.kind == "f" else 0
+        bound = share * largest if ours.dtype.kind == "f" else 0
         wrong = ~np.isclose(ours, theirs, rtol=0, atol=bound, equal_nan=True)
-        if by_value and wrong.any():
+        if wrong.any():
             return f"{ours[wrong][:4]}, not {theirs[wrong][:4]}"
     return ""
 
 
-def has_no_one_answer(model, feeds, theirs, by_value):
+def has_no_one_answer(model, feeds, theirs, share):
     """ONNX leaves much open, and onnxruntime has faults: its own reference may then differ."""
     with suppress(Exception):
         reference = ReferenceEvaluator(model).run(None, feeds)
-        return bool(difference(map(np.asarray, reference), theirs, by_value))
+        return bool(difference(map(np.asarray, reference), theirs, share))
     return True
 
 
@@ -63,12 +71,12 @@ def compare(ours, data, feeds):
     try:
         theirs = plain_session(data).run(None, feeds)
         model = onnx.ModelProto.FromString(data)
-        by_value = is_tame(model, feeds) and has_exact_levels(model)
+        share = tolerance(model, feeds)
     except Exception:
         return UNJUDGED, ""
-    if not (reason := difference(ours, theirs, by_value)):
+    if not (reason := difference(ours, theirs, share)):
         return RIGHT, ""
-    return UNJUDGED if has_no_one_answer(model, feeds, theirs, by_value) else FAULT, reason
+    return UNJUDGED if has_no_one_answer(model, feeds, theirs, share) else FAULT, reason
 
 
 def judge(data, feeds, judging):
