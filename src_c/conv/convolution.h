@@ -10,6 +10,7 @@
 // around.
 typedef struct ag_convolution {
     ag_filter *filter;
+    const ag_kernels *kernels;  // for floats
     ag_image in, out, residual;
     ag_size2d origin, stride, dilation;
     float padding_value;       // as the kernels see it
@@ -71,7 +72,7 @@ static inline ag_span ag_input_span(const ag_convolution *c, int axis, int64_t f
 
 static inline ag_epilogue ag_epilogue_of(const ag_convolution *c, int64_t filter) {
     ag_epilogue epilogue = c->epilogue;
-    epilogue.bias += filter * 4;
+    epilogue.bias += filter * c->kernels->word;
     if (epilogue.multipliers) epilogue.multipliers += filter;
     return epilogue;
 }

@@ -33,7 +33,8 @@ static bool has_gaps(const ag_convolution *c) {
     const ag_filter *filter = c->filter;
     int64_t pixel = filter->channels * ag_type_bytes(c->reads);
     if (filter->joins_taps && c->in.stride[AG_W] != pixel) return true;
-    return ag_run_words(filter) * 4 != pixel * (filter->joins_taps ? filter->size.width : 1);
+    return ag_run_words(filter) * c->kernels->word !=
+           pixel * (filter->joins_taps ? filter->size.width : 1);
 }
 
 static bool needs_staging(const ag_convolution *c) {
@@ -94,8 +95,9 @@ void ag_direct_box(const ag_convolution *c, const ag_box *box, char *scratch) {
         args.c = sink.image.data + (at - first) * ag_type_bytes(c->writes);
         args.columns = ag_min(end - at, filter->filters - within);
         args.epilogue = ag_epilogue_of(c, at);
-        if (sink.addend) args.epilogue.addend = sink.addend + (at - first) * 4;
-        filter->integer.pieces ? ag_multiply_bytes(&args) : ag_multiply(&args, AG_DEPTH_BLOCK);
+        if (sink.addend) args.epilogue.addend = sink.addend + (at - first) * c->kernels->word;
+        filter->integer.pieces ? ag_multiply_bytes(&args)
+                               : ag_multiply(c->kernels, &args, c->kernels->depth_block);
     }
     ag_close_box(c, &sink);
 }
@@ -110,7 +112,8 @@ static int64_t pixels_per_block(const ag_convolution *c) {
     bool revisits = filter->groups > 1 || c->activation.kind != AG_IDENTITY ||
                     !ag_is_usable(&c->out, c->writes);
     if (revisits) floats = (floats + ag_min(filter->filters, AG_DEPTH_BLOCK)) * filter->groups;
-    int64_t pixels = ag_clamp(AG_L2_BUDGET / 4 / ag_max(floats, 1), FEWEST_PIXELS, MOST_PIXELS);
+    int64_t pixels =
+        ag_clamp(AG_L2_BUDGET / c->kernels->word / ag_max(floats, 1), FEWEST_PIXELS, MOST_PIXELS);
     if (fresh * pixels * 4 > STAGED_BYTES && needs_staging(c)) pixels = STAGED_BYTES / 4 / fresh;
 
     return ag_max(pixels, AG_TILE_ROWS);
@@ -122,11 +125,12 @@ static double estimate(ag_plan *plan, const ag_conv2d_options *options) {
     const ag_filter *filter = c->filter;
     if (filter->depthwise) return INFINITY;
     int64_t depth = ag_packed_depth(filter), pixels = ag_pixels(c->out.size);
-    double weight_bytes = (double)(filter->groups * depth * ag_packed_row_bytes(filter->filters));
+    double weight_bytes =
+        (double)(filter->groups * depth * ag_packed_row_bytes(filter->kernels, filter->filters));
 
     // Each run restarts the kernel's loop, which costs about as much as a term of the sum.
-    return ag_multiply_cycles((double)(pixels * filter->groups), depth + ag_filter_runs(filter),
-                              filter->filters) +
+    return ag_multiply_cycles(filter->kernels, (double)(pixels * filter->groups),
+                              depth + ag_filter_runs(filter), filter->filters) +
            ag_stream_cycles(weight_bytes, 1 + (double)pixels / 128);
 }
 
@@ -141,7 +145,7 @@ static ag_status prepare(ag_plan *plan, int64_t tasks) {
     }
     ag_grid *grid = &plan->grid;
     *grid = ag_one_block(c->out.size);
-    int64_t panel = ag_cpu->panel, panels = ag_ceil_div(filter->filters, panel);
+    int64_t panel = filter->kernels->panel, panels = ag_ceil_div(filter->filters, panel);
     grid->size[AG_C] = grid->block[AG_C] = filter->groups * panels;
     // Blocks of a few rows share most of their input rows; whole vectors transpose best.
     bool usable = ag_is_usable(&c->out, c->writes);
@@ -174,8 +178,9 @@ static ag_status prepare(ag_plan *plan, int64_t tasks) {
 static void run(const ag_plan *plan, const ag_box *block, char *scratch) {
     const ag_filter *filter = plan->convolution.filter;
     ag_box box = *block;
-    int64_t end = ag_unit_start(filter, ag_cpu->panel, block->first[AG_C] + block->size[AG_C]);
-    box.first[AG_C] = ag_unit_start(filter, ag_cpu->panel, block->first[AG_C]);
+    int64_t end =
+        ag_unit_start(filter, filter->kernels->panel, block->first[AG_C] + block->size[AG_C]);
+    box.first[AG_C] = ag_unit_start(filter, filter->kernels->panel, block->first[AG_C]);
     box.size[AG_C] = end - box.first[AG_C];
     ag_direct_box(&plan->convolution, &box, scratch);
 }

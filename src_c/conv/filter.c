@@ -17,7 +17,8 @@ int64_t ag_run_words(const ag_filter *filter) {
 }
 
 char *ag_filter_panels(const ag_filter *filter, int64_t group, int64_t first) {
-    int64_t row_offset = group * ag_packed_row_bytes(filter->filters) + first * 4;
+    int64_t row_offset = group * ag_packed_row_bytes(filter->kernels, filter->filters) +
+                         first * filter->kernels->word;
     return filter->packed + row_offset * ag_packed_depth(filter);
 }
 
@@ -40,19 +41,19 @@ static void pack_part(const void *context, int64_t task, char *scratch) {
     int64_t group = task / job->parts, first = task % job->parts * job->part_filters;
     ag_image plain = group_of(job->weights, group);
     ag_narrow(&plain, AG_C, first, ag_min(job->part_filters, job->filter->filters - first), 1);
-    ag_pack(ag_filter_panels(job->filter, group, first), &plain);
+    ag_pack(job->filter->kernels, ag_filter_panels(job->filter, group, first), &plain);
 }
 
 static ag_status pack_for_gemm(const ag_filter *filter, const ag_weights *weights, int64_t bytes) {
     int64_t threads = ag_threads_for((double)bytes / 4);
     packing job = {filter, weights, 0,
-                   ag_round_up(ag_ceil_div(filter->filters, threads), ag_cpu->panel)};
+                   ag_round_up(ag_ceil_div(filter->filters, threads), filter->kernels->panel)};
     job.parts = ag_ceil_div(filter->filters, job.part_filters);
     return ag_run(&(ag_job){pack_part, &job, job.parts * filter->groups, 0, threads});
 }
 
 static void move_depthwise(const ag_filter *filter, const ag_weights *weights, bool pack) {
-    int64_t panel = ag_cpu->depthwise_panel, outputs = filter->groups * filter->filters;
+    int64_t panel = filter->kernels->depthwise_panel, outputs = filter->groups * filter->filters;
     bool one_each = filter->filters == 1;
     for (int64_t first = 0; first < outputs; first += one_each ? panel : 1) {
         ag_image plain = weights->group;
@@ -60,7 +61,8 @@ static void move_depthwise(const ag_filter *filter, const ag_weights *weights, b
                       first % filter->filters * plain.stride[AG_C];
         plain.stride[AG_C] = weights->group_stride, plain.size[AG_C] = panel;
         int64_t offset = first / panel * panel * ag_filter_depth(filter) + first % panel;
-        ag_image packed = ag_dense_image(filter->packed + offset * 4, AG_FLOAT32, plain.size);
+        ag_image packed = ag_dense_image(filter->packed + offset * filter->kernels->word,
+                                         filter->kernels->type, plain.size);
         plain.size[AG_C] = packed.size[AG_C] = one_each ? ag_min(panel, outputs - first) : 1;
         pack ? ag_copy_image(&packed, &plain) : ag_copy_image(&plain, &packed);
     }
@@ -68,10 +70,15 @@ static void move_depthwise(const ag_filter *filter, const ag_weights *weights, b
 
 static int64_t packed_bytes(const ag_filter *filter) {
     if (!filter->depthwise) {
-        return filter->groups * ag_packed_depth(filter) * ag_packed_row_bytes(filter->filters);
+        return filter->groups * ag_packed_depth(filter) *
+               ag_packed_row_bytes(filter->kernels, filter->filters);
+    }
+    if (ag_lists_taps(filter)) {
+        return filter->integer.pieces * ag_filter_depth(filter) * ag_tap_row_bytes(filter);
     }
     int64_t taps = filter->integer.pieces ? ag_interleaved_taps(filter) : ag_filter_depth(filter);
-    return taps * ag_round_up(filter->groups * filter->filters, ag_cpu->depthwise_panel) * 4;
+    return taps * ag_round_up(filter->groups * filter->filters, filter->kernels->depthwise_panel) *
+           filter->kernels->word;
 }
 
 // Refuses weights that cannot be held, before the time is spent to read them all.
@@ -85,12 +92,12 @@ static ag_status check_room(int64_t bytes) {
 ag_status ag_filter_init(ag_filter *filter, const ag_weights *weights, const ag_tensor *bias,
                          const ag_quantization *quantization, bool adjacent) {
     const int64_t *size = weights->group.size;
-    *filter = (ag_filter){
-        {size[AG_N], size[AG_H]}, weights->groups, size[AG_W], size[AG_C], .finite = true};
+    *filter = (ag_filter){{size[AG_N], size[AG_H]}, weights->groups, size[AG_W], size[AG_C],
+                          .kernels = ag_cpu,        .finite = true};
     int64_t outputs = filter->groups * filter->filters;
     // With a vector of filters on each channel, the GEMM fills its lanes too. It alone splits sums.
     filter->depthwise = filter->channels == 1 && filter->groups > 1 &&
-                        filter->filters < ag_max(ag_cpu->lanes, 2) &&
+                        filter->filters < ag_max(filter->kernels->lanes, 2) &&
                         ag_filter_depth(filter) <= 2 * AG_DEPTH_BLOCK;
     filter->joins_taps = adjacent && filter->groups == 1 && filter->size.width > 1;
     if (quantization) {
@@ -124,7 +131,7 @@ ag_status ag_filter_init(ag_filter *filter, const ag_weights *weights, const ag_
 }
 
 ag_image ag_filter_bias(const ag_filter *filter) {
-    return ag_dense_image(filter->bias, filter->integer.pieces ? AG_INT32 : AG_FLOAT32,
+    return ag_dense_image(filter->bias, filter->integer.pieces ? AG_INT32 : filter->kernels->type,
                           (int64_t[]){1, 1, 1, filter->groups * filter->filters});
 }
 
@@ -139,7 +146,7 @@ void ag_filter_unpack(const ag_filter *filter, const ag_weights *weights) {
     }
     for (int64_t group = 0; ag_filter_depth(filter) && group < filter->groups; group++) {
         ag_image plain = group_of(weights, group);
-        ag_unpack(&plain, ag_filter_panels(filter, group, 0));
+        ag_unpack(filter->kernels, &plain, ag_filter_panels(filter, group, 0));
     }
 }
 

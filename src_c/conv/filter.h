@@ -17,6 +17,7 @@ typedef struct ag_integer_filter {
     int64_t pieces;  // 0 for float weights
     const int32_t *zero_points;
     const float *multipliers;  // NULL for int32 results
+    bool small_sums;           // see ag_epilogue
     const int32_t
         *biases[2];  // with the input's zero point folded in, for int8 and for uint8 input
 } ag_integer_filter;
@@ -24,6 +25,7 @@ typedef struct ag_integer_filter {
 typedef struct ag_filter {
     ag_size2d size;
     int64_t groups, channels, filters;  // the last two are those of one group
+    const ag_kernels *kernels;          // whose layout the weights have
     bool depthwise;                     // packed for the depthwise kernel, not for the GEMM
     bool finite;                        // of depthwise weights: zero padding adds exactly nothing
     bool joins_taps;  // a kernel row is one run of the input, which matters if channels are few

@@ -55,12 +55,17 @@ static column column_at(char *panel, int64_t index, int64_t row_bytes, int64_t p
 }
 
 static int8_t *term_of(const column *at, int64_t term) {
+    if (at->order == AG_BY_ONES) return at->first + term * at->row_bytes;
     if (at->order == AG_BY_EIGHTS) return at->first + (term >> 3) * 2 * at->row_bytes + (term & 7);
     return at->first + (term >> 2) * at->row_bytes +
            (at->order == AG_BY_TWOS ? (term & 2) * 4 + (term & 1) : term & 3);
 }
 
 static column column_of(const ag_filter *filter, int64_t output) {
+    if (ag_lists_taps(filter)) {
+        return column_at(filter->packed, output, ag_tap_row_bytes(filter), ag_filter_depth(filter),
+                         AG_BY_ONES);
+    }
     if (filter->depthwise) {
         int64_t panel = ag_cpu->depthwise_panel, index = output % panel;
         return column_at(filter->packed + (output - index) * ag_interleaved_taps(filter) * 4, index,
@@ -69,30 +74,36 @@ static column column_of(const ag_filter *filter, int64_t output) {
     int64_t within = output % filter->filters, index = within % ag_cpu->panel,
             first = within - index;
     return column_at(ag_filter_panels(filter, output / filter->filters, first), index,
-                     ag_packed_row_bytes(ag_min(ag_cpu->panel, filter->filters - first)),
+                     ag_packed_row_bytes(ag_cpu, ag_min(ag_cpu->panel, filter->filters - first)),
                      ag_filter_runs(filter) * ag_run_words(filter), ag_cpu_bytes->gemm_order);
 }
 
 // The term of tap (y, x) and channel 0, in the first piece. `start` is for depthwise weights.
 static int64_t term_at(const ag_filter *filter, int64_t start, int64_t y, int64_t x) {
     int64_t width = filter->size.width;
+    if (ag_lists_taps(filter)) return y * width + x;
     if (filter->depthwise) {
-        int64_t group = start * ag_row_groups(filter, 3) + (start + y) / 4;
+        int64_t group = start * ag_row_groups(filter) + (start + y) / 4;
         return (group * filter->integer.pieces * width + x) * 4 + (start + y) % 4;
     }
     int64_t run = ag_run_words(filter) * 4;
     return filter->joins_taps ? y * run + x * filter->channels : (y * width + x) * run;
 }
 
-// Moves one filter's weights, in either direction, and returns their sum less their zero points.
-static uint32_t move_filter(const ag_filter *filter, const ag_weights *weights, int64_t output,
-                            int64_t start, bool pack) {
+// Of one filter's weights less their zero point.
+typedef struct totals {
+    int64_t sum, magnitude;
+} totals;
+
+// Moves one filter's weights, in either direction.
+static totals move_filter(const ag_filter *filter, const ag_weights *weights, int64_t output,
+                          int64_t start, bool pack) {
     const column at = column_of(filter, output);
     const int64_t pieces = filter->integer.pieces, channels = filter->channels,
                   stride = weights->group.stride[AG_W];
     const int zero_point = filter->integer.zero_points[output], lowest = lowest_in_a_piece();
     const ag_type type = weights->group.type;
-    uint32_t sum = 0;
+    totals total = {0, 0};
     for (int64_t tap = 0; channels && tap < filter->size.height * filter->size.width; tap++) {
         int64_t y = tap / filter->size.width, x = tap % filter->size.width,
                 term = term_at(filter, start, y, x);
@@ -100,7 +111,7 @@ static uint32_t move_filter(const ag_filter *filter, const ag_weights *weights, 
         for (int64_t channel = 0; channel < channels; channel++) {
             int8_t *packed = term_of(&at, term + channel);
             int rest = pack ? ag_read_byte(plain + channel * stride, type) - zero_point : 0;
-            sum += (uint32_t)rest;
+            total.sum += rest, total.magnitude += ag_abs(rest);
             for (int64_t piece = 0; piece < pieces; piece++) {
                 if (pack) {
                     packed[piece * at.piece_bytes] =
@@ -111,11 +122,20 @@ static uint32_t move_filter(const ag_filter *filter, const ag_weights *weights, 
             if (!pack) plain[channel * stride] = (char)(zero_point - rest);
         }
     }
-    return sum;
+    return total;
 }
 
 int ag_staged_value(int value, ag_type type) {
     return value - ag_lowest_byte(type) + ag_lowest_byte(ag_cpu_bytes->input);
+}
+
+static float multiplier_of(const ag_quantization *quantization, int64_t filter) {
+    float scale = quantization->weight_scales[quantization->weight_scale_count > 1 ? filter : 0];
+    return quantization->input_scale * scale / quantization->output_scale;
+}
+
+static bool is_small(int64_t sum, float multiplier) {
+    return sum < 1 << 22 && (double)sum * multiplier < 32000;
 }
 
 void ag_pack_integers(ag_filter *filter, const ag_weights *weights,
@@ -126,26 +146,34 @@ void ag_pack_integers(ag_filter *filter, const ag_weights *weights,
     }
     int32_t *bias = lists[0], *zero_points = lists[1], **biases = lists + 2;
     float *multipliers = (float *)lists[4];
-    filter->integer = (ag_integer_filter){filter->integer.pieces,
-                                          zero_points,
+    filter->integer = (ag_integer_filter){filter->integer.pieces, zero_points,
                                           quantization->requantizes ? multipliers : NULL,
-                                          {biases[0], biases[1]}};
-    for (int64_t output = 0; output < filter->groups * filter->filters; output++) {
+                                          .biases = {biases[0], biases[1]}};
+    const int64_t outputs = filter->groups * filter->filters;
+    bool small = quantization->requantizes && ag_cpu_bytes->uses_small_sums;
+    for (int64_t output = 0; output < outputs; output++) {
         zero_points[output] = zero_point_of(quantization, output);
-        uint32_t sum = move_filter(filter, weights, output, 0, true);
-        for (int start = 1; filter->depthwise && start < 4; start++) {
+        totals total = move_filter(filter, weights, output, 0, true);
+        for (int start = 1;
+             filter->depthwise && !ag_lists_taps(filter) && start < ag_window_starts(filter);
+             start++) {
             move_filter(filter, weights, output, start, true);
         }
-        // Sums wrap, so this is exact whenever the result fits an int32.
+        if (quantization->requantizes) multipliers[output] = multiplier_of(quantization, output);
         for (int i = 0; i < 2; i++) {
-            int zero_point =
-                ag_staged_value(quantization->input_zero_point, i ? AG_UINT8 : AG_INT8);
-            biases[i][output] = (int32_t)((uint32_t)bias[output] - (uint32_t)zero_point * sum);
+            ag_type type = i ? AG_UINT8 : AG_INT8;
+            int lowest = ag_lowest_byte(type), zero_point = quantization->input_zero_point;
+            if (zero_point < lowest || zero_point > lowest + 255)
+                continue;  // no such input is taken
+            int64_t start = bias[output] - ag_staged_value(zero_point, type) * total.sum;
+            // Sums wrap, so this is exact whenever the result fits an int32.
+            biases[i][output] = (int32_t)(uint32_t)start;
+            small &= is_small(ag_abs(start) + 128 * total.magnitude, multipliers[output]);
         }
-        if (!quantization->requantizes) continue;
-        float scale =
-            quantization->weight_scales[quantization->weight_scale_count > 1 ? output : 0];
-        multipliers[output] = quantization->input_scale * scale / quantization->output_scale;
+    }
+    filter->integer.small_sums = small;
+    for (int64_t output = 0; small && output < outputs; output++) {
+        biases[0][output] += AG_ROUNDER_BITS, biases[1][output] += AG_ROUNDER_BITS;
     }
 }
 

@@ -7,18 +7,14 @@
 #include "runtime/memory.h"
 #include "tensor/image.h"
 
-// The terms of one partial sum: few enough for a panel to stay in cache, and to bound rounding
-// error.
-enum { AG_DEPTH_BLOCK = 512 };
-
 // The bytes of one row of a packed matrix with this many columns.
-static inline int64_t ag_packed_row_bytes(int64_t columns) {
-    return ((columns + ag_cpu->lanes - 1) & -ag_cpu->lanes) * 4;
+static inline int64_t ag_packed_row_bytes(const ag_kernels *kernels, int64_t columns) {
+    return ((columns + kernels->lanes - 1) & -kernels->lanes) * kernels->word;
 }
 
 // Moves a matrix between plain and packed form. The rows of `plain` are its pixels.
-void ag_pack(char *packed, const ag_image *plain);
-void ag_unpack(const ag_image *plain, const char *packed);
+void ag_pack(const ag_kernels *kernels, char *packed, const ag_image *plain);
+void ag_unpack(const ag_kernels *kernels, const ag_image *plain, const char *packed);
 
 // Fills `offsets` with each pixel's distance from the first.
 void ag_list_pixels(int64_t *offsets, const int64_t size[AG_IMAGE_AXES], int64_t image_step,
@@ -31,14 +27,15 @@ void ag_set_taps(ag_gemm_args *args, int64_t *offsets, ag_size2d window, ag_size
                  int64_t channels, bool join);
 
 // Computes a product of any size, in partial sums of at most `depth_block` terms.
-void ag_multiply(const ag_gemm_args *args, int64_t depth_block);
+void ag_multiply(const ag_kernels *kernels, const ag_gemm_args *args, int64_t depth_block);
 
 // The same on bytes, whose sums are exact and so are not split.
 void ag_multiply_bytes(const ag_gemm_args *args);
 
 // An estimate, for a core that does two vector operations a cycle.
-static inline double ag_multiply_cycles(double rows, int64_t depth, int64_t columns) {
-    int64_t vectors = ag_ceil_div(columns, ag_cpu->lanes);
+static inline double ag_multiply_cycles(const ag_kernels *kernels, double rows, int64_t depth,
+                                        int64_t columns) {
+    int64_t vectors = ag_ceil_div(columns, kernels->lanes);
     double start_and_store = 4, one_vector_stalls = vectors == 1 ? 1.25 : 1;
     return rows * (double)vectors * ((double)depth * one_vector_stalls + start_and_store) / 2;
 }

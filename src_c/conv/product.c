@@ -110,10 +110,10 @@ static void multiply(const plan *how, ag_image a, ag_image b, const ag_image *ou
     if (args.columns) ag_cpu->gemm(&args);
     if (args.columns == columns) return;
     b = part_of(&b, 0, 0, depth, args.columns, columns - args.columns);
-    ag_pack(scratch + how->b, &b);
+    ag_pack(ag_cpu, scratch + how->b, &b);
     args.c += args.columns * 4, args.epilogue.addend = resume ? args.c : NULL;
     args.b = scratch + how->b, args.b_stride = 0, args.columns = b.size[AG_C];
-    ag_multiply(&args, depth);
+    ag_multiply(ag_cpu, &args, depth);
 }
 
 // to = scale * from, or with `add`, to += from.
@@ -186,7 +186,7 @@ static int64_t plain_products(const plan *how) {
         return 0;
     }
     // The kernel reads whole vectors of B, which is harmless where more of B follows.
-    int64_t excess = ag_packed_row_bytes(columns) - columns * 4;
+    int64_t excess = ag_packed_row_bytes(ag_cpu, columns) - columns * 4;
     if (excess && (b->stride[AG_W] != columns * 4 || steps[AG_B] != bytes)) return 0;
     return product->batch->size - ag_ceil_div(excess, bytes);
 }
@@ -301,7 +301,7 @@ ag_status ag_compute_product(ag_product *product) {
                  AG_TILE_ROWS);
     }
     // Reading the operands counts too: it is all that a matrix times a vector costs.
-    double cycles = ag_multiply_cycles((double)ag_max(rows, 4), depth, columns) + 200;
+    double cycles = ag_multiply_cycles(ag_cpu, (double)ag_max(rows, 4), depth, columns) + 200;
     int64_t threads = ag_threads_for(cycles * (double)matrices), tasks = ag_tasks_for(threads);
     ag_divide(grid, AG_N, tasks, 1, 1);
     ag_divide(grid, AG_C, how.route == PACKED || streams ? ag_ceil_div(tasks, 2) : tasks, panel,
@@ -312,8 +312,9 @@ ag_status ag_compute_product(ag_product *product) {
     int64_t total = 0, tall = grid->block[AG_W], wide = grid->block[AG_C];
     int64_t block_bytes = tall * ag_spread_stride(wide * 4);
     how.offsets = ag_reserve(&total, tall * 16);
-    how.b = ag_reserve(
-        &total, how.route == DOTS ? wide * row_bytes : how.depth_block * ag_packed_row_bytes(wide));
+    how.b =
+        ag_reserve(&total, how.route == DOTS ? wide * row_bytes
+                                             : how.depth_block * ag_packed_row_bytes(ag_cpu, wide));
     how.a = ag_reserve(&total, tall * row_bytes);
     how.sink = ag_reserve(&total, ag_is_usable(out, AG_FLOAT32) && matrices == 1 ? 0 : block_bytes);
     how.addend = ag_reserve(&total, product->beta != 0 ? block_bytes : 0);

@@ -25,7 +25,8 @@ int64_t ag_chunk_filters(void) { return ag_max(ag_cpu->panel, 32); }
 const char *ag_transformed_chunk(const ag_transformed *weights, int64_t group, int64_t first) {
     const ag_filter *filter = weights->filter;
     int64_t rows = ag_tile_products(&weights->tiling) * filter->channels;
-    return weights->packed + (group * ag_packed_row_bytes(filter->filters) + first * 4) * rows;
+    return weights->packed +
+           (group * ag_packed_row_bytes(ag_cpu, filter->filters) + first * 4) * rows;
 }
 
 // A point's factors evaluate the kernel there, over the product of its distances to the others.
@@ -94,15 +95,16 @@ static void transform_panel(const void *context, int64_t task, char *scratch) {
     const ag_axis_tiling *y = &weights->tiling.y, *x = &weights->tiling.x;
     int64_t panels = ag_ceil_div(filter->filters, ag_cpu->panel), group = task / panels;
     int64_t first = task % panels * ag_cpu->panel, chunk = first - first % ag_chunk_filters();
-    piece at = {.from = ag_filter_panels(filter, group, first),
-                .row_bytes = ag_packed_row_bytes(ag_min(ag_cpu->panel, filter->filters - first))};
+    piece at = {
+        .from = ag_filter_panels(filter, group, first),
+        .row_bytes = ag_packed_row_bytes(ag_cpu, ag_min(ag_cpu->panel, filter->filters - first))};
     char *matrix = (char *)ag_transformed_chunk(weights, group, chunk);
     for (int i = 0; i < y->points; i++) {
         for (int j = 0; j < x->points; j++) {
             int64_t rows = ag_phases_at(y, i) * ag_phases_at(x, j) * filter->channels;
             at.panels[i][j] = matrix + (first - chunk) * rows * 4;
-            matrix +=
-                rows * ag_packed_row_bytes(ag_min(ag_chunk_filters(), filter->filters - chunk));
+            matrix += rows * ag_packed_row_bytes(
+                                 ag_cpu, ag_min(ag_chunk_filters(), filter->filters - chunk));
         }
     }
     for (; at.channel < filter->channels; at.channel += CHANNELS_AT_ONCE) {
@@ -115,7 +117,7 @@ static void transform_panel(const void *context, int64_t task, char *scratch) {
 
 static ag_status build(const ag_filter *filter, const ag_tiling *tiling, ag_transformed **built) {
     int64_t bytes = filter->groups * ag_tile_products(tiling) * filter->channels *
-                    ag_packed_row_bytes(filter->filters);
+                    ag_packed_row_bytes(ag_cpu, filter->filters);
     void *memory;
     AG_TRY(ag_allocate((int64_t)sizeof **built + bytes, &memory));
     ag_transformed *weights = memory;

@@ -144,8 +144,8 @@ static void multiply_points(const task *work, int64_t group, int64_t first, int6
         // Short sums take too little time to be called one by one.
         count = args.b_depth > ag_min(depth_block, SHORT_SUM) ? 1 : points_alike(y, x, i, j);
         args.repeats.count = count - 1,
-        args.repeats.b = args.b_depth * ag_packed_row_bytes(filters);
-        ag_multiply(&args, depth_block);
+        args.repeats.b = args.b_depth * ag_packed_row_bytes(ag_cpu, filters);
+        ag_multiply(ag_cpu, &args, depth_block);
         args.a += count * args.repeats.a, args.b += count * args.repeats.b,
             args.c += count * args.repeats.c;
     }
@@ -168,7 +168,8 @@ static ag_convolution narrow_to_run(const task *work, const run *at) {
 }
 
 static int64_t product_row_bytes(const ag_filter *filter) {
-    return ag_packed_row_bytes(ag_min(ag_chunk_filters(), filter->groups * filter->filters));
+    return ag_packed_row_bytes(ag_cpu,
+                               ag_min(ag_chunk_filters(), filter->groups * filter->filters));
 }
 
 // A NaN or an infinity spreads over its whole tile, where it belongs only in the windows that cover
@@ -179,7 +180,8 @@ static void transform_output(const task *work, const run *at, int64_t first, int
     ag_convolution c = narrow_to_run(work, at);
     ag_box box = {{at->image, 0, 0, first}, {1, c.out.size[AG_H], c.out.size[AG_W], filters}};
     if (!ag_pixels(box.size)) return;
-    int64_t tile_bytes = product_row_bytes(c.filter), column_bytes = ag_packed_row_bytes(filters);
+    int64_t tile_bytes = product_row_bytes(c.filter),
+            column_bytes = ag_packed_row_bytes(ag_cpu, filters);
     int64_t row_bytes = ag_spread_stride(at->tiles * x->outputs * column_bytes);
     char *halfway = work->scratch + blocks->halfway, *staged = work->scratch + blocks->staged;
     ag_cpu->winograd_output(&(ag_transform_args){

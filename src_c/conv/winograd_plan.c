@@ -47,7 +47,7 @@ static int64_t groups_per_block(const ag_filter *filter) {
 
 static int64_t weight_bytes(const ag_tiling *tiling, const ag_filter *filter, int64_t groups) {
     return groups * ag_tile_products(tiling) * filter->channels *
-           ag_packed_row_bytes(filter->filters);
+           ag_packed_row_bytes(ag_cpu, filter->filters);
 }
 
 // A block's inputs and products should stay in L2, but each block streams all the weights: the
@@ -85,7 +85,7 @@ static double tiling_cycles(const ag_tile_blocks *blocks, const ag_convolution *
     double rows =
         (double)ag_max(tiles, 3) * (double)(points * filter->groups);  // few wait on loads
     double products =
-        ag_multiply_cycles(rows, depth, filter->filters) * (y->points == 8 ? 1.03 : 1);
+        ag_multiply_cycles(ag_cpu, rows, depth, filter->filters) * (y->points == 8 ? 1.03 : 1);
     double calls =
         25 * passes *
         (double)(points * filter->groups * ag_ceil_div(filter->filters, ag_chunk_filters()));

@@ -17,8 +17,9 @@
 #include "kernels/winograd.h"
 
 #define ALL_KERNELS                                                                               \
-    .lanes = LANES, .panel = PANEL, .depthwise_panel = DEPTHWISE_PANEL, .gemm = gemm, .dot = dot, \
-    .sweep = sweep, .depthwise = depthwise, .winograd_input = winograd_input,                     \
-    .winograd_output = winograd_output, .reduce = reduce, .slide = slide, .activate = activate,   \
-    .combine = combine, .convert = convert, .copy_rows = copy_rows, .transpose = transpose,       \
+    .type = AG_FLOAT32, .word = 4, .depth_block = AG_DEPTH_BLOCK, .lanes = LANES, .panel = PANEL, \
+    .depthwise_panel = DEPTHWISE_PANEL, .gemm = gemm, .dot = dot, .sweep = sweep,                 \
+    .depthwise = depthwise, .winograd_input = winograd_input, .winograd_output = winograd_output, \
+    .reduce = reduce, .slide = slide, .activate = activate, .combine = combine,                   \
+    .convert = convert, .copy_rows = copy_rows, .transpose = transpose,                           \
     .compute_rows = compute_rows, .blend = blend

@@ -4,9 +4,17 @@
 #include "kernels/integer_sums.h"
 
 // These are written against the arithmetic above.
-#include "kernels/depthwise.h"
 #include "kernels/gemm.h"
 
-#define ALL_INTEGER_KERNELS                                                              \
-    .input = BYTE_INPUT, .gemm_order = GEMM_ORDER, .gemm = gemm, .depthwise = depthwise, \
-    .interleave = interleave
+#ifdef HAS_WIDENING_ONLY
+#include "kernels/depthwise_widening.h"
+#define DEPTHWISE_KERNELS .depthwise_taps = depthwise_taps
+#else
+#include "kernels/depthwise.h"
+#include "kernels/interleave.h"
+#define DEPTHWISE_KERNELS .depthwise = depthwise, .interleave = interleave
+#endif
+
+#define ALL_INTEGER_KERNELS                                                            \
+    .input = BYTE_INPUT, .gemm_order = GEMM_ORDER, .uses_small_sums = USES_SMALL_SUMS, \
+    .gemm = gemm, DEPTHWISE_KERNELS

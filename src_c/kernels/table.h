@@ -11,12 +11,19 @@
 
 enum {
     AG_TILE_ROWS = 6,         // of the GEMM's register tile
+    AG_WHOLE_TILES = 12,      // rows that the ARMv8.0 integer tile of four divides too
     AG_MAX_PANEL = 64,        // the widest `panel` of any instruction set
     AG_DEPTHWISE_PIXELS = 8,  // outputs that share a depthwise kernel's loads
     AG_STRIP_TAPS = 5,        // weights that it holds in registers
+    AG_TAP_CHANNELS = 16,     // a vector of bytes
+    AG_DEPTH_BLOCK = 512,     // the `depth_block` of float32
     AG_SWEPT_ROWS = 8,        // as many streams as prefetchers follow
     AG_SLIDE_TAPS = 5,        // the widest pooling window that slides in registers
 };
+
+// Adding this to a float within 2^22 rounds it, half to even, to an integer in the lowest bits.
+#define AG_ROUNDER 0x1.8p23f
+enum { AG_ROUNDER_BITS = 0x4B400000 };
 
 // What happens to a sum on its way out: clamp(bias + sum + addend). An integer sum has no addend.
 // It becomes a byte, round(clamp(sum * multiplier)) + zero_point, or with no multipliers it stays
@@ -27,6 +34,9 @@ typedef struct ag_epilogue {
     float low, high;     // infinite for no bound
     const float *multipliers;
     int zero_point;
+    // Every sum is within 2^22, and within 32,000 once multiplied. The bias has AG_ROUNDER_BITS
+    // added.
+    bool small_sums;
 } ag_epilogue;
 
 // A sum over `taps` runs of `depth` elements: row r of A has run t at a + a_rows[r] + a_taps[t].
@@ -86,6 +96,17 @@ typedef struct ag_depthwise_args {
     ag_epilogue epilogue;
 } ag_depthwise_args;
 
+// Pixels of an integer depthwise convolution: tap t of pixel p reads in[t] + p * step, and its
+// weights are at weights + t * tap_stride. Both are read for AG_TAP_CHANNELS channels at least.
+typedef struct ag_tap_args {
+    const char *const *in;
+    const char *weights;
+    int64_t taps, step, tap_stride;
+    char *out;
+    int64_t pixels, out_stride, channels;
+    ag_epilogue epilogue;
+} ag_tap_args;
+
 // A family of equal steps through an input and an output.
 typedef struct ag_loop {
     int64_t count, from_stride, to_stride;
@@ -139,22 +160,37 @@ typedef struct ag_scaling {
 } ag_scaling;
 
 // How many consecutive terms of a column's sum are adjacent in packed integer weights.
-typedef enum ag_byte_order { AG_BY_TWOS = 2, AG_BY_FOURS = 4, AG_BY_EIGHTS = 8 } ag_byte_order;
+typedef enum ag_byte_order {
+    AG_BY_ONES = 1,
+    AG_BY_TWOS = 2,
+    AG_BY_FOURS = 4,
+    AG_BY_EIGHTS = 8
+} ag_byte_order;
 
 // The GEMM and depthwise kernels on bytes, with the lanes and panels of their float32 twins. Each
 // 4-byte element of an input is four terms. Weights are int8, and never -128 if they are
 // AG_BY_TWOS.
 typedef struct ag_integer_kernels {
     ag_type input;
-    ag_byte_order gemm_order;  // depthwise weights are AG_BY_FOURS
+    ag_byte_order gemm_order;
+    bool uses_small_sums;
     void (*gemm)(const ag_gemm_args *args);
+    // Either the first exists, or the other two, whose weights are AG_BY_FOURS.
+    void (*depthwise_taps)(const ag_tap_args *args);
     void (*depthwise)(const ag_depthwise_args *args);
-    // Makes each byte of four rows into one element, going on to the end of the last vector.
-    void (*interleave)(char *to, const char *from, int64_t row_stride, int64_t bytes);
+    // Makes the depthwise kernel's input: each channel's bytes in four rows become one element, and
+    // each pixel whole vectors. It may read what lies between the pixels of a row.
+    void (*interleave)(char *to, const char *const rows[4], ag_loop pixels, int64_t channels);
 } ag_integer_kernels;
 
+// An instruction set's float32 kernels. Other arithmetic has tables that leave out what it lacks.
 typedef struct ag_kernels {
+    ag_type type;
+    int64_t word;  // the bytes of a sum, and of an element of the GEMM's operands
     int64_t lanes, panel, depthwise_panel;
+    // The terms of one call's sum: few enough for a panel to stay in cache, and to bound rounding
+    // error.
+    int64_t depth_block;
     int64_t last_cache_bytes;  // what a core typically gets, for cost estimates
 
     void (*gemm)(const ag_gemm_args *args);

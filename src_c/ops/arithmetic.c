@@ -10,7 +10,7 @@
 static void use_floats(const ag_layer *layer, ag_convolution *c) {
     ag_activation activation = layer->options.activation;
     bool clamps = activation.kind == AG_CLIP;
-    c->reads = c->writes = AG_FLOAT32, c->padding_value = layer->padding_value;
+    c->reads = c->writes = c->kernels->type, c->padding_value = layer->padding_value;
     c->epilogue = (ag_epilogue){c->filter->bias, .low = clamps ? activation.low : -INFINITY,
                                 .high = clamps ? activation.high : INFINITY};
     if (!clamps) c->activation = activation;
@@ -22,9 +22,10 @@ static void use_integers(const ag_layer *layer, ag_convolution *c) {
     c->padding_value = (float)ag_staged_value((int)layer->padding_value, c->in.type);
     c->epilogue = ag_requantizing(&layer->quantization, &layer->options.activation, c->out.type);
     c->epilogue.bias = (const char *)integer->biases[c->in.type == AG_UINT8];
-    c->epilogue.multipliers = integer->multipliers;
+    c->epilogue.multipliers = integer->multipliers, c->epilogue.small_sums = integer->small_sums;
 }
 
 void ag_choose_arithmetic(const ag_layer *layer, ag_convolution *c) {
+    c->kernels = c->filter->kernels;
     c->filter->integer.pieces ? use_integers(layer, c) : use_floats(layer, c);
 }

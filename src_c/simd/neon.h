@@ -85,19 +85,25 @@ INLINE ivec ivec_load_bytes(const void *from, int count) {
     return (ivec)vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(bytes))));
 }
 
+#define HAS_SATURATING_NARROWS
+
+INLINE void store_first_bytes(char *to, int8x16_t bytes, int count) {
+    if (count == 16) {
+        vst1q_s8((int8_t *)to, bytes);
+        return;
+    }
+    uint64_t part = ((uint64x2_t)bytes)[0];
+    if (count & 8) __builtin_memcpy(to, &part, 8), to += 8, part = ((uint64x2_t)bytes)[1];
+    if (count & 4) __builtin_memcpy(to, &part, 4), to += 4, part >>= 32;
+    if (count & 2) __builtin_memcpy(to, &part, 2), to += 2, part >>= 16;
+    if (count & 1) *to = (char)part;
+}
+
 INLINE void ivec_store_bytes(void *to, const ivec *x, int vectors, int count, int offset) {
     int16x8_t low = vuzp1q_s16((int16x8_t)x[0], (int16x8_t)x[vectors > 1]), high = low;
     if (vectors > 2) high = vuzp1q_s16((int16x8_t)x[2], (int16x8_t)x[vectors - 1]);
     uint8x16_t bytes = vuzp1q_u8((uint8x16_t)low, (uint8x16_t)high) + (uint8_t)offset;
-    if (count < LANES || vectors == 3) {
-        uint8x16_t copy = bytes;
-        move_first(to, &copy, 4 * (vectors - 1) + count, 4 * vectors);
-    } else if (vectors == 1) {
-        uint32_t word = ((uint32x4_t)bytes)[0];
-        __builtin_memcpy(to, &word, 4);
-    } else {
-        vectors == 2 ? vst1_u8(to, vget_low_u8(bytes)) : vst1q_u8(to, bytes);
-    }
+    store_first_bytes(to, (int8x16_t)bytes, 4 * (vectors - 1) + count);
 }
 
 // One load serves four steps of a sum, as NEON multiplies by a lane.
@@ -116,16 +122,5 @@ INLINE vec vec_fma_lane(vec sum, vec a, quad b, int lane) {
     case 1: return vfmaq_laneq_f32(sum, a, b, 1);
     case 2: return vfmaq_laneq_f32(sum, a, b, 2);
     default: return vfmaq_laneq_f32(sum, a, b, 3);
-    }
-}
-
-INLINE void ivec_interleave(ivec words[4], const char *const rows[4]) {
-    uint8x16x2_t first =
-        vzipq_u8(vld1q_u8((const uint8_t *)rows[0]), vld1q_u8((const uint8_t *)rows[1]));
-    uint8x16x2_t last =
-        vzipq_u8(vld1q_u8((const uint8_t *)rows[2]), vld1q_u8((const uint8_t *)rows[3]));
-    EACH (half, 2) {
-        uint16x8x2_t both = vzipq_u16((uint16x8_t)first.val[half], (uint16x8_t)last.val[half]);
-        words[2 * half] = (ivec)both.val[0], words[2 * half + 1] = (ivec)both.val[1];
     }
 }

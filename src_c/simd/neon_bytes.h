@@ -4,17 +4,12 @@
 
 #include "simd/neon.h"
 
+#define HAS_WIDENING_ONLY
 #define BYTE_INPUT AG_INT8
 #define BYTE_ORDER_OF_WEIGHTS AG_BY_TWOS
 #define GEMM_ROWS 4  // the halves of A's lanes and the products need registers too
 
-INLINE ivec ivec_dot(ivec sum, ivec x, ivec weights) {
-    int16x8_t low = vmull_s8(vget_low_s8((int8x16_t)x), vget_low_s8((int8x16_t)weights));
-    int16x8_t high = vmull_high_s8((int8x16_t)x, (int8x16_t)weights);
-    return (ivec)vpadalq_s16((int32x4_t)sum, vpaddq_s16(low, high));
-}
-
-// These weights hold the first two terms of each lane and then the last two, which saves an add.
+// The weights hold the first two terms of each lane, and then the last two.
 INLINE ivec ivec_dot_lane(ivec sum, ivec weights, quad x, int lane) {
     int16x8_t pairs = (int16x8_t)x;
     int16x8_t products =
