@@ -1,12 +1,15 @@
 """Every operator on float16."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
 
 import armgemm as ag
+import cases
 import random_cases
+import reference
 import views
 from catalogue import CATALOGUE, LARGE
 from support import assert_same_bits, trials
@@ -65,6 +68,100 @@ def test_a_sum_does_not_overflow_on_the_way():
     np.testing.assert_array_equal(ag.global_avg_pool2d(x), x[:1, :1])
     up_and_down = np.repeat(np.float16([1, -1, 0.25]), [100, 100, 1])
     assert ag.matmul(x.ravel()[:201], up_and_down) == np.float16(15000)
+
+
+METHODS = {
+    "dense": partial(cases.dense, shape=(7, 150), filters=43),
+    "direct": partial(CATALOGUE["direct-NHWC"], filters=43),
+    "depthwise": CATALOGUE["depthwise-NHWC"],
+    "dilated depthwise": partial(CATALOGUE["depthwise-NCHW"], dilation=2, stride=(1, 2)),
+    "transposed": CATALOGUE["conv_transpose2d-NHWC"],
+    "winograd": CATALOGUE["winograd-NHWC"],
+    "long winograd": partial(cases.conv, shape=(24, 24, 33), window=5, filters=47, padding=2),
+}
+every_method = pytest.mark.parametrize("method", METHODS)
+
+
+def scale(case, **factors):
+    for name, factor in factors.items():
+        if name in case.operands:
+            case.operands[name] = (case.operands[name] * np.float32(factor)).astype(np.float16)
+
+
+@every_method
+@pytest.mark.parametrize("activation", ["relu", ("leaky_relu", 0.01), "hardswish"], ids=str)
+def test_products_that_overflow_and_cancel(draw, method, activation):
+    """The first and last terms of each sum are beyond float16, but add up to nothing."""
+    case = METHODS[method](draw, activation=activation)
+    scale(case, x=300)
+    x, weight = case.input, case.operands["weight"]
+    if "depthwise" in method:
+        row = weight[1] if method == "depthwise" else weight[:, 0, 1].T
+        x[...], row[0], row[2] = 300, -300, 300
+    else:
+        x[..., 0] = x[..., -1] = 300
+        weight[..., 0, :], weight[..., -1, :] = -300, 300
+    exact, result = case.exact(), case.run()
+    fits = abs(exact) < 60000  # at a border, one of the two may be padding
+    assert fits.mean() >= 0.5
+    expected = reference.activate(exact, activation)
+    np.testing.assert_allclose(result[fits], expected[fits], atol=1e-2 * abs(exact[fits]).max())
+    ag.set_num_threads(1)
+    assert_same_bits(case.run(), result)
+
+
+def test_an_activation_brings_a_sum_back_into_range():
+    x, weight = np.float16([[300, 300]]), np.float16([[-300], [-100]])
+    assert ag.Dense(weight, activation=("leaky_relu", 0.25))(x) == -30000
+    assert ag.Dense(weight, activation="silu")(x) == 0
+    assert ag.Dense(-weight, activation=("clip", -1e9, 1e9))(x) == np.inf
+
+
+@every_method
+@pytest.mark.parametrize(("x", "weight"), [(3e-3, 3e-3), (1e-6, 1e3), (1e3, 1e-5)])
+def test_small_values_keep_their_share(draw, method, x, weight):
+    case = METHODS[method](draw, bias=False)
+    scale(case, x=x, weight=weight, residual=0)
+    case.check()
+
+
+@every_method
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_non_finite_input_reaches_just_its_windows(draw, method, value):
+    case = METHODS[method](draw)
+    case.input.flat[draw.randrange(case.input.size)] = value
+    case.check()
+
+
+@pytest.mark.parametrize("data", ["zero-mean", "positive", "constant"])
+@pytest.mark.parametrize(
+    ("shape", "window", "groups"),
+    [((1, 2, 16384), 1, 1), ((11, 11, 260), 3, 1), ((16, 16, 72), 5, 1), ((9, 20, 32), 8, 32)],
+    ids=str,
+)
+def test_long_sums(draw, shape, window, groups, data):
+    case = cases.conv(draw, shape, window, 32, groups=groups, bias=False)
+    x, weight = case.operands.values()
+    if data != "zero-mean":
+        x[...], weight[...] = abs(x), abs(weight)
+    if data == "constant":  # the rounding errors of equal terms add up
+        x[...], weight[...] = 0.7, weight[0, 0, 0].copy()
+    case.check()
+
+
+@pytest.mark.parametrize("name", ["stem", "direct", "depthwise", "winograd", "dense"])
+def test_the_bits_do_not_depend_on_the_threads(draw, name):
+    case = LARGE[name](draw)
+    expected = case.run()
+    case.check(expected)
+    ag.set_num_threads(1)
+    assert_same_bits(case.run(), expected)
+
+
+@trials(12)
+@pytest.mark.parametrize("kind", ["MAX", "AVG"])
+def test_pooling(draw, layout, kind, trial):
+    random_cases.pool(draw, layout, kind).check()
 
 
 def test_a_layer_pickles(draw):

@@ -86,6 +86,66 @@ def test_large_inputs(draw, name):
     assert_same_bits(layer(x), expected)
 
 
+@trials(12)
+def test_wide_3x3_layers(draw, layout, trial):
+    """ARMv8.0 takes these through an integer Winograd transform."""
+    groups = draw.choice([1, 1, 2])
+    shape = draw.randint(1, 2), *draw.pair(13, 20), 8 * groups * draw.randint(6, 8)
+    filters, dilation = groups * draw.randint(40, 70), draw.choice([1, 1, (2, 1)])
+    case = cases.conv(
+        draw, shape, 3, filters, layout, groups=groups, dilation=dilation, padding=draw.padding(2)
+    )
+    layer, x, expected = quantized(draw, case, layout)
+    out = views.guarded(np.zeros_like(expected), draw.flag())
+    assert_same_bits(layer(views.guarded(x, draw.flag()), out=out), expected)
+
+
+@pytest.mark.parametrize(
+    ("channels", "level", "zero_point"),
+    [(224, -128, 0), (232, -128, 0), (64, -128, 99), (64, -128, 100)],
+)
+def test_the_largest_sums_and_weights_of_integer_winograd(channels, level, zero_point):
+    x = np.full((18, 18, channels), -128, np.int8)
+    x[:9:2, ::2] = x[1:9:2, 1::2] = 127
+    weight = np.full((3, 3, channels, 32), level, np.int8)
+    layer = ag.Conv2d(weight, quantization=Q(weight_zero_point=zero_point, output_scale=None))
+    if ag.cpu_info().isa == "neon":
+        assert layer.algorithm(x.shape).startswith("winograd") == (
+            channels < 232 and zero_point < 100
+        )
+    windows = np.lib.stride_tricks.sliding_window_view(x.sum(2), (3, 3)).sum((2, 3))
+    assert (layer(x) == windows[..., None] * (level - zero_point)).all()
+
+
+@trials(8)
+@pytest.mark.parametrize("window", [(3, 3), (5, 5), (7, 2), (2, 7), (4, 1), (9, 9)], ids=str)
+def test_depthwise_at_each_width(draw, window, trial):
+    channels = draw.choice([15, 16, 17, 24, 33, 64, 70, 129, 200])
+    shape = 1, *draw.pair(9, 19), channels
+    case = cases.conv(
+        draw,
+        shape,
+        window,
+        channels,
+        groups=channels,
+        stride=draw.mostly_ones(2),
+        padding=draw.padding(4),
+    )
+    layer, x, expected = quantized(draw, case)
+    for at_end in (False, True):
+        out = views.guarded(np.zeros_like(expected), at_end)
+        assert_same_bits(layer(views.guarded(x, at_end), out=out), expected)
+
+
+@pytest.mark.parametrize("bias", [2**22 - 16257, 2**22 - 16256, 2**23, -(2**22) + 16257, -(2**22)])
+@pytest.mark.parametrize("multiplier", [2.0**-17, 3e-5, 0.0076, 0.008])
+def test_sums_around_the_limits_of_the_short_requantization(bias, multiplier):
+    x, weight = np.arange(-128, 128).astype(np.int8)[:, None], np.int8([[127] * 16])
+    q = Q(weight_scale=multiplier)
+    expected = requantize(reference.gemm(x, weight) + bias, q, np.int8)
+    assert_same_bits(ag.Dense(weight, np.int32([bias] * 16), quantization=q)(x), expected)
+
+
 @trials(20)
 def test_matmul(draw, trial):
     shapes = [array.shape for array in random_cases.matmul(draw).operands.values()]

@@ -15,6 +15,7 @@ LAYERS = {
     "3x3": {"window": 3, "padding": 1},
     "3x3 valid": {"window": 3},
     "5x5": {"window": 5, "padding": (2, 1, 0, 3)},
+    "9x3, cut in two": {"window": (9, 3), "padding": (4, 1)},
     "2x5": {"window": (2, 5), "padding": "same"},
     "dilated": {"window": 3, "dilation": 2, "padding": 2},
     "strided": {"window": 5, "stride": 2, "padding": 2},

@@ -1,10 +1,12 @@
 #include "conv/convolution.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "conv/transformed.h"
 #include "runtime/pool.h"
+#include "tensor/half_range.h"
 
 static const ag_method *const methods[] = {&ag_depthwise, &ag_direct, &ag_winograd};
 
@@ -28,6 +30,7 @@ void ag_name_method(const ag_plan *plan, char name[AG_NAME_BYTES]) {
 typedef struct plan_list {
     ag_plan *plans;
     int64_t count;
+    atomic_uint *range_flags;  // gathers those of float16 kernels, or is NULL
 } plan_list;
 
 // Plans take turns, as the same block of each reads about the same input.
@@ -39,7 +42,9 @@ static void run_task(const void *context, int64_t task, char *scratch) {
         if (task >= ag_blocks(&plan->grid)) return;
     }
     ag_box block = ag_block(&plan->grid, task);
+    unsigned callers_flags = list->range_flags ? ag_swap_range_flags(0) : 0;
     plan->method->run(plan, &block, scratch);
+    if (list->range_flags) *list->range_flags |= ag_swap_range_flags(callers_flags);
 }
 
 static ag_status prepare_job(const plan_list *list, ag_job *job) {
@@ -54,6 +59,29 @@ static ag_status prepare_job(const plan_list *list, ag_job *job) {
     return AG_OK;
 }
 
+// Each term may lose up to 2^-25 to underflow, which matters only if all results are small.
+bool ag_left_range(const ag_plan *plan, unsigned flags) {
+    const ag_convolution *c = &plan->convolution;
+    if (!c->kernels->wide || !flags) return false;
+    int term_bits = 64 - __builtin_clzll((uint64_t)ag_filter_depth(c->filter));
+    return flags & AG_OVERFLOWED || !ag_reaches(&c->out, (int)ag_max(term_bits - 17, -14)) ||
+           (plan->method == &ag_winograd && !ag_reaches(&c->in, AG_LEAST_TRANSFORMED));
+}
+
+// Runs a job of float16 plans again if it must, in the same blocks and scratch.
+static ag_status redo_if_out_of_range(const plan_list *list, const ag_job *job) {
+    bool left = false;
+    for (int64_t i = 0; i < list->count; i++)
+        left |= ag_left_range(&list->plans[i], *list->range_flags);
+    if (!left) return AG_OK;
+    for (ag_plan *plan = list->plans; plan < list->plans + list->count; plan++) {
+        ag_convolution *c = &plan->convolution;
+        if (c->kernels->wide)
+            c->kernels = c->kernels->wide, c->epilogue.activation = &c->activation;
+    }
+    return ag_run(job);
+}
+
 static ag_status run_jobs(const plan_list *early, const plan_list *late) {
     ag_job early_job, late_job;
     AG_TRY(prepare_job(late, &late_job));
@@ -62,12 +90,17 @@ static ag_status run_jobs(const plan_list *early, const plan_list *late) {
         early_job.scratch_bytes = ag_max(early_job.scratch_bytes, late_job.scratch_bytes);
         AG_TRY(ag_run(&early_job));
     }
-    return ag_run(&late_job);
+    AG_TRY(ag_run(&late_job));
+    return late->range_flags ? redo_if_out_of_range(late, &late_job) : AG_OK;
 }
 
 ag_status ag_convolve(ag_plan *plans, int64_t count, int64_t first) {
-    ag_status status =
-        run_jobs(&(plan_list){plans, first}, &(plan_list){plans + first, count - first});
+    atomic_uint flags = 0;
+    plan_list late = {plans + first, count - first, NULL};
+    for (int64_t i = first; i < count; i++) {
+        if (plans[i].convolution.kernels->wide) late.range_flags = &flags;
+    }
+    ag_status status = run_jobs(&(plan_list){plans, first, NULL}, &late);
     for (ag_plan *plan = plans; plan < plans + count; plan++) {
         if (!plan->winograd.weights) continue;
         ag_release_transformed(plan->convolution.filter, plan->winograd.weights);
@@ -83,5 +116,5 @@ ag_sink ag_open_box(const ag_convolution *convolution, const ag_box *box, char *
 }
 
 void ag_close_box(const ag_convolution *convolution, const ag_sink *sink) {
-    ag_close_sink(sink, &convolution->activation);
+    ag_close_sink(sink, convolution->epilogue.activation ? NULL : &convolution->activation);
 }

@@ -56,6 +56,10 @@ void ag_name_method(const ag_plan *plan, char name[AG_NAME_BYTES]);
 // the rest as another. The plans of one job write disjoint outputs.
 ag_status ag_convolve(ag_plan *plans, int64_t count, int64_t first);
 
+// Whether a plan that has run in float16, raising these flags of tensor/half_range.h, needs wider
+// sums. ag_convolve sees to that itself.
+bool ag_left_range(const ag_plan *plan, unsigned flags);
+
 // The direct method on a box of the output, whose filters start a panel, and the scratch it needs.
 void ag_direct_box(const ag_convolution *convolution, const ag_box *box, char *scratch);
 int64_t ag_direct_scratch(const ag_convolution *convolution, const int64_t size[AG_IMAGE_AXES],

@@ -9,6 +9,7 @@
 #include "conv/transformed.h"
 #include "runtime/memory.h"
 #include "runtime/pool.h"
+#include "tensor/half_range.h"
 
 int64_t ag_run_words(const ag_filter *filter) {
     int64_t terms = filter->channels * (filter->joins_taps ? filter->size.width : 1);
@@ -89,6 +90,23 @@ static ag_status check_room(int64_t bytes) {
     return AG_OK;
 }
 
+// Longer sums would break the accuracy bound in float16.
+static bool sums_in_halves(const ag_filter *filter) {
+    int64_t depth = ag_filter_depth(filter);
+    return ag_cpu_halves && depth > 0 &&
+           depth <= (filter->depthwise ? 64 : 16 * AG_HALF_DEPTH_BLOCK);
+}
+
+static bool are_finite(const ag_filter *filter, int64_t bytes) {
+    bool halves = filter->kernels->type == AG_FLOAT16, finite = true;
+    for (const char *at = filter->packed; at < filter->packed + bytes;
+         at += filter->kernels->word) {
+        finite &=
+            halves ? (*(const uint16_t *)at & 0x7C00) != 0x7C00 : isfinite(*(const float *)at) != 0;
+    }
+    return finite;
+}
+
 ag_status ag_filter_init(ag_filter *filter, const ag_weights *weights, const ag_tensor *bias,
                          const ag_quantization *quantization, bool adjacent) {
     const int64_t *size = weights->group.size;
@@ -97,8 +115,10 @@ ag_status ag_filter_init(ag_filter *filter, const ag_weights *weights, const ag_
     int64_t outputs = filter->groups * filter->filters;
     // With a vector of filters on each channel, the GEMM fills its lanes too. It alone splits sums.
     filter->depthwise = filter->channels == 1 && filter->groups > 1 &&
-                        filter->filters < ag_max(filter->kernels->lanes, 2) &&
+                        filter->filters < ag_max(ag_cpu->lanes, 2) &&
                         ag_filter_depth(filter) <= 2 * AG_DEPTH_BLOCK;
+    if (weights->group.type == AG_FLOAT16 && sums_in_halves(filter))
+        filter->kernels = ag_cpu_halves;
     filter->joins_taps = adjacent && filter->groups == 1 && filter->size.width > 1;
     if (quantization) {
         AG_TRY(check_room(outputs * ag_filter_depth(filter)));
@@ -122,10 +142,12 @@ ag_status ag_filter_init(ag_filter *filter, const ag_weights *weights, const ag_
         ag_pack_integers(filter, weights, quantization, list_bytes);
     } else if (filter->depthwise) {
         move_depthwise(filter, weights, true);
-        const float *values = memory;
-        for (int64_t i = 0; i < bytes / 4; i++) filter->finite &= isfinite(values[i]) != 0;
+        filter->finite = are_finite(filter, bytes);
     } else if (bytes) {
-        return pack_for_gemm(filter, weights, bytes);
+        AG_TRY(pack_for_gemm(filter, weights, bytes));
+        // Transforming subnormal weights would lose their precision.
+        ag_image all = ag_dense_image(memory, AG_FLOAT16, (int64_t[]){1, 1, 1, bytes / 2});
+        filter->transforms = filter->kernels == ag_cpu || ag_reaches(&all, AG_LEAST_TRANSFORMED);
     }
     return AG_OK;
 }

@@ -2,8 +2,12 @@
 #pragma once
 
 #include "kernels/table.h"
+#include "runtime/cpu.h"
 #include "runtime/integers.h"
 #include "tensor/image.h"
+
+// Float16 values are transformed only if the largest is at least 2 to this power.
+enum { AG_LEAST_TRANSFORMED = -9 };
 
 // Plain weights: one group's are an image with axes (kernel row, kernel column, channel, filter).
 typedef struct ag_weights {
@@ -28,6 +32,7 @@ typedef struct ag_filter {
     const ag_kernels *kernels;          // whose layout the weights have
     bool depthwise;                     // packed for the depthwise kernel, not for the GEMM
     bool finite;                        // of depthwise weights: zero padding adds exactly nothing
+    bool transforms;                    // the weights suit Winograd's arithmetic
     bool joins_taps;  // a kernel row is one run of the input, which matters if channels are few
     ag_integer_filter integer;
     char *packed;
@@ -61,3 +66,8 @@ static inline int64_t ag_packed_depth(const ag_filter *filter) {
 
 // The packed GEMM weights of `group`, from a filter at which a panel starts.
 char *ag_filter_panels(const ag_filter *filter, int64_t group, int64_t first);
+
+// The kernels that multiply the filter's transformed weights.
+static inline const ag_kernels *ag_winograd_kernels(const ag_filter *filter) {
+    return filter->integer.pieces ? ag_cpu_bytes->winograd : filter->kernels;
+}

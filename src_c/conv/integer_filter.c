@@ -92,7 +92,7 @@ static int64_t term_at(const ag_filter *filter, int64_t start, int64_t y, int64_
 
 // Of one filter's weights less their zero point.
 typedef struct totals {
-    int64_t sum, magnitude;
+    int64_t sum, magnitude, largest;
 } totals;
 
 // Moves one filter's weights, in either direction.
@@ -103,7 +103,7 @@ static totals move_filter(const ag_filter *filter, const ag_weights *weights, in
                   stride = weights->group.stride[AG_W];
     const int zero_point = filter->integer.zero_points[output], lowest = lowest_in_a_piece();
     const ag_type type = weights->group.type;
-    totals total = {0, 0};
+    totals total = {0, 0, 0};
     for (int64_t tap = 0; channels && tap < filter->size.height * filter->size.width; tap++) {
         int64_t y = tap / filter->size.width, x = tap % filter->size.width,
                 term = term_at(filter, start, y, x);
@@ -112,6 +112,7 @@ static totals move_filter(const ag_filter *filter, const ag_weights *weights, in
             int8_t *packed = term_of(&at, term + channel);
             int rest = pack ? ag_read_byte(plain + channel * stride, type) - zero_point : 0;
             total.sum += rest, total.magnitude += ag_abs(rest);
+            total.largest = ag_max(total.largest, ag_abs(rest));
             for (int64_t piece = 0; piece < pieces; piece++) {
                 if (pack) {
                     packed[piece * at.piece_bytes] =
@@ -123,6 +124,18 @@ static totals move_filter(const ag_filter *filter, const ag_weights *weights, in
         }
     }
     return total;
+}
+
+void ag_read_taps(const ag_filter *filter, int64_t output, int64_t channel, int *taps) {
+    const column at = column_of(filter, output);
+    for (int64_t y = 0; y < filter->size.height; y++) {
+        for (int64_t x = 0; x < filter->size.width; x++, taps++) {
+            const int8_t *packed = term_of(&at, term_at(filter, 0, y, x) + channel);
+            *taps = 0;
+            for (int64_t piece = 0; piece < filter->integer.pieces; piece++)
+                *taps += packed[piece * at.piece_bytes];
+        }
+    }
 }
 
 int ag_staged_value(int value, ag_type type) {
@@ -151,6 +164,8 @@ void ag_pack_integers(ag_filter *filter, const ag_weights *weights,
                                           .biases = {biases[0], biases[1]}};
     const int64_t outputs = filter->groups * filter->filters;
     bool small = quantization->requantizes && ag_cpu_bytes->uses_small_sums;
+    filter->transforms = ag_cpu_bytes->winograd && filter->channels &&
+                         filter->channels % AG_INTEGER_WINOGRAD_CHANNELS == 0;
     for (int64_t output = 0; output < outputs; output++) {
         zero_points[output] = zero_point_of(quantization, output);
         totals total = move_filter(filter, weights, output, 0, true);
@@ -159,6 +174,9 @@ void ag_pack_integers(ag_filter *filter, const ag_weights *weights,
              start++) {
             move_filter(filter, weights, output, start, true);
         }
+        // A transformed weight must fit 16 bits, and 64 times a sum 32.
+        filter->transforms &=
+            12 * 12 * total.largest <= INT16_MAX && 64 * 128 * total.magnitude <= INT32_MAX;
         if (quantization->requantizes) multipliers[output] = multiplier_of(quantization, output);
         for (int i = 0; i < 2; i++) {
             ag_type type = i ? AG_UINT8 : AG_INT8;

@@ -15,6 +15,7 @@ struct ag_transformed {
     ag_transformed *next;  // the most recently used comes first
     int users;
     const ag_filter *filter;
+    const ag_kernels *kernels;
     ag_tiling tiling;
     float factors[2][AG_MAX_POINTS][AG_MAX_POINTS];  // [axis][point][tap]
     _Alignas(AG_CACHE_LINE) char packed[];
@@ -24,9 +25,10 @@ int64_t ag_chunk_filters(void) { return ag_max(ag_cpu->panel, 32); }
 
 const char *ag_transformed_chunk(const ag_transformed *weights, int64_t group, int64_t first) {
     const ag_filter *filter = weights->filter;
-    int64_t rows = ag_tile_products(&weights->tiling) * filter->channels;
-    return weights->packed +
-           (group * ag_packed_row_bytes(ag_cpu, filter->filters) + first * 4) * rows;
+    int64_t rows = ag_tile_products(&weights->tiling) * ag_point_depth(filter);
+    return weights->packed + (group * ag_packed_row_bytes(weights->kernels, filter->filters) +
+                              first * weights->kernels->word) *
+                                 rows;
 }
 
 // A point's factors evaluate the kernel there, over the product of its distances to the others.
@@ -49,11 +51,11 @@ static void find_factors(const ag_axis_tiling *axis, float factors[][AG_MAX_POIN
 }
 
 // Transforms one phase along one axis. Returns at how many points the phase counts.
-static int combine_taps(const ag_axis_tiling *axis, const float factors[][AG_MAX_POINTS],
-                        int64_t phase, const char *from, int64_t from_stride, char *const *to,
-                        int64_t width) {
+static int combine_taps(const ag_kernels *kernels, const ag_axis_tiling *axis,
+                        const float factors[][AG_MAX_POINTS], int64_t phase, const char *from,
+                        int64_t from_stride, char *const *to, int64_t width) {
     int missing = phase >= axis->long_phases, points = axis->points - missing;
-    ag_cpu->combine(factors, axis->taps - missing, from, from_stride, to, points, width);
+    kernels->combine(factors, axis->taps - missing, from, from_stride, to, points, width);
     return points;
 }
 
@@ -75,17 +77,17 @@ static void transform_piece(const ag_transformed *weights, const piece *at, int6
     int points = 0;
     for (int tap = 0; phase_x + tap * x->stride < filter->size.width; tap++) {
         for (int i = 0; i < y->points; i++) to[i] = scratch + (i * x->taps + tap) * bytes;
-        points = combine_taps(y, weights->factors[0], phase_y,
+        points = combine_taps(weights->kernels, y, weights->factors[0], phase_y,
                               from + (phase_x + tap * x->stride) * tap_bytes,
-                              y->stride * kernel_row_bytes, to, bytes / 4);
+                              y->stride * kernel_row_bytes, to, bytes / weights->kernels->word);
     }
     for (int i = 0; i < points; i++) {
         for (int j = 0; j < x->points - (phase_x >= x->long_phases); j++) {
             int64_t phase = phase_y * ag_phases_at(x, j) + phase_x;
             to[j] = at->panels[i][j] + phase * tap_bytes + at->channel * at->row_bytes;
         }
-        combine_taps(x, weights->factors[1], phase_x, scratch + i * x->taps * bytes, bytes, to,
-                     bytes / 4);
+        combine_taps(weights->kernels, x, weights->factors[1], phase_x,
+                     scratch + i * x->taps * bytes, bytes, to, bytes / weights->kernels->word);
     }
 }
 
@@ -93,19 +95,25 @@ static void transform_panel(const void *context, int64_t task, char *scratch) {
     const ag_transformed *weights = context;
     const ag_filter *filter = weights->filter;
     const ag_axis_tiling *y = &weights->tiling.y, *x = &weights->tiling.x;
-    int64_t panels = ag_ceil_div(filter->filters, ag_cpu->panel), group = task / panels;
-    int64_t first = task % panels * ag_cpu->panel, chunk = first - first % ag_chunk_filters();
-    piece at = {
-        .from = ag_filter_panels(filter, group, first),
-        .row_bytes = ag_packed_row_bytes(ag_cpu, ag_min(ag_cpu->panel, filter->filters - first))};
+    int64_t panels = ag_ceil_div(filter->filters, weights->kernels->panel), group = task / panels;
+    int64_t first = task % panels * weights->kernels->panel,
+            chunk = first - first % ag_chunk_filters();
+    piece at = {.from = ag_filter_panels(filter, group, first),
+                .row_bytes = ag_packed_row_bytes(
+                    weights->kernels, ag_min(weights->kernels->panel, filter->filters - first))};
     char *matrix = (char *)ag_transformed_chunk(weights, group, chunk);
     for (int i = 0; i < y->points; i++) {
         for (int j = 0; j < x->points; j++) {
-            int64_t rows = ag_phases_at(y, i) * ag_phases_at(x, j) * filter->channels;
-            at.panels[i][j] = matrix + (first - chunk) * rows * 4;
-            matrix += rows * ag_packed_row_bytes(
-                                 ag_cpu, ag_min(ag_chunk_filters(), filter->filters - chunk));
+            int64_t rows = ag_phases_at(y, i) * ag_phases_at(x, j) * ag_point_depth(filter);
+            at.panels[i][j] = matrix + (first - chunk) * rows * weights->kernels->word;
+            matrix += rows * ag_packed_row_bytes(weights->kernels, ag_min(ag_chunk_filters(),
+                                                                          filter->filters - chunk));
         }
+    }
+    if (filter->integer.pieces) {
+        ag_transform_integers(filter, group, first, at.panels[0][0],
+                              at.panels[0][1] - at.panels[0][0]);
+        return;
     }
     for (; at.channel < filter->channels; at.channel += CHANNELS_AT_ONCE) {
         at.channels = ag_min(CHANNELS_AT_ONCE, filter->channels - at.channel);
@@ -116,16 +124,17 @@ static void transform_panel(const void *context, int64_t task, char *scratch) {
 }
 
 static ag_status build(const ag_filter *filter, const ag_tiling *tiling, ag_transformed **built) {
-    int64_t bytes = filter->groups * ag_tile_products(tiling) * filter->channels *
-                    ag_packed_row_bytes(ag_cpu, filter->filters);
+    const ag_kernels *kernels = ag_winograd_kernels(filter);
+    int64_t bytes = filter->groups * ag_tile_products(tiling) * ag_point_depth(filter) *
+                    ag_packed_row_bytes(kernels, filter->filters);
     void *memory;
     AG_TRY(ag_allocate((int64_t)sizeof **built + bytes, &memory));
     ag_transformed *weights = memory;
-    *weights = (ag_transformed){.filter = filter, .tiling = *tiling};
+    *weights = (ag_transformed){.filter = filter, .kernels = kernels, .tiling = *tiling};
     find_factors(&tiling->y, weights->factors[0]);
     find_factors(&tiling->x, weights->factors[1]);
-    int64_t panels = filter->groups * ag_ceil_div(filter->filters, ag_cpu->panel);
-    int64_t scratch = AG_MAX_POINTS * AG_MAX_POINTS * CHANNELS_AT_ONCE * ag_cpu->panel * 4;
+    int64_t panels = filter->groups * ag_ceil_div(filter->filters, kernels->panel);
+    int64_t scratch = AG_MAX_POINTS * AG_MAX_POINTS * CHANNELS_AT_ONCE * kernels->panel * 4;
     ag_status status = ag_run(
         &(ag_job){transform_panel, weights, panels, scratch, ag_threads_for((double)bytes / 4)});
     if (status != AG_OK) free(weights);

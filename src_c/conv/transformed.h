@@ -16,3 +16,13 @@ void ag_free_transformed(ag_filter *filter);
 int64_t ag_chunk_filters(void);
 // One chunk: for each point in turn, a packed matrix whose rows are (phase, channel).
 const char *ag_transformed_chunk(const ag_transformed *weights, int64_t group, int64_t first);
+
+// The rows of such a matrix for one phase.
+static inline int64_t ag_point_depth(const ag_filter *filter) {
+    const ag_kernels *kernels = ag_winograd_kernels(filter);
+    return kernels->term == kernels->word ? filter->channels : filter->channels / 2;
+}
+
+// Makes one panel of a 3x3 integer filter, whose points are `point_bytes` apart.
+void ag_transform_integers(const ag_filter *filter, int64_t group, int64_t first, char *panel,
+                           int64_t point_bytes);

@@ -13,6 +13,7 @@ enum { SHORT_SUM = 32 };
 
 typedef struct task {
     const ag_plan *plan;
+    const ag_kernels *kernels;
     const ag_axis_tiling *y, *x;
     char *scratch;
     int64_t first_tile, tiles;
@@ -42,24 +43,29 @@ static run run_at(const task *work, int64_t index, int64_t most) {
 static void transform_down(const task *work, const ag_image *in, int64_t top, ag_span across,
                            char *halfway, int64_t row_bytes) {
     const ag_axis_tiling *y = work->y, *x = work->x;
-    ag_patch patch = ag_patch_of(in, ag_tile_span(work->plan, AG_H, top, 1), across, AG_FLOAT32,
-                                 work->plan->convolution.padding_value,
+    ag_patch patch = ag_patch_of(in, ag_tile_span(work->plan, AG_H, top, 1), across,
+                                 work->kernels->type, work->plan->convolution.padding_value,
                                  work->scratch + work->plan->winograd.staged);
-    int64_t phase_bytes = work->channels * 4, column_bytes = y->phases * x->phases * phase_bytes;
+    int64_t phase_bytes = work->channels * work->kernels->term,
+            column_bytes = y->phases * x->phases * phase_bytes;
     ag_transform_args down = {.points = y->points,
                               .from_step = ag_window_step(&patch, AG_H),
                               .to_step = row_bytes,
                               .outer = {x->phases, ag_tap_step(&patch, AG_W), phase_bytes},
                               .inner = {patch.x.count, ag_window_step(&patch, AG_W), column_bytes},
-                              .width = work->channels};
-    if (down.outer.from_stride == phase_bytes) down.width *= x->phases, down.outer.count = 1;
-    if (down.inner.from_stride == down.width * 4 && column_bytes == down.width * 4) {
+                              .width = work->channels,
+                              .from_image = true};
+    int64_t element = ag_type_bytes(work->kernels->type);
+    if (down.outer.from_stride == down.width * element)
+        down.width *= x->phases, down.outer.count = 1;
+    if (down.inner.from_stride == down.width * element &&
+        column_bytes == down.width * work->kernels->term) {
         down.width *= down.inner.count, down.inner.count = 1;
     }
     for (int64_t phase = 0; phase < y->phases; phase++) {
         down.from = patch.image.data + phase * ag_tap_step(&patch, AG_H);
         down.to = halfway + phase * x->phases * phase_bytes;
-        ag_cpu->winograd_input(&down);
+        work->kernels->winograd_input(&down);
     }
 }
 
@@ -72,7 +78,8 @@ static void transform_input(const task *work, const run *at) {
     ag_narrow(&in, AG_N, at->image, 1, 1);
     ag_narrow(&in, AG_C, work->first_group * c->filter->channels, work->channels, 1);
     ag_span across = ag_tile_span(work->plan, AG_W, at->left, at->tiles);
-    int64_t phase_bytes = work->channels * 4, column_bytes = y->phases * x->phases * phase_bytes;
+    int64_t phase_bytes = work->channels * work->kernels->term,
+            column_bytes = y->phases * x->phases * phase_bytes;
     int64_t row_bytes = ag_spread_stride(across.count * column_bytes);
     char *halfway = work->scratch + blocks->halfway;
 
@@ -92,7 +99,7 @@ static void transform_input(const task *work, const run *at) {
     if (across.count) {
         transform_down(work, &in, at->top, across, halfway + real.first * column_bytes, row_bytes);
     }
-    ag_cpu->winograd_input(
+    work->kernels->winograd_input(
         &(ag_transform_args){.points = x->points,
                              .from = halfway,
                              .to = work->scratch + blocks->inputs + at->index * column_bytes,
@@ -100,7 +107,7 @@ static void transform_input(const task *work, const run *at) {
                              .to_step = blocks->input_point_bytes,
                              .outer = {y->points, row_bytes, x->points * blocks->input_point_bytes},
                              .inner = {at->tiles, x->outputs * column_bytes, column_bytes},
-                             .width = column_bytes / 4});
+                             .width = column_bytes / work->kernels->term});
 }
 
 // How many points from (i, j) on have the same phases.
@@ -110,6 +117,13 @@ static int points_alike(const ag_axis_tiling *y, const ag_axis_tiling *x, int i,
     return (y->points - last_differs - i) * x->points - j;
 }
 
+// The more points, the more the output transform magnifies the rounding error of a long sum.
+static int64_t longest_sum(const task *work) {
+    if (ag_is_byte(work->kernels->type)) return work->kernels->depth_block;
+    int64_t points = ag_max(work->y->points, work->x->points);
+    return points == 8 ? 64 : points == 7 ? 128 : 256;
+}
+
 // Multiplies at every point for one chunk, whose products go `column` floats into their rows.
 static void multiply_points(const task *work, int64_t group, int64_t first, int64_t filters,
                             int64_t column) {
@@ -117,19 +131,18 @@ static void multiply_points(const task *work, int64_t group, int64_t first, int6
     const ag_tile_blocks *blocks = &work->plan->winograd;
     const ag_axis_tiling *y = work->y, *x = work->x;
     int64_t *offsets = (int64_t *)(work->scratch + blocks->offsets),
-            phase_bytes = work->channels * 4;
-    // The more points, the more the output transform magnifies the rounding error of a long sum.
-    int points = (int)ag_max(y->points, x->points);
-    int64_t depth_block = points == 8 ? 64 : points == 7 ? 128 : 256;
-    ag_gemm_args args = {
-        .a = work->scratch + blocks->inputs + (group - work->first_group) * filter->channels * 4,
-        .a_rows = offsets,
-        .b = ag_transformed_chunk(blocks->weights, group, first),
-        .c = work->scratch + blocks->products + column * 4,
-        .c_rows = offsets + work->tiles,
-        .rows = work->tiles,
-        .columns = filters,
-        .epilogue = {.low = -INFINITY, .high = INFINITY}};
+            phase_bytes = work->channels * work->kernels->term;
+    int64_t depth_block = longest_sum(work);
+    ag_gemm_args args = {.a = work->scratch + blocks->inputs +
+                              (group - work->first_group) * filter->channels * work->kernels->term,
+                         .a_rows = offsets,
+                         .b = ag_transformed_chunk(blocks->weights, group, first),
+                         .c = work->scratch + blocks->products + column * work->kernels->word,
+                         .c_rows = offsets + work->tiles,
+                         .rows = work->tiles,
+                         .columns = filters,
+                         .short_parts = true,
+                         .epilogue = {.low = -INFINITY, .high = INFINITY}};
     args.repeats.a = blocks->input_point_bytes, args.repeats.c = blocks->product_point_bytes;
     bool join = work->channels == filter->channels;
     for (int point = 0, count; point < y->points * x->points; point += count) {
@@ -139,13 +152,14 @@ static void multiply_points(const task *work, int64_t group, int64_t first, int6
             phases = (ag_size2d){1, phases.height * phases.width};
         }
         ag_set_taps(&args, offsets + 2 * work->tiles, phases,
-                    (ag_size2d){x->phases * phase_bytes, phase_bytes}, filter->channels, join);
+                    (ag_size2d){x->phases * phase_bytes, phase_bytes}, ag_point_depth(filter),
+                    join);
         args.b_depth = args.taps * args.depth;
         // Short sums take too little time to be called one by one.
         count = args.b_depth > ag_min(depth_block, SHORT_SUM) ? 1 : points_alike(y, x, i, j);
         args.repeats.count = count - 1,
-        args.repeats.b = args.b_depth * ag_packed_row_bytes(ag_cpu, filters);
-        ag_multiply(ag_cpu, &args, depth_block);
+        args.repeats.b = args.b_depth * ag_packed_row_bytes(work->kernels, filters);
+        ag_multiply(work->kernels, &args, depth_block);
         args.a += count * args.repeats.a, args.b += count * args.repeats.b,
             args.c += count * args.repeats.c;
     }
@@ -158,7 +172,8 @@ static ag_convolution narrow_to_run(const task *work, const run *at) {
     int64_t rows = ag_steps_within(at->top, y->lattice, y->outputs, c.out.size[AG_H]).end;
     int64_t columns =
         ag_steps_within(at->left, x->lattice, at->tiles * x->outputs, c.out.size[AG_W]).end;
-    for (ag_image *image = &c.out; image; image = image == &c.out ? &c.residual : NULL) {
+    for (int i = 0; i < 2; i++) {
+        ag_image *image = i ? &c.residual : &c.out;
         ag_narrow(image, AG_H, rows ? at->top : 0, rows, y->lattice);
         ag_narrow(image, AG_W, columns ? at->left : 0, columns, x->lattice);
     }
@@ -167,8 +182,14 @@ static ag_convolution narrow_to_run(const task *work, const run *at) {
     return c;
 }
 
+static ag_box box_of_run(const ag_convolution *narrowed, const run *at, int64_t first,
+                         int64_t filters) {
+    return (ag_box){{at->image, 0, 0, first},
+                    {1, narrowed->out.size[AG_H], narrowed->out.size[AG_W], filters}};
+}
+
 static int64_t product_row_bytes(const ag_filter *filter) {
-    return ag_packed_row_bytes(ag_cpu,
+    return ag_packed_row_bytes(ag_winograd_kernels(filter),
                                ag_min(ag_chunk_filters(), filter->groups * filter->filters));
 }
 
@@ -178,13 +199,13 @@ static void transform_output(const task *work, const run *at, int64_t first, int
     const ag_tile_blocks *blocks = &work->plan->winograd;
     const ag_axis_tiling *y = work->y, *x = work->x;
     ag_convolution c = narrow_to_run(work, at);
-    ag_box box = {{at->image, 0, 0, first}, {1, c.out.size[AG_H], c.out.size[AG_W], filters}};
+    ag_box box = box_of_run(&c, at, first, filters);
     if (!ag_pixels(box.size)) return;
     int64_t tile_bytes = product_row_bytes(c.filter),
-            column_bytes = ag_packed_row_bytes(ag_cpu, filters);
+            column_bytes = ag_packed_row_bytes(work->kernels, filters);
     int64_t row_bytes = ag_spread_stride(at->tiles * x->outputs * column_bytes);
     char *halfway = work->scratch + blocks->halfway, *staged = work->scratch + blocks->staged;
-    ag_cpu->winograd_output(&(ag_transform_args){
+    work->kernels->winograd_output(&(ag_transform_args){
         .points = x->points,
         .from = work->scratch + blocks->products + at->index * tile_bytes,
         .to = halfway,
@@ -198,7 +219,7 @@ static void transform_output(const task *work, const run *at, int64_t first, int
     ag_sink sink = ag_open_box(&c, &box, staged);
     ag_epilogue epilogue = ag_epilogue_of(&c, first);
     epilogue.addend = sink.addend;
-    bool finite = ag_cpu->winograd_output(
+    bool finite = work->kernels->winograd_output(
         &(ag_transform_args){.points = y->points,
                              .from = halfway,
                              .to = sink.image.data,
@@ -222,6 +243,21 @@ static void transform_output(const task *work, const run *at, int64_t first, int
     }
 }
 
+// For kernels that have no transforms. Scratch has room for one tile and chunk at a time.
+static void run_directly(const task *work, int64_t first, int64_t end) {
+    const ag_filter *filter = work->plan->convolution.filter;
+    for (int64_t filters; first < end; first += filters) {
+        filters = ag_min(ag_chunk_filters(), filter->filters - first % filter->filters);
+        for (int64_t i = 0; i < work->tiles; i++) {
+            run tile = run_at(work, i, 1);
+            ag_convolution c = narrow_to_run(work, &tile);
+            ag_box box = box_of_run(&c, &tile, first, filters);
+            if (ag_pixels(box.size))
+                ag_direct_box(&c, &box, work->scratch + work->plan->winograd.staged);
+        }
+    }
+}
+
 void ag_run_winograd(const ag_plan *plan, const ag_box *block, char *scratch) {
     const ag_filter *filter = plan->convolution.filter;
     const ag_tile_blocks *blocks = &plan->winograd;
@@ -229,6 +265,7 @@ void ag_run_winograd(const ag_plan *plan, const ag_box *block, char *scratch) {
     int64_t first = ag_unit_start(filter, chunk, first_unit);
     int64_t end = ag_unit_start(filter, chunk, first_unit + block->size[AG_C]);
     task work = {plan,
+                 ag_winograd_kernels(filter),
                  &blocks->tiling.y,
                  &blocks->tiling.x,
                  scratch,
@@ -237,8 +274,14 @@ void ag_run_winograd(const ag_plan *plan, const ag_box *block, char *scratch) {
                  .first_group = first / filter->filters};
     work.channels = (ag_ceil_div(end, filter->filters) - work.first_group) * filter->channels;
 
+    if (!plan->convolution.kernels->winograd_input) {
+        run_directly(&work, first, end);
+        return;
+    }
+
     int64_t *offsets = (int64_t *)(scratch + blocks->offsets), row[] = {1, 1, work.tiles, 1};
-    ag_list_pixels(offsets, row, 0, 0, work.y->phases * work.x->phases * work.channels * 4);
+    ag_list_pixels(offsets, row, 0, 0,
+                   work.y->phases * work.x->phases * work.channels * work.kernels->term);
     ag_list_pixels(offsets + work.tiles, row, 0, 0, product_row_bytes(filter));
     run runs[AG_MOST_BLOCK_TILES];
     int64_t count = 0;

@@ -11,9 +11,13 @@ enum {
     MOST_TILES = AG_MOST_BLOCK_TILES * 2 / 3,  // a lone block may be half as large again
 };
 
-static ag_axis_tiling tile_axis(int64_t kernel, int64_t stride, int64_t dilation, int points) {
+// A kernel too long for any transform is cut in two, by taking every other output.
+static ag_axis_tiling tile_axis(const ag_filter *filter, int64_t kernel, int64_t stride,
+                                int64_t dilation, int points) {
     int64_t common = ag_gcd(stride, dilation);
     ag_axis_tiling axis = {.lattice = dilation / common, .stride = stride / common};
+    if (ag_ceil_div(kernel, axis.stride) >= ag_winograd_kernels(filter)->most_points)
+        axis.lattice *= 2, axis.stride *= 2;
     int64_t taps = ag_ceil_div(kernel, axis.stride);
     axis.phases = ag_min(axis.stride, kernel);
     axis.long_phases = kernel - (taps - 1) * axis.stride;
@@ -38,7 +42,8 @@ static int64_t all_tiles(const ag_tile_blocks *blocks, const ag_convolution *c) 
 
 // The transformed input of one tile, for one group.
 static int64_t tile_bytes(const ag_tiling *t, const ag_filter *filter) {
-    return t->y.points * t->x.points * t->y.phases * t->x.phases * filter->channels * 4;
+    return t->y.points * t->x.points * t->y.phases * t->x.phases * filter->channels *
+           ag_winograd_kernels(filter)->term;
 }
 
 static int64_t groups_per_block(const ag_filter *filter) {
@@ -46,8 +51,8 @@ static int64_t groups_per_block(const ag_filter *filter) {
 }
 
 static int64_t weight_bytes(const ag_tiling *tiling, const ag_filter *filter, int64_t groups) {
-    return groups * ag_tile_products(tiling) * filter->channels *
-           ag_packed_row_bytes(ag_cpu, filter->filters);
+    return groups * ag_tile_products(tiling) * ag_point_depth(filter) *
+           ag_packed_row_bytes(ag_winograd_kernels(filter), filter->filters);
 }
 
 // A block's inputs and products should stay in L2, but each block streams all the weights: the
@@ -55,8 +60,8 @@ static int64_t weight_bytes(const ag_tiling *tiling, const ag_filter *filter, in
 static int64_t tiles_per_block(const ag_tiling *tiling, const ag_filter *filter) {
     int64_t groups = groups_per_block(filter);
     int64_t chunk = ag_min(filter->filters, ag_chunk_filters()) * groups;
-    int64_t bytes =
-        tile_bytes(tiling, filter) * groups + tiling->y.points * tiling->x.points * chunk * 4;
+    int64_t bytes = tile_bytes(tiling, filter) * groups +
+                    tiling->y.points * tiling->x.points * chunk * ag_winograd_kernels(filter)->word;
     int64_t budget =
         ag_clamp(weight_bytes(tiling, filter, groups) / 2, AG_L2_BUDGET, MOST_INPUT_BYTES);
     return ag_clamp(budget / bytes / AG_TILE_ROWS * AG_TILE_ROWS, 2 * AG_TILE_ROWS, MOST_TILES);
@@ -77,21 +82,22 @@ static double tiling_cycles(const ag_tile_blocks *blocks, const ag_convolution *
     const ag_tiling *tiling = &blocks->tiling;
     const ag_axis_tiling *y = &tiling->y, *x = &tiling->x;
     int64_t tiles = all_tiles(blocks, c), points = y->points * x->points;
-    int64_t groups = groups_per_block(filter), lanes = ag_cpu->lanes;
+    int64_t groups = groups_per_block(filter), lanes = ag_winograd_kernels(filter)->lanes;
     double passes = (double)ag_ceil_div(tiles, tiles_per_block(tiling, filter));
     double sets = (double)filter->groups / (double)groups;
 
-    int64_t depth = ag_ceil_div(ag_tile_products(tiling) * filter->channels, points);
+    int64_t depth = ag_ceil_div(ag_tile_products(tiling) * ag_point_depth(filter), points);
     double rows =
         (double)ag_max(tiles, 3) * (double)(points * filter->groups);  // few wait on loads
     double products =
-        ag_multiply_cycles(ag_cpu, rows, depth, filter->filters) * (y->points == 8 ? 1.03 : 1);
+        ag_multiply_cycles(ag_winograd_kernels(filter), rows, depth, filter->filters) *
+        (y->points == 8 ? 1.03 : 1);
     double calls =
         25 * passes *
         (double)(points * filter->groups * ag_ceil_div(filter->filters, ag_chunk_filters()));
 
     double in_vectors =
-        (double)(y->phases * ag_ceil_div(x->phases * filter->channels * groups, lanes));
+        (double)(y->phases * ag_ceil_div(x->phases * ag_point_depth(filter) * groups, lanes));
     double out_vectors = (double)ag_ceil_div(filter->filters * groups, lanes);
     double transforms =
         in_vectors * ((x->outputs + 1) * input_operations(y) + y->points * input_operations(x)) +
@@ -106,26 +112,39 @@ static double tiling_cycles(const ag_tile_blocks *blocks, const ag_convolution *
     double chunks = (double)ag_ceil_div(filter->filters, ag_chunk_filters());
     double spill = inputs / passes / sets > 3 * AG_L2_BUDGET ? inputs * (chunks + 2) / 28 : 0;
     double bytes = (double)weight_bytes(tiling, filter, filter->groups);
-    return products + calls + runs + (double)tiles * sets * transforms * per_operation +
-           ag_stream_cycles(bytes, passes) + spill +
-           (single_use ? bytes * (lanes >= 8 ? 0.15 : 0.3) : 0);
+    double rest = calls + runs + (double)tiles * sets * transforms * per_operation +
+                  ag_stream_cycles(bytes, passes) + spill;
+    // A step of an integer sum, direct or not, takes as long as several of a float one, but integer
+    // weights are transformed one by one.
+    if (filter->integer.pieces) return products + rest / 2 + (single_use ? bytes * 1.5 : 0);
+    return products + rest + (single_use ? bytes * (ag_cpu->lanes >= 8 ? 0.15 : 0.3) : 0);
+}
+
+static bool has_kernels(const ag_tiling *tiling, const ag_filter *filter) {
+    const ag_axis_tiling *y = &tiling->y, *x = &tiling->x;
+    if (filter->integer.pieces)
+        return y->taps == 3 && x->taps == 3 && y->outputs == 4 && y->phases * x->phases == 1;
+    if (filter->kernels->type == AG_FLOAT16 &&
+        ag_max(y->outputs, x->outputs) > AG_MOST_HALF_OUTPUTS)
+        return false;
+    return ag_winograd_exists(y->points, y->outputs) && ag_winograd_exists(x->points, x->outputs) &&
+           y->points * x->points > 1;
 }
 
 static double estimate(ag_plan *plan, const ag_conv2d_options *options) {
     const ag_convolution *c = &plan->convolution;
     const ag_filter *filter = c->filter;
     double best = INFINITY;
-    if (options->algorithm == AG_DIRECT || filter->depthwise || filter->integer.pieces ||
-        !filter->channels || (filter->size.height == 1 && filter->size.width == 1)) {
+    if (options->algorithm == AG_DIRECT || !filter->transforms ||
+        (filter->size.height == 1 && filter->size.width == 1)) {
         return best;
     }
-    for (int points = 3; points <= AG_MAX_POINTS; points++) {
-        ag_tile_blocks blocks = {
-            .tiling = {tile_axis(filter->size.height, c->stride.height, c->dilation.height, points),
-                       tile_axis(filter->size.width, c->stride.width, c->dilation.width, points)}};
-        const ag_axis_tiling *y = &blocks.tiling.y, *x = &blocks.tiling.x;
-        if (!ag_winograd_exists(y->points, y->outputs) ||
-            !ag_winograd_exists(x->points, x->outputs) || y->points * x->points == 1 ||
+    for (int points = 3; points <= ag_winograd_kernels(filter)->most_points; points++) {
+        ag_tile_blocks blocks = {.tiling = {tile_axis(filter, filter->size.height, c->stride.height,
+                                                      c->dilation.height, points),
+                                            tile_axis(filter, filter->size.width, c->stride.width,
+                                                      c->dilation.width, points)}};
+        if (!has_kernels(&blocks.tiling, filter) ||
             tile_bytes(&blocks.tiling, filter) * groups_per_block(filter) >
                 MOST_INPUT_BYTES / (2 * AG_TILE_ROWS)) {
             continue;
@@ -160,9 +179,11 @@ static void lay_out(ag_plan *plan) {
     int64_t channels =
         filter->channels * ag_groups_under(filter, ag_chunk_filters(), plan->grid.block[AG_C]);
 
+    const int64_t term = ag_winograd_kernels(filter)->term,
+                  word = ag_winograd_kernels(filter)->word;
     // Transposing wants long runs; otherwise a run's half-transformed input should stay in L1.
-    bool usable = ag_is_usable(&c->in, AG_FLOAT32) && ag_is_usable(&c->out, AG_FLOAT32);
-    int64_t column_bytes = y->points * phases * channels * 4;
+    bool usable = ag_is_usable(&c->in, c->reads) && ag_is_usable(&c->out, c->writes);
+    int64_t column_bytes = y->points * phases * channels * term;
     int64_t run = (usable ? 2 * AG_L1_BUDGET : AG_L2_BUDGET) / (column_bytes * x->outputs);
     blocks->run = ag_part_size(ag_min(blocks->tiles.width, tiles), ag_max(run, 2), 1);
 
@@ -170,15 +191,15 @@ static void lay_out(ag_plan *plan) {
             across = ag_tile_span(plan, AG_W, 0, blocks->run);
     int64_t run_outputs = y->points * blocks->run * x->outputs * ag_chunk_filters() * 4;
     int64_t tile[] = {1, y->outputs, x->outputs, ag_chunk_filters()};
-    int64_t staged = ag_max(ag_patch_bytes(down, across, channels, AG_FLOAT32), run_outputs);
+    int64_t staged = ag_max(ag_patch_bytes(down, across, channels, c->reads), run_outputs);
     // Redoing a tile directly stages at most each output's whole window.
     int64_t redo =
         ag_direct_scratch(c, tile, 1) +
         ag_pixels(tile) * (ag_filter_depth(filter) * groups_per_block(filter) + tile[AG_C]) * 4;
 
     int64_t total = 0;
-    blocks->input_point_bytes = ag_spread_stride(tiles * phases * channels * 4);
-    blocks->product_point_bytes = ag_spread_stride(tiles * ag_chunk_filters() * 4);
+    blocks->input_point_bytes = ag_spread_stride(tiles * phases * channels * term);
+    blocks->product_point_bytes = ag_spread_stride(tiles * ag_chunk_filters() * word);
     blocks->offsets = ag_reserve(&total, (2 * tiles + 4 * phases) * 8);
     blocks->inputs = ag_reserve(&total, points * blocks->input_point_bytes);
     blocks->products = ag_reserve(&total, points * blocks->product_point_bytes);

@@ -12,14 +12,16 @@
 #include "kernels/dot.h"
 #include "kernels/gemm.h"
 #include "kernels/reduce.h"
+#include "kernels/reduce_bytes.h"
 #include "kernels/rows.h"
 #include "kernels/slide.h"
 #include "kernels/winograd.h"
 
 #define ALL_KERNELS                                                                               \
-    .type = AG_FLOAT32, .word = 4, .depth_block = AG_DEPTH_BLOCK, .lanes = LANES, .panel = PANEL, \
+    .type = AG_FLOAT32, .word = 4, .term = 4, .most_points = MOST_POINTS,                         \
+    .depth_block = AG_DEPTH_BLOCK, .lanes = LANES, .panel = PANEL,                                \
     .depthwise_panel = DEPTHWISE_PANEL, .gemm = gemm, .dot = dot, .sweep = sweep,                 \
     .depthwise = depthwise, .winograd_input = winograd_input, .winograd_output = winograd_output, \
-    .reduce = reduce, .slide = slide, .activate = activate, .combine = combine,                   \
-    .convert = convert, .copy_rows = copy_rows, .transpose = transpose,                           \
+    .reduce = reduce, .reduce_bytes = reduce_bytes, .slide = slide, .activate = activate,         \
+    .combine = combine, .convert = convert, .copy_rows = copy_rows, .transpose = transpose,       \
     .compute_rows = compute_rows, .blend = blend

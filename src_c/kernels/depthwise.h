@@ -94,12 +94,14 @@ INLINE void depthwise_tile(const depthwise_run *run, depthwise_shape shape, int6
                                       weights + strip->weight, sums));
     }
     tile_shape tile = {PIXELS, shape.vectors, shape.lanes, shape.edge};
-    end_tile(sums, tile, &run->end, run->out, run->shift, run->offsets, offset >> 2);
+    end_tile(sums, tile, &run->end, run->out, run->shift, run->offsets,
+             (int64_t)((uint64_t)offset / ELEMENT));
 }
 
 INLINE void depthwise_panels(const depthwise_run *run, bool edge, int64_t end, const char *weights,
                              int64_t panel_stride) {
-    for (int64_t offset = 0; offset < end; offset += DEPTHWISE_PANEL * 4, weights += panel_stride) {
+    for (int64_t offset = 0; offset < end;
+         offset += DEPTHWISE_PANEL * ELEMENT, weights += panel_stride) {
         depthwise_tile((const depthwise_run *)opaque(run),
                        (depthwise_shape){DEPTHWISE_VECTORS, LANES, edge}, offset, weights);
     }
@@ -158,13 +160,13 @@ static void depthwise(const ag_depthwise_args *restrict args) {
         run.ahead =
             (intptr_t)args->in + (intptr_t)(args->rows * args->row_stride +
                                             args->left * args->pixel_stride + first * run.step);
-        (edge ? depthwise_edge : depthwise_inner)(&run, whole * 4, args->weights,
+        (edge ? depthwise_edge : depthwise_inner)(&run, whole * ELEMENT, args->weights,
                                                   args->panel_stride);
         for (int64_t channel = whole; channel < args->channels; channel += LANES) {
             int lanes = args->channels - channel < LANES ? (int)(args->channels - channel) : LANES;
-            depthwise_rest(&run, channel * 4,
-                           args->weights + panels * args->panel_stride + (channel - whole) * 4,
-                           lanes);
+            depthwise_rest(
+                &run, channel * ELEMENT,
+                args->weights + panels * args->panel_stride + (channel - whole) * ELEMENT, lanes);
         }
     }
 }

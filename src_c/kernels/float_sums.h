@@ -25,7 +25,7 @@ INLINE ending ending_of(const ag_epilogue *epilogue) {
 // Ends the sums of the channels from `channel` on, and stores row r at out + shift + offsets[r].
 INLINE void end_tile(word *sums, tile_shape shape, const ending *how, char *out, int64_t shift,
                      const int64_t *offsets, int64_t channel) {
-    shift += channel * 4;
+    shift += channel * ELEMENT;
     if (__builtin_expect(how->addend != NULL, 0)) {
         EACH (r, shape.rows) {
             const char *addend = opaque(how->addend + shift + offsets[r]);

@@ -9,6 +9,7 @@
 // 32 registers hold 6x4 sums, six quads of A and two vectors of B; 16 hold 6x2 sums.
 enum { PANEL_VECTORS = REGISTERS / 8, PANEL = PANEL_VECTORS * LANES };
 
+enum { QUAD_TERMS = 16 / ELEMENT };
 enum { PREFETCHING_QUADS = 32 };  // a sum this long gives the lines of C time to arrive
 
 #ifndef GEMM_ROWS
@@ -23,6 +24,7 @@ typedef struct gemm_panel {
     int64_t b_stride, quads, singles, column;
     int last_lanes;
     const ending *end;
+    const struct gemm_part *parts, *parts_end;  // of a float16 sum
 } gemm_panel;
 
 #ifdef HAS_MATRIX_MULTIPLY
@@ -39,7 +41,7 @@ INLINE const char *gemm_step(word *sums, int rows, int vectors, const quad *a, i
         }
     }
     // The prefetchers of Arm's small cores start too late on a panel that is not yet in L1.
-    if (LANES == 4 && vectors > 2) __builtin_prefetch((const char *)((intptr_t)b + 512));
+    if (VECTOR_BYTES == 16 && vectors > 2) __builtin_prefetch((const char *)((intptr_t)b + 512));
     return opaque(b + b_stride);
 }
 
@@ -55,12 +57,12 @@ INLINE void gemm_sum(const gemm_panel *panel, const int64_t *offsets, int rows, 
         int64_t k = *tap;
         for (int64_t left = panel->quads; left; left--, k = opaque_offset(k + 16)) {
             EACH (r, rows) a[r] = quad_load(a_rows[r] + k);
-            EACH (lane, 4) {
+            EACH (lane, QUAD_TERMS) {
                 word *target = vectors == 1 && lane % 2 ? odd_sums : sums;
                 b = gemm_step(target, rows, vectors, a, lane, b, stride);
             }
         }
-        for (int64_t left = panel->singles; left; left--, k = opaque_offset(k + 4)) {
+        for (int64_t left = panel->singles; left; left--, k = opaque_offset(k + ELEMENT)) {
             EACH (r, rows) a[r] = quad_load_one(a_rows[r] + k);
             b = gemm_step(sums, rows, vectors, a, 0, b, stride);
         }
@@ -70,6 +72,11 @@ INLINE void gemm_sum(const gemm_panel *panel, const int64_t *offsets, int rows, 
     }
 }
 
+#endif
+
+#ifdef HAS_HALF_LANES
+#include "kernels/gemm_parts.h"
+#define gemm_sum gemm_sum_parts
 #endif
 
 INLINE void gemm_end(const gemm_panel *panel, const int64_t *offsets, tile_shape shape,
@@ -95,7 +102,7 @@ INLINE void gemm_tiles(const gemm_panel *given, const int64_t *a_rows, const int
         }
         if (panel->quads >= PREFETCHING_QUADS) {
             EACH (r, rows) {
-                const char *row = panel->c + panel->column * 4 + c_rows[r];
+                const char *row = panel->c + panel->column * ELEMENT + c_rows[r];
                 EACH (line, (vectors * VECTOR_BYTES + 63) / 64) {
                     __builtin_prefetch(row + 64 * line, 1);
                 }
@@ -134,17 +141,21 @@ static void gemm(const ag_gemm_args *restrict args) {
     ending end = ending_of(&args->epilogue);
     gemm_panel panel = {.a_taps = args->a_taps,
                         .a_taps_end = args->a_taps + args->taps,
-                        .quads = args->depth >> 2,
-                        .singles = args->depth & 3,
+                        .quads = (int64_t)((uint64_t)args->depth / QUAD_TERMS),
+                        .singles = args->depth & (QUAD_TERMS - 1),
                         .end = &end};
+#ifdef HAS_HALF_LANES
+    gemm_part parts[MOST_PARTS];
+    panel.parts = parts, panel.parts_end = cut_parts(args, parts);
+#endif
     for (int64_t column = 0; column < args->columns; column += PANEL) {
         unsigned width =
             args->columns - column < PANEL ? (unsigned)(args->columns - column) : PANEL;
         unsigned vectors = (width + LANES - 1) / LANES;
         panel.b_stride = args->b_stride ? args->b_stride : vectors * VECTOR_BYTES;
-        panel.b = args->b + column * 4 * (args->b_stride ? 1 : args->b_depth) +
+        panel.b = args->b + column * ELEMENT * (args->b_stride ? 1 : args->b_depth) +
                   args->b_first * panel.b_stride;
-        panel.bias = args->epilogue.bias ? args->epilogue.bias + column * 4 : NULL;
+        panel.bias = args->epilogue.bias ? args->epilogue.bias + column * ELEMENT : NULL;
         panel.column = column;
         panel.last_lanes = (int)(width - (vectors - 1) * LANES);
         gemm_shape *const *by_rows = gemm_shapes + vectors - 1;

@@ -37,7 +37,7 @@ INLINE void slide_column(const ag_slide_args *args, slide_shape shape, const cha
 
 INLINE void slide_channels(const ag_slide_args *args, slide_shape shape, int64_t channel) {
     vec recent[AG_SLIDE_TAPS][SLIDE_VECTORS];
-    const char *from = args->from + channel * 4;
+    const char *from = args->from + channel * ELEMENT;
     EACH (i, shape.taps * shape.vectors) {
         recent[i / shape.vectors][i % shape.vectors] = vec_splat(0);
     }
@@ -45,10 +45,10 @@ INLINE void slide_channels(const ag_slide_args *args, slide_shape shape, int64_t
     while (x < args->left + shape.taps - shape.step) slide_column(args, shape, from, x++, recent);
     for (int64_t pixel = 0; pixel < args->pixels; pixel++) {
         EACH (i, shape.step) slide_column(args, shape, from, x++, recent);
-        char *to = (char *)opaque(args->to + pixel * args->to_stride + channel * 4);
+        char *to = (char *)opaque(args->to + pixel * args->to_stride + channel * ELEMENT);
         EACH (v, shape.vectors) {
             vec result = recent[shape.taps - 1][v];
-            if (shape.reduction == AG_SUM) result *= args->scales[pixel];
+            if (shape.reduction == AG_SUM) result *= vec_splat(args->scales[pixel]);
             store_lanes(to + v * VECTOR_BYTES, result, shape.lanes);
         }
     }
@@ -67,8 +67,8 @@ INLINE void slide_row(const ag_slide_args *args, ag_reduction reduction, int tap
 }
 
 INLINE void slide_window(const ag_slide_args *args, int taps, int step) {
-    args->reduction == AG_MAXIMUM ? slide_row(args, AG_MAXIMUM, taps, step)
-                                  : slide_row(args, AG_SUM, taps, step);
+    ELEMENT == 2 || args->reduction == AG_MAXIMUM ? slide_row(args, AG_MAXIMUM, taps, step)
+                                                  : slide_row(args, AG_SUM, taps, step);
 }
 
 static void slide(const ag_slide_args *given) {

@@ -10,15 +10,30 @@
 #include "kernels/winograd_points.h"
 
 enum {
-    AG_TILE_ROWS = 6,         // of the GEMM's register tile
-    AG_WHOLE_TILES = 12,      // rows that the ARMv8.0 integer tile of four divides too
-    AG_MAX_PANEL = 64,        // the widest `panel` of any instruction set
-    AG_DEPTHWISE_PIXELS = 8,  // outputs that share a depthwise kernel's loads
-    AG_STRIP_TAPS = 5,        // weights that it holds in registers
-    AG_TAP_CHANNELS = 16,     // a vector of bytes
-    AG_DEPTH_BLOCK = 512,     // the `depth_block` of float32
-    AG_SWEPT_ROWS = 8,        // as many streams as prefetchers follow
-    AG_SLIDE_TAPS = 5,        // the widest pooling window that slides in registers
+    AG_TILE_ROWS = 6,                  // of the GEMM's register tile
+    AG_WHOLE_TILES = 12,               // rows that the ARMv8.0 integer tile of four divides too
+    AG_MAX_PANEL = 64,                 // the widest `panel` of any instruction set
+    AG_DEPTHWISE_PIXELS = 8,           // outputs that share a depthwise kernel's loads
+    AG_STRIP_TAPS = 5,                 // weights that it holds in registers
+    AG_TAP_CHANNELS = 16,              // a vector of bytes
+    AG_DEPTH_BLOCK = 512,              // the `depth_block` of float32
+    AG_INTEGER_WINOGRAD_CHANNELS = 8,  // must divide those of a layer
+    AG_SWEPT_ROWS = 8,                 // as many streams as prefetchers follow
+    AG_SLIDE_TAPS = 5,                 // the widest pooling window that slides in registers
+};
+
+// Float16 kernels, which only Arm has.
+enum {
+    AG_HALF_LANES = 8,
+    AG_HALF_PANEL = 32,
+    AG_HALF_DEPTHWISE_PANEL = 16,
+    // Sums have three levels: parts, calls and the whole. Of 16,384 equal terms, whose rounding
+    // errors add up, the sum is then within 9.3e-3.
+    AG_HALF_PART = 64,
+    AG_HALF_DEPTH_BLOCK = 1024,
+    // Of a Winograd transform: larger ones would break the accuracy bound.
+    AG_MOST_HALF_POINTS = 5,
+    AG_MOST_HALF_OUTPUTS = 3,
 };
 
 // Adding this to a float within 2^22 rounds it, half to even, to an integer in the lowest bits.
@@ -37,6 +52,7 @@ typedef struct ag_epilogue {
     // Every sum is within 2^22, and within 32,000 once multiplied. The bias has AG_ROUNDER_BITS
     // added.
     bool small_sums;
+    const ag_activation *activation;  // for the `wide` kernels alone
 } ag_epilogue;
 
 // A sum over `taps` runs of `depth` elements: row r of A has run t at a + a_rows[r] + a_taps[t].
@@ -52,6 +68,7 @@ typedef struct ag_gemm_args {
     char *c;
     const int64_t *c_rows;
     int64_t rows, columns;
+    bool short_parts;  // halves those of a float16 sum, which may then be half as long
     ag_epilogue epilogue;
     struct {
         int64_t count, a, b, c;
@@ -120,11 +137,17 @@ typedef struct ag_transform_args {
     int64_t from_step, to_step;  // between the elements of one transform
     ag_loop outer, inner;
     int64_t width;
+    bool from_image;              // the first of two input transforms
     int outputs, kept;            // an inverse transform's results, and how many of them to store
     const ag_epilogue *epilogue;  // for the last inverse transform, which has no outer loop
 } ag_transform_args;
 
-typedef enum ag_reduction { AG_MAXIMUM, AG_SUM, AG_SUM_OF_SQUARES } ag_reduction;
+typedef enum ag_reduction {
+    AG_MAXIMUM,
+    AG_SUM,
+    AG_SUM_OF_SQUARES,
+    AG_SUM_OF_HALVES,  // which reads float16, and is not taken `along_taps`
+} ag_reduction;
 
 // For each pixel and channel, `to` = scale * the reduction of `taps` inputs, then its root.
 typedef struct ag_reduce_args {
@@ -174,6 +197,7 @@ typedef struct ag_integer_kernels {
     ag_type input;
     ag_byte_order gemm_order;
     bool uses_small_sums;
+    const struct ag_kernels *winograd;  // where 16-bit products are cheap enough, or NULL
     void (*gemm)(const ag_gemm_args *args);
     // Either the first exists, or the other two, whose weights are AG_BY_FOURS.
     void (*depthwise_taps)(const ag_tap_args *args);
@@ -187,11 +211,15 @@ typedef struct ag_integer_kernels {
 typedef struct ag_kernels {
     ag_type type;
     int64_t word;  // the bytes of a sum, and of an element of the GEMM's operands
+    int64_t term;  // the bytes of one of Winograd's transformed inputs
+    int most_points;
     int64_t lanes, panel, depthwise_panel;
     // The terms of one call's sum: few enough for a panel to stay in cache, and to bound rounding
     // error.
     int64_t depth_block;
     int64_t last_cache_bytes;  // what a core typically gets, for cost estimates
+
+    const struct ag_kernels *wide;  // for float16: the same layouts, with float32 sums
 
     void (*gemm)(const ag_gemm_args *args);
     void (*dot)(const ag_dot_args *args);
@@ -202,6 +230,8 @@ typedef struct ag_kernels {
     // With an epilogue, returns whether every result was finite before it.
     bool (*winograd_output)(const ag_transform_args *args);
     void (*reduce)(const ag_reduce_args *args);
+    // The same for a plain AG_MAXIMUM of bytes.
+    void (*reduce_bytes)(const ag_reduce_args *args, bool is_signed);
     void (*slide)(const ag_slide_args *args);
     // Applies in place an activation from AG_CLIP on.
     void (*activate)(const ag_activation *activation, char *rows, int64_t count, int64_t stride,

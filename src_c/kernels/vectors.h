@@ -5,7 +5,7 @@
 
 #include "kernels/table.h"
 
-enum { VECTOR_BYTES = LANES * sizeof(float) };
+enum { VECTOR_BYTES = sizeof(vec), ELEMENT = VECTOR_BYTES / LANES };
 
 // With a constant `lanes`, as on every hot path, the choice folds away.
 INLINE vec load_lanes(const char *from, int lanes) {
@@ -69,8 +69,11 @@ INLINE void store_tile(const vec *values, tile_shape shape, char *out, const int
     }
 }
 
+#ifndef HAS_HALF_LANES
+typedef float element;
 // Rounds half to even within bounds of less than 2^22, leaving the integer in the lowest bits.
 // Clamping first also keeps the compiler from fusing the caller's multiply with this add.
 INLINE ivec round_within(vec x, float low, float high) {
     return vec_bits(vec_at_most(vec_at_least(x, vec_splat(low)), vec_splat(high)) + AG_ROUNDER);
 }
+#endif

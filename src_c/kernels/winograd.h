@@ -5,6 +5,8 @@
 
 #include "kernels/vectors.h"
 
+enum { MOST_POINTS = ELEMENT == 2 ? (int)AG_MOST_HALF_POINTS : AG_MAX_POINTS };
+
 // The inputs are a polynomial's coefficients; this multiplies in the factor x^2 - p^2.
 INLINE void deflate(vec *terms, int points, float p) {
     UNROLL
@@ -30,8 +32,8 @@ INLINE void input_step(int64_t offset, int lanes, const ag_transform_args *args,
             if (other != j) deflate(terms, points, pair[other]);
         }
         if (j < pairs) {
-            results[2 * j] = terms[zero + 1] + terms[zero] * pair[j];
-            results[2 * j + 1] = terms[zero + 1] - terms[zero] * pair[j];
+            results[2 * j] = terms[zero + 1] + terms[zero] * vec_splat(pair[j]);
+            results[2 * j + 1] = terms[zero + 1] - terms[zero] * vec_splat(pair[j]);
         } else {
             results[2 * j] = terms[0], results[points - 1] = terms[zero];
         }
@@ -52,7 +54,7 @@ INLINE void input_loops(const ag_transform_args *args, int points) {
 
 static void winograd_input(const ag_transform_args *given) {
     const ag_transform_args args = *given;  // which no store can alias
-    WITH_CONSTANT(points, args.points, AG_MAX_POINTS, input_loops(&args, points));
+    WITH_CONSTANT(points, args.points, MOST_POINTS, input_loops(&args, points));
 }
 
 // Result i is the sum over the points of p^i times the point's product.
@@ -65,7 +67,7 @@ INLINE void evaluate(const vec *products, int points, vec *results, int outputs)
             vec term = i % 2 ? plus - minus : plus + minus;
             float power = 1;
             EACH (n, i) power *= ag_winograd_pairs[points][j];
-            sum = !started     ? term * power
+            sum = !started     ? term * vec_splat(power)
                   : power == 1 ? sum + term
                                : vec_fma(sum, term, vec_splat(power));
             started = true;
@@ -74,17 +76,24 @@ INLINE void evaluate(const vec *products, int points, vec *results, int outputs)
     }
 }
 
-// Scratch is padded, so the first of the two output transforms takes whole vectors.
+// Scratch is padded, so the first of the two output transforms takes whole vectors. In float16 the
+// stale lanes of the last are left out, as they could raise the flags of tensor/half_range.h.
 INLINE void output_loops(const ag_transform_args *args, int points, int outputs) {
     for (int64_t i = 0; i < args->outer.count; i++) {
         const char *from = args->from + i * args->outer.from_stride;
         char *to = args->to + i * args->outer.to_stride;
         for (int64_t j = 0; j < args->inner.count; j++) {
-            for (int64_t offset = 0; offset < args->width * 4; offset += VECTOR_BYTES) {
+            for (int64_t offset = 0; offset < args->width * ELEMENT; offset += VECTOR_BYTES) {
                 vec products[AG_MAX_POINTS], results[AG_MAX_POINTS];
                 const char *source = opaque(from + j * args->inner.from_stride + offset);
                 char *target = (char *)opaque(to + j * args->inner.to_stride + offset);
-                EACH (n, points) products[n] = vec_load(source + n * args->from_step);
+                int64_t left = ELEMENT == 2 ? args->width - offset / ELEMENT : LANES;
+                if (__builtin_expect(left >= LANES, 1)) {
+                    EACH (n, points) products[n] = vec_load(source + n * args->from_step);
+                } else {
+                    EACH (n, points)
+                        products[n] = vec_load_first(source + n * args->from_step, (int)left);
+                }
                 evaluate(products, points, results, outputs);
                 EACH (n, outputs) vec_store(target + n * args->to_step, results[n]);
             }
@@ -144,7 +153,7 @@ INLINE bool output_transform(const ag_transform_args *args, int points, int outp
 static bool winograd_output(const ag_transform_args *given) {
     const ag_transform_args args = *given;
     bool finite;
-    WITH_CONSTANT(points, args.points, AG_MAX_POINTS,
+    WITH_CONSTANT(points, args.points, MOST_POINTS,
                   WITH_CONSTANT(outputs, args.outputs, (points == 1 ? 1 : points - 1),
                                 finite = output_transform(&args, points, outputs)));
     return finite;
@@ -156,7 +165,7 @@ INLINE void combine_terms(const float factors[][AG_MAX_POINTS], int terms, const
         vec factor[AG_MAX_POINTS];
         char *target = to[row];
         EACH (term, terms) factor[term] = vec_splat(factors[row][term]);
-        for (int64_t offset = 0; offset < width * 4; offset += VECTOR_BYTES) {
+        for (int64_t offset = 0; offset < width * ELEMENT; offset += VECTOR_BYTES) {
             vec sum = vec_load(from + offset) * factor[0];
             UNROLL
             for (int term = 1; term < terms; term++) {
@@ -169,6 +178,6 @@ INLINE void combine_terms(const float factors[][AG_MAX_POINTS], int terms, const
 
 static void combine(const float factors[][AG_MAX_POINTS], int terms, const char *from,
                     int64_t from_stride, char *const *to, int rows, int64_t width) {
-    WITH_CONSTANT(count, terms, AG_MAX_POINTS - 1,
+    WITH_CONSTANT(count, terms, MOST_POINTS - 1,
                   combine_terms(factors, count, from, from_stride, to, rows, width));
 }

@@ -6,6 +6,11 @@
 #include "ops/quantization.h"
 #include "runtime/cpu.h"
 
+// A bound that rounds to infinity would count as an overflow when a kernel converts it.
+static float within_halves(float bound) {
+    return fabsf(bound) < 65520 ? bound : copysignf(INFINITY, bound);
+}
+
 // A clamp joins the bias in the kernel's registers; any other activation is a pass of its own.
 static void use_floats(const ag_layer *layer, ag_convolution *c) {
     ag_activation activation = layer->options.activation;
@@ -14,6 +19,9 @@ static void use_floats(const ag_layer *layer, ag_convolution *c) {
     c->epilogue = (ag_epilogue){c->filter->bias, .low = clamps ? activation.low : -INFINITY,
                                 .high = clamps ? activation.high : INFINITY};
     if (!clamps) c->activation = activation;
+    if (c->writes == AG_FLOAT16)
+        c->epilogue.low = within_halves(c->epilogue.low),
+        c->epilogue.high = within_halves(c->epilogue.high);
 }
 
 static void use_integers(const ag_layer *layer, ag_convolution *c) {

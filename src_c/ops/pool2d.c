@@ -1,5 +1,4 @@
-// Pooling. A window is separable: one pass down the rows and one across cost k + k steps, not k *
-// k.
+// Pooling. A window is separable: a pass down the rows and one across cost k + k steps, not k * k.
 #include <string.h>
 
 #include "ops/plane.h"
@@ -29,6 +28,7 @@ typedef struct pooling {
     const ag_tensor *input;
     ag_layout layout;
     ag_image in, out;
+    ag_type type;  // in which the kernels work
     ag_span y, x;
     ag_padding2d padding;
     ag_grid grid;
@@ -89,6 +89,18 @@ static ag_span covered(ag_span span, int64_t first, int64_t count, int64_t size)
     return ag_covered(&span, size);
 }
 
+static const ag_kernels *kernels_for(ag_type type) {
+    return type == AG_FLOAT16 ? ag_cpu_halves : ag_cpu;
+}
+
+static void reduce(const pooling *pool, const ag_reduce_args *args) {
+    if (ag_is_byte(pool->type)) {
+        ag_cpu->reduce_bytes(args, pool->type == AG_INT8);
+    } else {
+        (pool->type == AG_FLOAT16 ? ag_cpu_halves->reduce : ag_reduce)(args);
+    }
+}
+
 // `row` holds the input columns from `left` on, already reduced over `rows_counted` rows.
 static void pool_across(const pooling *pool, const ag_box *box, ag_reduce_args args,
                         const char *row, int64_t pixel_bytes, int64_t left, int64_t rows_counted,
@@ -108,18 +120,19 @@ static void pool_across(const pooling *pool, const ag_box *box, ag_reduce_args a
         ag_divide_by(&args,
                      rows_counted * counted(pool, span, x, taps, width + pool->padding.right),
                      pool->in.type);
-        ag_reduce(&args);
+        reduce(pool, &args);
     }
 }
 
+// With few channels, two passes fill the vectors better.
 static bool slides(const pooling *pool) {
     const ag_span *x = &pool->x;
     ag_pooling_type type = pool->attributes->pool_type;
-    return (type == AG_POOL_MAX || (type == AG_POOL_AVG && ag_is_float(pool->in.type))) &&
+    return (type == AG_POOL_MAX ? ag_is_float(pool->type)
+                                : type == AG_POOL_AVG && ag_is_float(pool->in.type)) &&
            x->taps > 1 && x->taps <= AG_SLIDE_TAPS && x->stride <= 2 && x->dilation == 1 &&
            pool->y.taps <= 2 * AG_SLIDE_TAPS &&
-           pool->in.size[AG_C] * 2 >
-               ag_cpu->lanes;  // two passes fill vectors with few channels too
+           pool->in.size[AG_C] * 2 > kernels_for(pool->type)->lanes;
 }
 
 static void find_scales(const pooling *pool, const ag_box *box, int64_t rows_counted,
@@ -141,13 +154,13 @@ static void pool_block(const void *context, int64_t task, char *scratch) {
     ag_narrow(&in, AG_C, box.first[AG_C], channels, 1);
     ag_span rows = covered(pool->y, box.first[AG_H], box.size[AG_H], height);
     ag_span columns = covered(pool->x, box.first[AG_W], box.size[AG_W], in.size[AG_W]);
-    in = ag_patch_of(&in, rows, columns, AG_FLOAT32, 0, scratch + pool->patch).image;
-    ag_sink sink = ag_open_sink(&out, NULL, AG_FLOAT32, scratch + pool->sink);
+    in = ag_patch_of(&in, rows, columns, pool->type, 0, scratch + pool->patch).image;
+    ag_sink sink = ag_open_sink(&out, NULL, pool->type, scratch + pool->sink);
 
     ag_reduce_args down = ag_pooling_step(pool->attributes->pool_type, false);
     ag_reduce_args across = ag_pooling_step(pool->attributes->pool_type, true);
     down.to = scratch + pool->row, down.channels = across.channels = channels;
-    down.pixels = (ag_loop){columns.count, in.stride[AG_W], channels * 4};
+    down.pixels = (ag_loop){columns.count, in.stride[AG_W], channels * ag_type_bytes(pool->type)};
     across.pixels.to_stride = sink.image.stride[AG_W];
     int64_t scaled_for = 0;
     for (int64_t n = 0; n < box.size[AG_N]; n++) {
@@ -160,20 +173,21 @@ static void pool_block(const void *context, int64_t task, char *scratch) {
             int64_t rows_counted = counted(pool, &pool->y, y, taps, height + pool->padding.bottom);
             char *to = ag_pixel(&sink.image, n, i, 0);
             if (!slides(pool)) {
-                ag_reduce(&down);
-                pool_across(pool, &box, across, down.to, channels * 4, columns.first, rows_counted,
-                            to);
+                reduce(pool, &down);
+                pool_across(pool, &box, across, down.to, down.pixels.to_stride, columns.first,
+                            rows_counted, to);
                 continue;
             }
             float *scales = (float *)down.to;
             if (down.reduction == AG_SUM && rows_counted != scaled_for) {
                 find_scales(pool, &box, scaled_for = rows_counted, scales);
             }
-            ag_cpu->slide(&(ag_slide_args){
-                down.reduction, down.from, down.taps, down.tap_stride, columns.count,
-                in.stride[AG_W], channels,
-                ag_position(&pool->x, box.first[AG_W], 0) - columns.first, (int)pool->x.taps,
-                (int)pool->x.stride, to, box.size[AG_W], sink.image.stride[AG_W], scales});
+            kernels_for(pool->type)
+                ->slide(&(ag_slide_args){down.reduction, down.from, down.taps, down.tap_stride,
+                                         columns.count, in.stride[AG_W], channels,
+                                         ag_position(&pool->x, box.first[AG_W], 0) - columns.first,
+                                         (int)pool->x.taps, (int)pool->x.stride, to, box.size[AG_W],
+                                         sink.image.stride[AG_W], scales});
         }
     }
     ag_close_sink(&sink, NULL);
@@ -222,6 +236,16 @@ static int64_t lay_out(pooling *pool, bool staged) {
     return total;
 }
 
+// A maximum is exact in any type. But only float32 has a fast transpose, which planar images need.
+static ag_type working_type(const pooling *pool) {
+    ag_type type = pool->in.type;
+    bool has_kernels = ag_is_byte(type) || kernels_for(type);
+    return pool->attributes->pool_type == AG_POOL_MAX && has_kernels &&
+                   ag_is_usable(&pool->in, type)
+               ? type
+               : AG_FLOAT32;
+}
+
 static ag_status compute(const void *context, const ag_tensor *out) {
     pooling pool = *(const pooling *)context;
     pool.out = ag_image_of(out, pool.layout);
@@ -237,7 +261,8 @@ static ag_status compute(const void *context, const ag_tensor *out) {
     }
     const ag_span *y = &pool.y, *x = &pool.x;
     const int64_t *size = pool.in.size;
-    bool staged = !ag_is_usable(&pool.in, AG_FLOAT32) || !ag_is_usable(&pool.out, AG_FLOAT32);
+    pool.type = working_type(&pool);
+    bool staged = !ag_is_usable(&pool.in, pool.type) || !ag_is_usable(&pool.out, pool.type);
     ag_grid *grid = &pool.grid;
     *grid = ag_one_block(pool.out.size);
     // The row between the two passes stays in L1, and is a few windows wide so that little repeats.

@@ -46,8 +46,9 @@ static void carry(cascade *total, int level) {
 }
 
 static void add(cascade *total, const char *from, ag_loop pixels, int64_t channels, int64_t taps,
-                int64_t tap_stride) {
+                int64_t tap_stride, ag_type type) {
     ag_reduce_args args = ag_pooling_step(total->type, false);
+    if (type == AG_FLOAT16) args.reduction = AG_SUM_OF_HALVES;
     args.from = from, args.to = (char *)total->sums[0], args.pixels = pixels;
     args.channels = channels, args.taps = taps, args.tap_stride = tap_stride;
     args.along_taps = pixels.to_stride && taps >= ag_cpu->lanes;
@@ -74,16 +75,19 @@ static void add_row(cascade *total, const ag_image *in, int64_t y, char *scratch
     // In a view of sliding windows both are adjacent, and the kernel would join the planes.
     bool planar = width >= 2 * ag_cpu->lanes && ag_is_usable(&planes, AG_FLOAT32) &&
                   (channels == 1 || in->stride[AG_C] != 4);
+    bool sums_halves =
+        total->type == AG_POOL_AVG && ag_is_usable(in, AG_FLOAT16) && channels >= ag_cpu->lanes;
+    ag_type reads = sums_halves ? AG_FLOAT16 : AG_FLOAT32;
     int64_t most = TERMS * (planar ? ag_cpu->lanes : 1);
     for (int64_t x = 0; x < width; x += most) {
         int64_t count = ag_min(most, width - x);
         if (planar) {
-            add(total, ag_pixel(in, 0, y, x), (ag_loop){channels, in->stride[AG_C], 4}, 1, count,
-                4);
+            add(total, ag_pixel(in, 0, y, x), (ag_loop){channels, in->stride[AG_C], 4}, 1, count, 4,
+                AG_FLOAT32);
         } else {
             ag_span row = {y, 1, 1, 1, 1}, run = {x, count, 1, 1, 1};
-            ag_image part = ag_patch_of(in, row, run, AG_FLOAT32, 0, scratch).image;
-            add(total, part.data, (ag_loop){.count = 1}, channels, count, part.stride[AG_W]);
+            ag_image part = ag_patch_of(in, row, run, reads, 0, scratch).image;
+            add(total, part.data, (ag_loop){.count = 1}, channels, count, part.stride[AG_W], reads);
         }
     }
 }
@@ -94,7 +98,8 @@ static void pool_block(const void *context, int64_t task, char *scratch) {
     float sums[LEVELS][MOST_CHANNELS];
     for (int64_t n = box.first[AG_N]; n < box.first[AG_N] + box.size[AG_N]; n++) {
         ag_image in = pool->in, out = pool->out;
-        for (ag_image *image = &in; image; image = image == &in ? &out : NULL) {
+        for (int i = 0; i < 2; i++) {
+            ag_image *image = i ? &out : &in;
             ag_narrow(image, AG_N, n, 1, 1);
             ag_narrow(image, AG_C, box.first[AG_C], box.size[AG_C], 1);
         }

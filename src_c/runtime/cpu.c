@@ -42,18 +42,23 @@ static unsigned detect_features(void) {
 
 static unsigned detect_features(void) {
     // The bits of Linux's asm/hwcap.h, as older C libraries do not name them all.
-    enum { ASIMDHP = 10, ASIMDDP = 20, HWCAP2_INT8_MATRIX = 13 };
+    enum { FPHP = 9, ASIMDHP = 10, ASIMDDP = 20, HWCAP2_INT8_MATRIX = 13 };
     unsigned long first = getauxval(AT_HWCAP), second = getauxval(AT_HWCAP2);
-    return NEON | DOTPROD * (first >> ASIMDDP & 1) | FP16 * (first >> ASIMDHP & 1) |
+    return NEON | DOTPROD * (first >> ASIMDDP & 1) | FP16 * (first >> FPHP & first >> ASIMDHP & 1) |
            I8MM * (second >> HWCAP2_INT8_MATRIX & 1);
 }
 #elif defined(__x86_64__)
+#include <cpuid.h>
+
 #define HAS(name) (__builtin_cpu_supports(name) != 0)
 
 static unsigned detect_features(void) {
     __builtin_cpu_init();
     bool avx512 = HAS("avx512f") && HAS("avx512dq") && HAS("avx512bw") && HAS("avx512vl");
-    return AVX2 * (HAS("avx2") && HAS("fma")) | AVX512 * avx512 | VNNI * HAS("avx512vnni");
+    unsigned leaf[4];  // older versions of Clang have no name for F16C
+    bool halves = __get_cpuid(1, leaf, leaf + 1, leaf + 2, leaf + 3) && leaf[2] & bit_F16C;
+    return AVX2 * (HAS("avx2") && HAS("fma") && halves) | AVX512 * avx512 |
+           VNNI * HAS("avx512vnni");
 }
 #else
 static unsigned detect_features(void) { return 0; }
@@ -65,18 +70,20 @@ static const struct target {
     const ag_kernels *kernels;
     const ag_integer_kernels *bytes;
     unsigned needs;
+    const ag_kernels *halves;
 } targets[] = {
-    {"scalar", &ag_scalar_kernels, &ag_scalar_bytes, 0},
+    {"scalar", &ag_scalar_kernels, &ag_scalar_bytes, 0, NULL},
 #if defined(__aarch64__)
 #define ARCHITECTURE "aarch64"
-    {"neon", &ag_neon_kernels, &ag_neon_bytes, NEON},
-    {"neon-dot", &ag_neon_kernels, &ag_dot_bytes, NEON | DOTPROD},
-    {"neon-i8mm", &ag_neon_kernels, &ag_i8mm_bytes, NEON | DOTPROD | I8MM},
+    {"neon", &ag_neon_kernels, &ag_neon_bytes, NEON, NULL},
+    {"neon-fp16", &ag_neon_kernels, &ag_neon_bytes, NEON | FP16, &ag_neon_halves},
+    {"neon-dot", &ag_neon_kernels, &ag_dot_bytes, NEON | DOTPROD, &ag_neon_halves},
+    {"neon-i8mm", &ag_neon_kernels, &ag_i8mm_bytes, NEON | DOTPROD | I8MM, &ag_neon_halves},
 #elif defined(__x86_64__)
 #define ARCHITECTURE "x86_64"
-    {"avx2", &ag_avx2_kernels, &ag_avx2_bytes, AVX2},
-    {"avx512", &ag_avx512_kernels, &ag_avx512_bytes, AVX2 | AVX512},
-    {"avx512-vnni", &ag_avx512_kernels, &ag_vnni_bytes, AVX2 | AVX512 | VNNI},
+    {"avx2", &ag_avx2_kernels, &ag_avx2_bytes, AVX2, NULL},
+    {"avx512", &ag_avx512_kernels, &ag_avx512_bytes, AVX2 | AVX512, NULL},
+    {"avx512-vnni", &ag_avx512_kernels, &ag_vnni_bytes, AVX2 | AVX512 | VNNI, NULL},
 #elif defined(__arm__)
 #define ARCHITECTURE "arm"
 #else
@@ -85,7 +92,7 @@ static const struct target {
 };
 
 enum { LIST_BYTES = 96 };
-const ag_kernels *ag_cpu;
+const ag_kernels *ag_cpu, *ag_cpu_halves;
 const ag_integer_kernels *ag_cpu_bytes;
 static const struct target *chosen;
 static char requested[LIST_BYTES], known[LIST_BYTES], runnable[LIST_BYTES], features[LIST_BYTES];
@@ -112,7 +119,9 @@ static void choose(void) {
         }
         if (!*requested || strcmp(requested, name) == 0) chosen = best;
     }
-    if (chosen) ag_cpu = chosen->kernels, ag_cpu_bytes = chosen->bytes;
+    if (!chosen) return;
+    ag_cpu = chosen->kernels, ag_cpu_bytes = chosen->bytes;
+    ag_cpu_halves = found & FP16 ? chosen->halves : NULL;
 }
 
 ag_status ag_cpu_init(void) {

@@ -6,3 +6,4 @@
 ag_status ag_cpu_init(void);
 extern const ag_kernels *ag_cpu;
 extern const ag_integer_kernels *ag_cpu_bytes;
+extern const ag_kernels *ag_cpu_halves;  // NULL where float16 is converted to float32

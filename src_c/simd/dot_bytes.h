@@ -10,13 +10,18 @@ INLINE ivec ivec_dot(ivec sum, ivec x, ivec weights) {
     return (ivec)vdotq_s32((int32x4_t)sum, (int8x16_t)x, (int8x16_t)weights);
 }
 
+// Given the intrinsic, GCC 12 copies and spills sums inside the loop of the largest tile.
+#define ADD_DOT(lane) \
+    __asm__("sdot %0.4s, %1.16b, %2.4b[" #lane "]" : "+w"(sum) : "w"(weights), "w"(x))
+
 INLINE ivec ivec_dot_lane(ivec sum, ivec weights, quad x, int lane) {
     switch (lane) {
-    case 0: return (ivec)vdotq_laneq_s32((int32x4_t)sum, (int8x16_t)weights, (int8x16_t)x, 0);
-    case 1: return (ivec)vdotq_laneq_s32((int32x4_t)sum, (int8x16_t)weights, (int8x16_t)x, 1);
-    case 2: return (ivec)vdotq_laneq_s32((int32x4_t)sum, (int8x16_t)weights, (int8x16_t)x, 2);
-    default: return (ivec)vdotq_laneq_s32((int32x4_t)sum, (int8x16_t)weights, (int8x16_t)x, 3);
+    case 0: ADD_DOT(0); break;
+    case 1: ADD_DOT(1); break;
+    case 2: ADD_DOT(2); break;
+    default: ADD_DOT(3); break;
     }
+    return sum;
 }
 
 INLINE void store_interleaved(char *to, const char *const rows[4]) {

@@ -4,6 +4,7 @@
 #include <arm_neon.h>
 
 #include "simd/compiler.h"
+#include "simd/neon_stores.h"
 
 enum { LANES = 4, REGISTERS = 32 };
 typedef float32x4_t vec;
@@ -86,18 +87,6 @@ INLINE ivec ivec_load_bytes(const void *from, int count) {
 }
 
 #define HAS_SATURATING_NARROWS
-
-INLINE void store_first_bytes(char *to, int8x16_t bytes, int count) {
-    if (count == 16) {
-        vst1q_s8((int8_t *)to, bytes);
-        return;
-    }
-    uint64_t part = ((uint64x2_t)bytes)[0];
-    if (count & 8) __builtin_memcpy(to, &part, 8), to += 8, part = ((uint64x2_t)bytes)[1];
-    if (count & 4) __builtin_memcpy(to, &part, 4), to += 4, part >>= 32;
-    if (count & 2) __builtin_memcpy(to, &part, 2), to += 2, part >>= 16;
-    if (count & 1) *to = (char)part;
-}
 
 INLINE void ivec_store_bytes(void *to, const ivec *x, int vectors, int count, int offset) {
     int16x8_t low = vuzp1q_s16((int16x8_t)x[0], (int16x8_t)x[vectors > 1]), high = low;

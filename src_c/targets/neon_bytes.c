@@ -5,5 +5,5 @@
 
 #include "kernels/all_integer.h"
 
-const ag_integer_kernels ag_neon_bytes = {ALL_INTEGER_KERNELS};
+const ag_integer_kernels ag_neon_bytes = {ALL_INTEGER_KERNELS, .winograd = &ag_neon_shorts};
 #endif

@@ -90,7 +90,8 @@ __attribute__((noinline)) static void convert_through_buffers(const ag_image *to
     ag_image source = ag_dense_image((char *)before, from->type, to->size);
     ag_image target = ag_dense_image((char *)after, to->type, to->size);
     if (ag_abs(narrow->stride[AG_W]) < ag_abs(narrow->stride[AG_C])) {
-        for (ag_image *image = &source; image; image = image == &source ? &target : NULL) {
+        for (int i = 0; i < 2; i++) {
+            ag_image *image = i ? &target : &source;
             image->stride[AG_W] = ag_type_bytes(image->type);
             image->stride[AG_C] = image->stride[AG_W] * to->size[AG_W];
         }
@@ -139,7 +140,7 @@ void ag_convert_image(const ag_image *to, const ag_image *from, ag_scaling scali
     }
 }
 
-static ag_tensor tensor_of(const ag_image *image) {
+ag_tensor ag_tensor_of(const ag_image *image) {
     ag_tensor tensor = {image->data, image->type, .rank = AG_IMAGE_AXES};
     for (int axis = 0; axis < AG_IMAGE_AXES; axis++) {
         tensor.shape[axis] = image->size[axis], tensor.strides[axis] = image->stride[axis];
@@ -148,13 +149,13 @@ static ag_tensor tensor_of(const ag_image *image) {
 }
 
 ag_status ag_share_copy(const ag_image *to, const ag_image *from) {
-    ag_tensor target = tensor_of(to), source = tensor_of(from);
+    ag_tensor target = ag_tensor_of(to), source = ag_tensor_of(from);
     return ag_copy_tensor(&target, &source, 0);
 }
 
 void ag_fill_image(const ag_image *image, float value) {
     ag_image same = {.data = (char *)&value, .type = AG_FLOAT32};
-    if (image->type == AG_FLOAT32 && (value != 0 || signbit(value))) {
+    if (ag_is_float(image->type) && (value != 0 || signbit(value))) {
         ag_copy_image(image, &same);
         return;
     }

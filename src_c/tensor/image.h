@@ -21,6 +21,8 @@ typedef struct ag_box {
 ag_status ag_check_image(const char *name, const ag_tensor *tensor, ag_layout layout);
 // Of a tensor that passed that check, or of NULL.
 ag_image ag_image_of(const ag_tensor *tensor, ag_layout layout);
+// The image as an NHWC tensor of rank 4.
+ag_tensor ag_tensor_of(const ag_image *image);
 // The last four axes of any tensor, or of NULL, at one of the positions of the axes before them.
 ag_image ag_last_axes(const ag_tensor *tensor, int64_t outer);
 int64_t ag_outer_count(const ag_tensor *tensor);
@@ -85,7 +87,6 @@ void ag_copy_image(const ag_image *to, const ag_image *from);
 void ag_convert_image(const ag_image *to, const ag_image *from, ag_scaling scaling);
 // As ag_copy_image within one type, on as many threads as that is worth.
 ag_status ag_share_copy(const ag_image *to, const ag_image *from);
-// For an image of float32 or of bytes.
 void ag_fill_image(const ag_image *image, float value);
 // Joins N and H into W as far as the strides of all `count` images allow.
 void ag_join_rows(ag_image *const *images, int count);
