@@ -66,6 +66,15 @@ def test_the_result_does_not_overwrite_what_the_chain_still_reads(precision):
     assert check(net, y, *between, precision=precision) == ["Conv2d"] * 9
 
 
+def test_float16_sums_that_overflow_on_the_way_are_redone():
+    net = Net()
+    x = net.input(value=np.full((1, 1, 60, 70), 1000, "float32"))
+    wide = net.Conv(x, np.ones((CHANNELS, 1, 1, 1)))
+    cancelling = np.where(np.arange(CHANNELS) < CHANNELS // 2, 101.0, -100.0)
+    y = net.Conv(wide, cancelling.reshape(1, -1, 1, 1))
+    assert check(net, y, wide, precision="float16") == ["Conv2d"] * 2
+
+
 def test_steps_by_element_join_a_chain():
     net = Net()
     x = net.conv(net.input(2, 3, 50, 40), 3, CHANNELS, 1)

@@ -8,6 +8,7 @@
 #include "graph/steps.h"
 #include "ops/layer.h"
 #include "runtime/memory.h"
+#include "tensor/half_range.h"
 
 enum { IMAGE, CHANNEL, ROW, COLUMN };
 enum {
@@ -31,6 +32,7 @@ typedef struct chain {
     uint64_t id;
     double *seconds;
     _Atomic ag_status status;
+    atomic_bool left_range;  // of float16, which only a whole layer can make good
 } chain;
 
 // What this thread's windows hold, so that a task can go on from where the one before it ended.
@@ -65,13 +67,19 @@ static void run_block(const void *context, int64_t task, char *scratch) {
 }
 
 // The method is the one for whole images, and so each sum is the same as without strips.
-static ag_status convolve(const chain_link *link, const ag_tensor *const *parts, int64_t origin) {
+static ag_status convolve(chain *job, const chain_link *link, const ag_tensor *const *parts,
+                          int64_t origin) {
     ag_plan plan = link->plan;
     ag_convolution *c = &plan.convolution;
     c->out = ag_image_of(parts[0], AG_NCHW), c->in = ag_image_of(parts[1], AG_NCHW);
     c->residual = ag_image_of(parts[2], AG_NCHW), c->origin.height = origin;
     AG_TRY(plan.method->prepare(&plan, 1));
-    return run_here(&(ag_job){run_block, &plan, ag_blocks(&plan.grid), plan.scratch_bytes, 1});
+    unsigned callers_flags = ag_swap_range_flags(0);
+    ag_status status =
+        run_here(&(ag_job){run_block, &plan, ag_blocks(&plan.grid), plan.scratch_bytes, 1});
+    unsigned flags = ag_swap_range_flags(callers_flags);
+    if (status == AG_OK && ag_left_range(&plan, flags)) job->left_range = true;
+    return status;
 }
 
 // Rows of one image of an operand, which lie in a window if a step of the chain made them.
@@ -106,8 +114,7 @@ static ag_range slide(const chain_link *link, ag_range *held, ag_range rows, cha
 }
 
 // Makes rows of one step's result, and before that, what they need of the steps before it.
-static ag_status make_rows(const chain *job, int index, int64_t image, ag_range rows,
-                           char *scratch) {
+static ag_status make_rows(chain *job, int index, int64_t image, ag_range rows, char *scratch) {
     const chain_link *link = &job->links[index];
     if (rows.first == rows.end) return AG_OK;
     ag_range read = rows_under(link, rows);
@@ -123,7 +130,7 @@ static ag_status make_rows(const chain *job, int index, int64_t image, ag_range 
     }
     double start = progress.timed == job ? ag_seconds() : 0;
     AG_TRY(is_layer(link)
-               ? convolve(link, parts, ag_position(&link->rows, rows.first, 0) - read.first)
+               ? convolve(job, link, parts, ag_position(&link->rows, rows.first, 0) - read.first)
                : ag_run_rows_by(run_here, link->step->step, parts));
     if (progress.timed == job) job->seconds[index] += ag_seconds() - start;
     return AG_OK;
@@ -133,7 +140,7 @@ static void run_band(const void *context, int64_t task, char *scratch) {
     chain *job = (chain *)context;
     int64_t height = job->links[job->count - 1].height;
     int64_t row = job->all_rows * task / job->tasks, end = job->all_rows * (task + 1) / job->tasks;
-    while (row < end) {
+    while (row < end && !job->left_range) {
         int64_t first = row % height;
         if (!first || progress.chain != job->id || progress.next_row != row) {
             memset(progress.held, 0, sizeof progress.held);
@@ -220,5 +227,6 @@ ag_status ag_run_chain(const ag_placed_step *steps, int count, bool *done, doubl
     ag_status status = ag_run(&(ag_job){run_band, &job, job.tasks, scratch_bytes, threads});
     progress.timed = NULL;
     AG_TRY(status);
+    if (job.status == AG_OK) *done = !job.left_range;
     return job.status == AG_OK ? AG_OK : ag_fail(job.status, "cannot allocate scratch for a strip");
 }

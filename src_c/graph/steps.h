@@ -25,7 +25,8 @@ typedef ag_status ag_runner(const ag_job *job);
 ag_status ag_run_rows_by(ag_runner *run, const ag_step *step, const ag_tensor *const *tensors);
 ag_status ag_run_sample(const ag_step *step, const ag_tensor *const *tensors);
 
-// Runs steps that each feed the next in strips, unless it leaves `*done` false as that is slower.
+// Runs steps that each feed the next in strips, unless it leaves `*done` false: because that
+// is slower, or because a float16 layer needs wider sums.
 // `seconds` is NULL, or takes the time that the calling thread spent on each.
 ag_status ag_run_chain(const ag_placed_step *steps, int count, bool *done, double *seconds);
 
