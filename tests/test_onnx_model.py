@@ -107,6 +107,7 @@ def test_one_error_lists_every_unsupported_node(net):
         (lambda n, x: n.Max("", x), "has no name"),
         (lambda n, x: n.Reshape(x, [6.0, 8.0]), "shape is float32, but must be integers"),
         (lambda n, x: n.ReduceMax(x, keepdims=2), "keepdims=2"),
+        (lambda n, x: n.Constant(value=1.5), "attribute type"),
         (lambda n, x: n.Split(x, axis=2, num_outputs=4, outputs=2)[0], "num_outputs is 4"),
         (lambda n, x: n.Pad(x, [0] * 7 + [2**20], mode="reflect"), "pieces of its input"),
     ],

@@ -44,6 +44,11 @@ def dtype_of(code: int) -> DType:
     return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(code)) if code else NO_NUMBER
 
 
+def holds_weights(node: onnx.NodeProto) -> bool:
+    kinds = [(each.name, each.type) for each in node.attribute]
+    return node.op_type == "Constant" and kinds == [("value", onnx.AttributeProto.TENSOR)]
+
+
 def describe_input(value: onnx.ValueInfoProto) -> Input:
     tensor = value.type.tensor_type
     shape = tuple(
@@ -86,7 +91,7 @@ class Reader:
         elif self.opset > NEWEST_OPSET and (since := self.version_of(op)) > NEWEST_OPSET:
             op = f"{op}-{since}"  # whose meaning may have changed, so it is not supported
         # The checker would copy a Constant's weights, and take a subgraph out of its scope.
-        elif op not in ("Constant", "If", "Loop", "Scan", "SequenceMap"):
+        elif op not in ("If", "Loop", "Scan", "SequenceMap") and not holds_weights(node):
             onnx.checker.check_node(node, self.context)
         attributes = {each.name: self.attribute(each) for each in node.attribute}
         for flag in FLAGS.intersection(attributes):
