@@ -1,12 +1,14 @@
 """Bad input is refused with a message that names the argument and what was given."""
 
+import sys
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 import pytest
 
 import armgemm as ag
-from support import capped
+from support import assert_same_bits, capped
 
 
 @pytest.fixture(autouse=True)
@@ -213,3 +215,22 @@ def test_sizes_that_no_memory_holds(call, changes):
 def test_integer_weights_that_no_memory_holds_are_not_read_first():
     with pytest.raises(MemoryError):
         ag.Dense(np.broadcast_to(np.uint8(0), (2**24, 2**24 - 64)))
+
+
+def test_each_python_allocation_may_fail(case):
+    """The C library's own are failed by c/fuzz/test_failures.c."""
+    hooks = pytest.importorskip("_testcapi")
+    expected, arrays = case.run(), list(case.operands.values())
+    references, failures = list(map(sys.getrefcount, arrays)), 0
+    for allocation in range(120):
+        result = None
+        with suppress(MemoryError):
+            hooks.set_nomemory(allocation, allocation + 1)
+            try:
+                result = case.run()
+            finally:
+                hooks.remove_mem_hooks()
+        failures += result is None
+        assert_same_bits(case.run() if result is None else result, expected)
+        assert list(map(sys.getrefcount, arrays)) == references
+    assert failures

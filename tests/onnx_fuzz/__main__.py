@@ -79,7 +79,7 @@ class Campaign:
                 os._exit(0)
             if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
                 reason = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-                self.record(UNJUDGED if self.in_judge[0] else FAULT, reason)
+                self.record(UNJUDGED if self.in_judge[0] and status < 0 else FAULT, reason)
         return dict(zip(OUTCOMES, self.counts.tolist(), strict=True))
 
 
