@@ -47,7 +47,7 @@ static ag_image matrix(const ag_tensor *tensor, int64_t rows, int64_t row_stride
         tensor->data, tensor->type, {1, 1, rows, columns}, {0, 0, row_stride, column_stride}};
 }
 
-static ag_tensor tensor_of(const ag_image *matrix, int64_t offset) {
+static ag_tensor matrix_at(const ag_image *matrix, int64_t offset) {
     return (ag_tensor){matrix->data ? matrix->data + offset : NULL,
                        matrix->type,
                        2,
@@ -63,7 +63,7 @@ static ag_status multiply_integers(ag_product *product) {
         ag_batch_offsets(product, n, offsets);
         ag_tensor operands[AG_ADDEND];
         for (int i = 0; i < AG_ADDEND; i++) {
-            operands[i] = tensor_of(&product->matrices[i], offsets[i]);
+            operands[i] = matrix_at(&product->matrices[i], offsets[i]);
         }
         ag_layer *layer;
         AG_TRY(ag_dense_create(&operands[AG_B], NULL, NULL, NULL, &layer));
