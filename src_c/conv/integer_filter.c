@@ -1,8 +1,11 @@
 #include "conv/integer_filter.h"
 
-#include "conv/multiply.h"
+#include <stdlib.h>
+#include <string.h>
 
-enum { MOST_IN_A_PIECE = 127 };
+#include "conv/integer_layout.h"
+
+enum { MOST_IN_A_PIECE = 127, MOST_PIECES = 3, TOGETHER = 16, MOST_COUNTED = 1 << 23 };
 
 static int zero_point_of(const ag_quantization *quantization, int64_t filter) {
     int64_t count = quantization->weight_zero_point_count;
@@ -41,99 +44,93 @@ int64_t ag_count_pieces(const ag_weights *weights, const ag_quantization *quanti
         1);
 }
 
-// Where one column's terms are in a packed panel: `order` together, then on to the next such set.
-typedef struct column {
-    int8_t *first;
-    int64_t row_bytes, piece_bytes;
-    ag_byte_order order;
-} column;
+// Filters are packed side by side, in loops of fixed length that compilers turn into vectors.
+// Spare places repeat the last filter.
+typedef struct side_by_side {
+    int count;
+    int64_t sources[TOGETHER];  // from the first filter's weights
+    ag_column columns[TOGETHER];
+    int16_t zero_points[TOGETHER];
+    // Of each filter's weights, less their zero point. They wrap only beyond MOST_COUNTED terms.
+    uint32_t sums[TOGETHER], magnitudes[TOGETHER];
+    int16_t largest[TOGETHER];
+} side_by_side;
 
-static column column_at(char *panel, int64_t index, int64_t row_bytes, int64_t piece_rows,
-                        ag_byte_order order) {
-    int64_t offset = order == AG_BY_TWOS ? index / 4 * 16 + index % 4 * 2 : index * order;
-    return (column){(int8_t *)panel + offset, row_bytes, piece_rows * row_bytes, order};
-}
-
-static int8_t *term_of(const column *at, int64_t term) {
-    if (at->order == AG_BY_ONES) return at->first + term * at->row_bytes;
-    if (at->order == AG_BY_EIGHTS) return at->first + (term >> 3) * 2 * at->row_bytes + (term & 7);
-    return at->first + (term >> 2) * at->row_bytes +
-           (at->order == AG_BY_TWOS ? (term & 2) * 4 + (term & 1) : term & 3);
-}
-
-static column column_of(const ag_filter *filter, int64_t output) {
-    if (ag_lists_taps(filter)) {
-        return column_at(filter->packed, output, ag_tap_row_bytes(filter), ag_filter_depth(filter),
-                         AG_BY_ONES);
+// Splits one term of each filter into its pieces, which go `4 * TOGETHER` apart.
+static void split_term(side_by_side *restrict all, const char *plain, ag_type type, bool adjacent,
+                       int64_t pieces, int8_t *restrict to) {
+    uint8_t bytes[TOGETHER], flip = type == AG_INT8 ? 128 : 0;
+    int16_t rest[TOGETHER], lowest = (int16_t)lowest_in_a_piece();
+    if (adjacent) memcpy(bytes, plain, TOGETHER);
+    for (int i = 0; !adjacent && i < TOGETHER; i++) bytes[i] = (uint8_t)plain[all->sources[i]];
+    for (int i = 0; i < TOGETHER; i++) {
+        rest[i] = (int16_t)((bytes[i] ^ flip) - flip - all->zero_points[i]);
+        int16_t size = (int16_t)abs(rest[i]);
+        all->sums[i] += (uint32_t)rest[i], all->magnitudes[i] += (uint32_t)size;
+        all->largest[i] = size > all->largest[i] ? size : all->largest[i];
     }
-    if (filter->depthwise) {
-        int64_t panel = ag_cpu->depthwise_panel, index = output % panel;
-        return column_at(filter->packed + (output - index) * ag_interleaved_taps(filter) * 4, index,
-                         panel * 4, filter->size.width, AG_BY_FOURS);
-    }
-    int64_t within = output % filter->filters, index = within % ag_cpu->panel,
-            first = within - index;
-    return column_at(ag_filter_panels(filter, output / filter->filters, first), index,
-                     ag_packed_row_bytes(ag_cpu, ag_min(ag_cpu->panel, filter->filters - first)),
-                     ag_filter_runs(filter) * ag_run_words(filter), ag_cpu_bytes->gemm_order);
-}
-
-// The term of tap (y, x) and channel 0, in the first piece. `start` is for depthwise weights.
-static int64_t term_at(const ag_filter *filter, int64_t start, int64_t y, int64_t x) {
-    int64_t width = filter->size.width;
-    if (ag_lists_taps(filter)) return y * width + x;
-    if (filter->depthwise) {
-        int64_t group = start * ag_row_groups(filter) + (start + y) / 4;
-        return (group * filter->integer.pieces * width + x) * 4 + (start + y) % 4;
-    }
-    int64_t run = ag_run_words(filter) * 4;
-    return filter->joins_taps ? y * run + x * filter->channels : (y * width + x) * run;
-}
-
-// Of one filter's weights less their zero point.
-typedef struct totals {
-    int64_t sum, magnitude, largest;
-} totals;
-
-// Moves one filter's weights, in either direction.
-static totals move_filter(const ag_filter *filter, const ag_weights *weights, int64_t output,
-                          int64_t start, bool pack) {
-    const column at = column_of(filter, output);
-    const int64_t pieces = filter->integer.pieces, channels = filter->channels,
-                  stride = weights->group.stride[AG_W];
-    const int zero_point = filter->integer.zero_points[output], lowest = lowest_in_a_piece();
-    const ag_type type = weights->group.type;
-    totals total = {0, 0, 0};
-    for (int64_t tap = 0; channels && tap < filter->size.height * filter->size.width; tap++) {
-        int64_t y = tap / filter->size.width, x = tap % filter->size.width,
-                term = term_at(filter, start, y, x);
-        char *plain = first_weight(weights, output, y, x);
-        for (int64_t channel = 0; channel < channels; channel++) {
-            int8_t *packed = term_of(&at, term + channel);
-            int rest = pack ? ag_read_byte(plain + channel * stride, type) - zero_point : 0;
-            total.sum += rest, total.magnitude += ag_abs(rest);
-            total.largest = ag_max(total.largest, ag_abs(rest));
-            for (int64_t piece = 0; piece < pieces; piece++) {
-                if (pack) {
-                    packed[piece * at.piece_bytes] =
-                        (int8_t)ag_clamp(rest, lowest, MOST_IN_A_PIECE);
-                }
-                rest -= packed[piece * at.piece_bytes];
-            }
-            if (!pack) plain[channel * stride] = (char)(zero_point - rest);
+    for (; pieces; pieces--, to += 4 * TOGETHER) {
+        for (int i = 0; i < TOGETHER; i++) {
+            int16_t piece = rest[i] < lowest ? lowest : rest[i];
+            piece = piece > MOST_IN_A_PIECE ? MOST_IN_A_PIECE : piece;
+            to[i] = (int8_t)piece, rest[i] -= piece;
         }
     }
-    return total;
 }
 
-void ag_read_taps(const ag_filter *filter, int64_t output, int64_t channel, int *taps) {
-    const column at = column_of(filter, output);
-    for (int64_t y = 0; y < filter->size.height; y++) {
-        for (int64_t x = 0; x < filter->size.width; x++, taps++) {
-            const int8_t *packed = term_of(&at, term_at(filter, 0, y, x) + channel);
-            *taps = 0;
-            for (int64_t piece = 0; piece < filter->integer.pieces; piece++)
-                *taps += packed[piece * at.piece_bytes];
+// Stores four terms of one piece of each filter, from a `term` at which an element starts.
+static void store_elements(const side_by_side *all, int8_t terms[4][TOGETHER], int64_t piece,
+                           int64_t term) {
+    int8_t elements[TOGETHER][4];
+    for (int i = 0; i < TOGETHER; i++) {
+        EACH (t, 4) elements[i][t] = terms[t][i];
+    }
+    for (int i = 0; i < all->count; i++) {
+        const ag_column *at = &all->columns[i];
+        int8_t *to = ag_term_of(at, term) + piece * at->piece_bytes;
+        memcpy(to, elements[i], 2),
+            memcpy(to + (at->order == AG_BY_TWOS ? 8 : 2), elements[i] + 2, 2);
+    }
+}
+
+static void store_depthwise(const ag_filter *filter, const side_by_side *all, const int8_t *terms,
+                            int64_t piece, int64_t y, int64_t x) {
+    for (int64_t start = 0; start < (ag_lists_taps(filter) ? 1 : ag_window_starts(filter));
+         start++) {
+        int64_t term = ag_term_at(filter, start, y, x);
+        for (int i = 0; i < all->count; i++)
+            ag_term_of(&all->columns[i], term)[piece * all->columns[i].piece_bytes] = terms[i];
+    }
+}
+
+static void pack_side_by_side(const ag_filter *filter, const ag_weights *weights, int64_t first,
+                              side_by_side *all) {
+    *all = (side_by_side){.count = (int)ag_min(TOGETHER, filter->groups * filter->filters - first)};
+    if (!filter->channels) return;
+    bool adjacent = true;
+    for (int i = 0; i < TOGETHER; i++) {
+        int64_t output = first + ag_min(i, all->count - 1);
+        all->sources[i] = first_weight(weights, output, 0, 0) - first_weight(weights, first, 0, 0);
+        all->columns[i] = ag_column_of(filter, output);
+        all->zero_points[i] = (int16_t)filter->integer.zero_points[output];
+        adjacent &= all->sources[i] == i;
+    }
+    const int64_t pieces = filter->integer.pieces, width = filter->size.width;
+    int8_t held[MOST_PIECES][4][TOGETHER];
+    for (int64_t tap = 0; tap < filter->size.height * width; tap++) {
+        int64_t y = tap / width, x = tap % width,
+                term = filter->depthwise ? 0 : ag_term_at(filter, 0, y, x);
+        const char *plain = first_weight(weights, first, y, x);
+        for (int64_t channel = 0; channel < filter->channels; channel++, term++) {
+            if (term % 4 == 0) memset(held, 0, sizeof held);
+            split_term(all, plain + channel * weights->group.stride[AG_W], weights->group.type,
+                       adjacent, pieces, (int8_t *)held + term % 4 * TOGETHER);
+            // An element that a tap leaves unfinished is stored again if the next goes on with it.
+            if (term % 4 < 3 && channel + 1 < filter->channels) continue;
+            for (int64_t piece = 0; piece < pieces; piece++) {
+                filter->depthwise ? store_depthwise(filter, all, held[piece][0], piece, y, x)
+                                  : store_elements(all, held[piece], piece, term & -4);
+            }
         }
     }
 }
@@ -163,30 +160,31 @@ void ag_pack_integers(ag_filter *filter, const ag_weights *weights,
                                           quantization->requantizes ? multipliers : NULL,
                                           .biases = {biases[0], biases[1]}};
     const int64_t outputs = filter->groups * filter->filters;
-    bool small = quantization->requantizes && ag_cpu_bytes->uses_small_sums;
-    filter->transforms = ag_cpu_bytes->winograd && filter->channels &&
+    for (int64_t output = 0; output < outputs; output++)
+        zero_points[output] = zero_point_of(quantization, output);
+    side_by_side all;
+    bool counted = ag_filter_depth(filter) <= MOST_COUNTED;
+    bool small = counted && quantization->requantizes && ag_cpu_bytes->uses_small_sums;
+    filter->transforms = counted && ag_cpu_bytes->winograd && filter->channels &&
                          filter->channels % AG_INTEGER_WINOGRAD_CHANNELS == 0;
     for (int64_t output = 0; output < outputs; output++) {
-        zero_points[output] = zero_point_of(quantization, output);
-        totals total = move_filter(filter, weights, output, 0, true);
-        for (int start = 1;
-             filter->depthwise && !ag_lists_taps(filter) && start < ag_window_starts(filter);
-             start++) {
-            move_filter(filter, weights, output, start, true);
-        }
+        int64_t i = output % TOGETHER;
+        if (!i) pack_side_by_side(filter, weights, output, &all);
         // A transformed weight must fit 16 bits, and 64 times a sum 32.
         filter->transforms &=
-            12 * 12 * total.largest <= INT16_MAX && 64 * 128 * total.magnitude <= INT32_MAX;
+            12 * 12 * all.largest[i] <= INT16_MAX && all.magnitudes[i] <= INT32_MAX / (64 * 128);
         if (quantization->requantizes) multipliers[output] = multiplier_of(quantization, output);
-        for (int i = 0; i < 2; i++) {
-            ag_type type = i ? AG_UINT8 : AG_INT8;
+        for (int is_unsigned = 0; is_unsigned < 2; is_unsigned++) {
+            ag_type type = is_unsigned ? AG_UINT8 : AG_INT8;
             int lowest = ag_lowest_byte(type), zero_point = quantization->input_zero_point;
             if (zero_point < lowest || zero_point > lowest + 255)
                 continue;  // no such input is taken
-            int64_t start = bias[output] - ag_staged_value(zero_point, type) * total.sum;
+            int64_t start =
+                bias[output] - ag_staged_value(zero_point, type) * (int64_t)(int32_t)all.sums[i];
             // Sums wrap, so this is exact whenever the result fits an int32.
-            biases[i][output] = (int32_t)(uint32_t)start;
-            small &= is_small(ag_abs(start) + 128 * total.magnitude, multipliers[output]);
+            biases[is_unsigned][output] = (int32_t)(uint32_t)start;
+            small &=
+                is_small(ag_abs(start) + 128 * (int64_t)all.magnitudes[i], multipliers[output]);
         }
     }
     filter->integer.small_sums = small;
@@ -196,7 +194,18 @@ void ag_pack_integers(ag_filter *filter, const ag_weights *weights,
 }
 
 void ag_unpack_integers(const ag_filter *filter, const ag_weights *weights) {
+    const int64_t width = filter->size.width,
+                  taps = filter->channels ? filter->size.height * width : 0;
     for (int64_t output = 0; output < filter->groups * filter->filters; output++) {
-        move_filter(filter, weights, output, 0, false);
+        const ag_column at = ag_column_of(filter, output);
+        for (int64_t tap = 0; tap < taps; tap++) {
+            char *plain = first_weight(weights, output, tap / width, tap % width);
+            int64_t term = ag_term_at(filter, 0, tap / width, tap % width);
+            for (int64_t channel = 0; channel < filter->channels; channel++) {
+                plain[channel * weights->group.stride[AG_W]] =
+                    (char)(ag_read_term(filter, &at, term + channel) +
+                           filter->integer.zero_points[output]);
+            }
+        }
     }
 }

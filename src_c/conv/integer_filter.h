@@ -38,8 +38,5 @@ void ag_pack_integers(ag_filter *filter, const ag_weights *weights,
                       const ag_quantization *quantization, int64_t list_bytes);
 void ag_unpack_integers(const ag_filter *filter, const ag_weights *weights);
 
-// The kernel of one filter and channel, row by row, less its zero point.
-void ag_read_taps(const ag_filter *filter, int64_t output, int64_t channel, int *taps);
-
 // What the kernels see of a value of an input of `type`, whose range staging may shift.
 int ag_staged_value(int value, ag_type type);

@@ -114,9 +114,8 @@ static double tiling_cycles(const ag_tile_blocks *blocks, const ag_convolution *
     double bytes = (double)weight_bytes(tiling, filter, filter->groups);
     double rest = calls + runs + (double)tiles * sets * transforms * per_operation +
                   ag_stream_cycles(bytes, passes) + spill;
-    // A step of an integer sum, direct or not, takes as long as several of a float one, but integer
-    // weights are transformed one by one.
-    if (filter->integer.pieces) return products + rest / 2 + (single_use ? bytes * 1.5 : 0);
+    // A step of an integer sum, direct or not, takes as long as several of a float one.
+    if (filter->integer.pieces) return products + rest / 2 + (single_use ? bytes * 0.5 : 0);
     return products + rest + (single_use ? bytes * (ag_cpu->lanes >= 8 ? 0.15 : 0.3) : 0);
 }
 
