@@ -98,7 +98,12 @@ INLINE void ivec_store_bytes(void *to, const ivec *x, int vectors, int count, in
 // One load serves four steps of a sum, as NEON multiplies by a lane.
 typedef float32x4_t quad;
 
-INLINE quad quad_load(const void *from) { return vld1q_f32(from); }
+// As an intrinsic, GCC would load the lanes that are to be duplicated through general registers.
+INLINE quad quad_load(const void *from) {
+    quad all;
+    __asm__("ldr %q0, %1" : "=w"(all) : "m"(*(const floats4 *)from));
+    return all;
+}
 // No intrinsic loads a lane and leaves the others be, which alone keeps off the vector pipes.
 INLINE quad quad_load_one(const void *from) {
     quad first;
