@@ -87,5 +87,6 @@ def judge(data, feeds, judging):
             ag.load(data, precision="float16").run(None, feeds)
     except Exception as error:
         return (REFUSED, "") if is_clear(error) else (FAULT, traceback.format_exc(-2))
-    with judging():
+    with judging(), suppress(MemoryError):
         return compare(ours, data, feeds)
+    return UNJUDGED, ""  # the result is too large to compare
