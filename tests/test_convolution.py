@@ -115,3 +115,16 @@ def test_padding_value_is_multiplied_like_any_element(draw, value):
 def test_spellings_of_sizes_and_padding(draw, spelling):
     x, weight = draw.array(7, 9, 2), draw.array(3, 3, 2, 4)
     assert_same_bits(ag.conv2d(x, weight, **spelling), ag.conv2d(x, weight, stride=2, padding=1))
+
+
+@trials(12)
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("grouping", ["dense", "grouped", "depthwise"])
+def test_a_non_finite_weight_scatters_only_from_real_pixels(draw, layout, grouping, dtype, trial):
+    draw.dtype = np.dtype(dtype)
+    case = random_cases.conv(draw, layout, grouping, transposed=True)
+    while case.activation in ("gelu", "silu", "hardswish"):  # whose formulas leave -inf undefined
+        case = random_cases.conv(draw, layout, grouping, transposed=True)
+    weight = case.operands["weight"]
+    weight.flat[draw.randrange(weight.size)] = draw.choice([np.inf, -np.inf, np.nan])
+    case.check()

@@ -51,6 +51,12 @@ def test_matmul(draw, trial):
     random_cases.matmul(draw).check()
 
 
+@pytest.mark.parametrize("b_batch", [(), (3,), (2, 1)], ids=str)
+def test_batches_of_larger_products(draw, b_batch):
+    case = cases.matmul(draw, (2, 3, 37, 70), (*b_batch, 70, 43))
+    case.check(case.run(a=np.asfortranarray(case.input)))
+
+
 def test_every_value_converts_both_ways():
     every = np.arange(2**16, dtype=np.uint16).view(np.float16).reshape(1, 256, 256)
     np.testing.assert_array_equal(ag.max_pool2d(every, 1), every)

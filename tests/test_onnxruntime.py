@@ -53,20 +53,22 @@ def test_convolution(draw, operator, trial):
 
 @trials(12)
 @pytest.mark.parametrize("groups", [1, 2, 6])
-def test_quantized_convolution(draw, groups, trial):
-    # All uint8: with int8 weights, onnxruntime's sums saturate on x86 CPUs that lack VNNI.
-    random = np.random.default_rng(draw.getrandbits(32))
-    x = random.integers(0, 256, (2, 6, *draw.pair(9, 14)), np.uint8)
-    weight = random.integers(0, 256, (12, 6 // groups, *draw.pair(1, 4)), np.uint8)
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_quantized_convolution(draw, dtype, groups, trial):
+    random, lowest = np.random.default_rng(draw.getrandbits(32)), np.iinfo(dtype).min
+    x = random.integers(lowest, lowest + 256, (2, 6, *draw.pair(9, 14)), dtype)
+    # With larger int8 weights, onnxruntime's sums saturate on x86 CPUs that lack VNNI.
+    levels = (-64, 64) if dtype == np.int8 else (0, 256)
+    weight = random.integers(*levels, (12, 6 // groups, *draw.pair(1, 4)), dtype)
     bias = random.integers(-9999, 9999, 12, np.int32)
     scales = random.uniform(0.5, 2, draw.choice([(), 12])) / (200 * weight[0].size ** 0.5)
     fields = {
         "input_scale": np.float32(0.05),
-        "input_zero_point": np.uint8(draw.randrange(256)),
+        "input_zero_point": dtype(lowest + draw.randrange(256)),
         "weight_scale": np.float32(scales),
-        "weight_zero_point": np.uint8(draw.choice([127, 128, draw.randrange(100, 156)])),
+        "weight_zero_point": dtype(lowest + draw.choice([127, 128, draw.randrange(100, 156)])),
         "output_scale": np.float32(0.07),
-        "output_zero_point": np.uint8(draw.randrange(64, 192)),
+        "output_zero_point": dtype(lowest + draw.randrange(64, 192)),
     }
     stride, dilation, pads = draw.pair(1, 3), draw.pair(1, 2), draw.pair(0, 3) + draw.pair(0, 3)
     values = [np.asarray(value) for value in fields.values()]

@@ -4,6 +4,7 @@ import pytest
 import armgemm as ag
 import random_cases
 import reference
+import views
 from support import assert_same_bits, trials
 
 DTYPES = ["?", "i1", "f2", "f4", ">f4", "i8", "c16", "S3", "U5", "M8[s]", "u1,f4", "V40"]
@@ -51,3 +52,15 @@ def test_bounds_may_be_arrays_or_exceed_64_bits():
     x = np.arange(6)
     assert ag.slice(x, np.int32([1]), np.int64([5]), np.int8([-1]), (2,)).tolist() == [1, 3]
     assert ag.slice(x, [-(10**30)], [10**30]).tolist() == x.tolist()
+
+
+@pytest.mark.kernels
+@trials(12)
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.uint32])
+def test_transposed_inputs_between_guard_pages(draw, dtype, trial):
+    rows, columns = (draw.choice([3, 7, 8, 9, 15, 16, 17, 33, 63, 64, 65, 130]) for _ in range(2))
+    x = np.random.default_rng(trial).integers(0, np.iinfo(dtype).max, (2, rows, columns), dtype)
+    for at_end in (False, True):
+        out = views.guarded(np.zeros((2, columns, rows), dtype), at_end)
+        copy = ag.slice(views.guarded(x, at_end).swapaxes(1, 2), [], [], out=out)
+        assert_same_bits(copy, x.swapaxes(1, 2))

@@ -15,6 +15,8 @@ Fold = Callable[..., Any]  # takes the node, then its inputs
 def constant(node: Node) -> Any:
     ((form, value),) = node.attributes.items()
     if form == "value":
+        if not isinstance(value, np.ndarray):
+            raise ValueError(f"value must be a tensor, not {value!r}")
         return value
     if not form.startswith(("value_float", "value_int")):
         raise ValueError(f"{form} is not supported")

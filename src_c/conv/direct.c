@@ -53,6 +53,32 @@ int64_t ag_direct_scratch(const ag_convolution *c, const int64_t size[AG_IMAGE_A
                           size[AG_N] * groups * c->filter->channels, c->reads);
 }
 
+// Each pixel starts from its bias, adds those of its taps that are on the image, and is clamped.
+static void multiply_tap_by_tap(const ag_convolution *c, const ag_box *box,
+                                const ag_gemm_args *args) {
+    const ag_span down = ag_input_span(c, AG_H, box->first[AG_H], box->size[AG_H]),
+                  across = ag_input_span(c, AG_W, box->first[AG_W], box->size[AG_W]);
+    for (int64_t pixel = 0; pixel < args->rows; pixel++) {
+        ag_range rows = ag_taps_within(&down, pixel / across.count % down.count, c->in.size[AG_H]);
+        ag_range columns = ag_taps_within(&across, pixel % across.count, c->in.size[AG_W]);
+        ag_gemm_args one = *args;
+        one.a_rows += pixel, one.c_rows += pixel, one.rows = one.taps = 1, one.depth = 0;
+        one.epilogue.low = -INFINITY, one.epilogue.high = INFINITY;
+        ag_cpu->gemm(&one);
+        one.epilogue.bias = NULL, one.epilogue.addend = args->c, one.depth = args->depth;
+        for (int64_t y = rows.first; y < rows.end; y++) {
+            for (int64_t tap = y * across.taps + columns.first; tap < y * across.taps + columns.end;
+                 tap++) {
+                one.a_taps = args->a_taps + tap, one.b_first = tap * args->depth;
+                ag_multiply(ag_cpu, &one, AG_DEPTH_BLOCK);
+            }
+        }
+        one.depth = 0, one.epilogue.low = args->epilogue.low,
+        one.epilogue.high = args->epilogue.high;
+        ag_cpu->gemm(&one);
+    }
+}
+
 void ag_direct_box(const ag_convolution *c, const ag_box *box, char *scratch) {
     const ag_filter *filter = c->filter;
     scratch_layout layout = lay_out(c, box->size);
@@ -96,8 +122,13 @@ void ag_direct_box(const ag_convolution *c, const ag_box *box, char *scratch) {
         args.columns = ag_min(end - at, filter->filters - within);
         args.epilogue = ag_epilogue_of(c, at);
         if (sink.addend) args.epilogue.addend = sink.addend + (at - first) * c->kernels->word;
-        filter->integer.pieces ? ag_multiply_bytes(&args)
-                               : ag_multiply(c->kernels, &args, c->kernels->depth_block);
+        if (filter->integer.pieces) {
+            ag_multiply_bytes(&args);
+        } else if (filter->tap_by_tap) {
+            multiply_tap_by_tap(c, box, &args);
+        } else {
+            ag_multiply(c->kernels, &args, c->kernels->depth_block);
+        }
     }
     ag_close_box(c, &sink);
 }

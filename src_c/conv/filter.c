@@ -94,32 +94,34 @@ static ag_status check_room(int64_t bytes) {
 static bool sums_in_halves(const ag_filter *filter) {
     int64_t depth = ag_filter_depth(filter);
     return ag_cpu_halves && depth > 0 &&
-           depth <= (filter->depthwise ? 64 : 16 * AG_HALF_DEPTH_BLOCK);
+           depth <= (filter->depthwise ? AG_HALF_PART : 16 * AG_HALF_DEPTH_BLOCK);
 }
 
+// Adding one to an exponent of all ones carries into the sign. A word has one float32 or two
+// halves.
 static bool are_finite(const ag_filter *filter, int64_t bytes) {
-    bool halves = filter->kernels->type == AG_FLOAT16, finite = true;
-    for (const char *at = filter->packed; at < filter->packed + bytes;
-         at += filter->kernels->word) {
-        finite &=
-            halves ? (*(const uint16_t *)at & 0x7C00) != 0x7C00 : isfinite(*(const float *)at) != 0;
+    uint32_t ones = filter->kernels->type == AG_FLOAT16 ? 0x7C007C00 : 0x7F800000, carries = 0;
+    for (int64_t at = 0; at < bytes; at += 4) {
+        uint32_t word;
+        memcpy(&word, filter->packed + at, sizeof word);
+        carries |= (word & ones) + (ones & ~(ones << 1));
     }
-    return finite;
+    return !(carries & ~ones & ones << 1);
 }
 
-ag_status ag_filter_init(ag_filter *filter, const ag_weights *weights, const ag_tensor *bias,
-                         const ag_quantization *quantization, bool adjacent) {
-    const int64_t *size = weights->group.size;
-    *filter = (ag_filter){{size[AG_N], size[AG_H]}, weights->groups, size[AG_W], size[AG_C],
-                          .kernels = ag_cpu,        .finite = true};
-    int64_t outputs = filter->groups * filter->filters;
+static void choose_kernels(ag_filter *filter, ag_type type, bool adjacent) {
     // With a vector of filters on each channel, the GEMM fills its lanes too. It alone splits sums.
     filter->depthwise = filter->channels == 1 && filter->groups > 1 &&
                         filter->filters < ag_max(ag_cpu->lanes, 2) &&
                         ag_filter_depth(filter) <= 2 * AG_DEPTH_BLOCK;
-    if (weights->group.type == AG_FLOAT16 && sums_in_halves(filter))
-        filter->kernels = ag_cpu_halves;
+    if (type == AG_FLOAT16 && sums_in_halves(filter)) filter->kernels = ag_cpu_halves;
     filter->joins_taps = adjacent && filter->groups == 1 && filter->size.width > 1;
+}
+
+// Fills a filter that has its sizes and kernels.
+static ag_status pack(ag_filter *filter, const ag_weights *weights, const ag_tensor *bias,
+                      const ag_quantization *quantization) {
+    int64_t outputs = filter->groups * filter->filters;
     if (quantization) {
         AG_TRY(check_room(outputs * ag_filter_depth(filter)));
         filter->integer.pieces = ag_count_pieces(weights, quantization);
@@ -142,14 +144,30 @@ ag_status ag_filter_init(ag_filter *filter, const ag_weights *weights, const ag_
         ag_pack_integers(filter, weights, quantization, list_bytes);
     } else if (filter->depthwise) {
         move_depthwise(filter, weights, true);
-        filter->finite = are_finite(filter, bytes);
     } else if (bytes) {
         AG_TRY(pack_for_gemm(filter, weights, bytes));
         // Transforming subnormal weights would lose their precision.
         ag_image all = ag_dense_image(memory, AG_FLOAT16, (int64_t[]){1, 1, 1, bytes / 2});
-        filter->transforms = filter->kernels == ag_cpu || ag_reaches(&all, AG_LEAST_TRANSFORMED);
+        filter->transforms = filter->kernels == ag_cpu ? !filter->tap_by_tap
+                                                       : ag_reaches(&all, AG_LEAST_TRANSFORMED);
     }
+    if (!quantization && (filter->depthwise || weights->scatters))
+        filter->finite = are_finite(filter, bytes);
     return AG_OK;
+}
+
+ag_status ag_filter_init(ag_filter *filter, const ag_weights *weights, const ag_tensor *bias,
+                         const ag_quantization *quantization, bool adjacent) {
+    const int64_t *size = weights->group.size;
+    const ag_filter plain = {{size[AG_N], size[AG_H]}, weights->groups, size[AG_W], size[AG_C],
+                             .kernels = ag_cpu,        .finite = true};
+    *filter = plain;
+    choose_kernels(filter, weights->group.type, adjacent);
+    AG_TRY(pack(filter, weights, bias, quantization));
+    if (filter->finite || !weights->scatters) return AG_OK;
+    ag_filter_free(filter);
+    *filter = plain, filter->tap_by_tap = true;
+    return pack(filter, weights, bias, NULL);
 }
 
 ag_image ag_filter_bias(const ag_filter *filter) {

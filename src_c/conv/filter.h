@@ -13,6 +13,7 @@ enum { AG_LEAST_TRANSFORMED = -9 };
 typedef struct ag_weights {
     ag_image group;
     int64_t groups, group_stride;
+    bool scatters;  // as in a transposed convolution, whose weights never meet padding
 } ag_weights;
 
 // What integer weights add. A weight less its zero point may not fit the kernels' [-127, 127], so
@@ -31,8 +32,9 @@ typedef struct ag_filter {
     int64_t groups, channels, filters;  // the last two are those of one group
     const ag_kernels *kernels;          // whose layout the weights have
     bool depthwise;                     // packed for the depthwise kernel, not for the GEMM
-    bool finite;                        // of depthwise weights: zero padding adds exactly nothing
-    bool transforms;                    // the weights suit Winograd's arithmetic
+    bool finite;      // zero padding adds exactly nothing; checked only where that is relied on
+    bool tap_by_tap;  // the weights scatter and are not finite, so padding must be left out
+    bool transforms;  // the weights suit Winograd's arithmetic
     bool joins_taps;  // a kernel row is one run of the input, which matters if channels are few
     ag_integer_filter integer;
     char *packed;

@@ -99,29 +99,47 @@ INLINE void activate_vectors(vec *x, int count, ag_activation how) {
     }
 }
 
-INLINE void activate_step(int64_t offset, int lanes, ag_activation how, int vectors, char *row) {
+// `offset` counts as for float32.
+INLINE void activate_step(int64_t offset, int lanes, ag_activation how, bool halves, int vectors,
+                          char *row) {
     vec values[CHAINS];
-    EACH (v, vectors) values[v] = load_lanes(row + offset + v * VECTOR_BYTES, lanes);
+    EACH (v, vectors) {
+        int64_t at = offset + v * VECTOR_BYTES;
+        values[v] = halves ? vec_load_halves(row + (at >> 1), lanes) : load_lanes(row + at, lanes);
+    }
     activate_vectors(values, vectors, how);
-    EACH (v, vectors) store_lanes(row + offset + v * VECTOR_BYTES, values[v], lanes);
+    EACH (v, vectors) {
+        int64_t at = offset + v * VECTOR_BYTES;
+        halves ? vec_store_halves(row + (at >> 1), values[v], lanes)
+               : store_lanes(row + at, values[v], lanes);
+    }
 }
 
-INLINE void activate_rows(ag_activation how, ag_activation_kind kind, char *row, int64_t count,
-                          int64_t stride, int64_t width) {
+INLINE void activate_rows(ag_activation how, ag_activation_kind kind, bool halves, char *row,
+                          int64_t count, int64_t stride, int64_t width) {
+    const int64_t item_bytes = halves ? 2 : 4;
+    if (stride == width * item_bytes) width *= count, count = 1;
     int64_t bulk = width & -(CHAINS * LANES);
     if (kind < AG_CLIP) __builtin_unreachable();
     how.kind = kind;
     for (int64_t i = 0; i < count; i++) {
         for (int64_t offset = 0; offset < bulk * 4; offset += CHAINS * VECTOR_BYTES) {
-            activate_step(offset, LANES, how, CHAINS, row + i * stride);
+            activate_step(offset, LANES, how, halves, CHAINS, row + i * stride);
         }
-        EACH_VECTOR(width - bulk, activate_step, how, 1, row + i * stride + bulk * 4);
+        EACH_VECTOR(width - bulk, activate_step, how, halves, 1,
+                    row + i * stride + bulk * item_bytes);
     }
 }
 
 static void activate(const ag_activation *activation, char *rows, int64_t count, int64_t stride,
                      int64_t width) {
-    if (stride == width * 4) width *= count, count = 1;
     WITH_CONSTANT(kind, (int)activation->kind, AG_GELU,
-                  activate_rows(*activation, kind, rows, count, stride, width));
+                  activate_rows(*activation, kind, false, rows, count, stride, width));
+}
+
+// In float32, whose range the exponentials need.
+static void activate_halves(const ag_activation *activation, char *rows, int64_t count,
+                            int64_t stride, int64_t width) {
+    WITH_CONSTANT(kind, (int)activation->kind, AG_GELU,
+                  activate_rows(*activation, kind, true, rows, count, stride, width));
 }

@@ -23,5 +23,5 @@
     .depthwise_panel = DEPTHWISE_PANEL, .gemm = gemm, .dot = dot, .sweep = sweep,                 \
     .depthwise = depthwise, .winograd_input = winograd_input, .winograd_output = winograd_output, \
     .reduce = reduce, .reduce_bytes = reduce_bytes, .slide = slide, .activate = activate,         \
-    .combine = combine, .convert = convert, .copy_rows = copy_rows, .transpose = transpose,       \
-    .compute_rows = compute_rows, .blend = blend
+    .activate_halves = activate_halves, .combine = combine, .convert = convert,                   \
+    .copy_rows = copy_rows, .transpose = transpose, .compute_rows = compute_rows, .blend = blend

@@ -1,7 +1,7 @@
 // The residual sum of a quantized network, from bytes to bytes in registers.
 #pragma once
 
-#include "kernels/vectors.h"
+#include "kernels/rounding.h"
 
 typedef uint32_t byte_quads __attribute__((vector_size(VECTOR_BYTES)));
 
@@ -24,7 +24,7 @@ INLINE void add_byte_vectors(char *out, const char *const in[2], int64_t offset,
         packed += (byte_quads)round_within(total, sum->low, sum->high) << 8 * index;
     }
     // With the zero point every byte is in range, so what they borrowed from each other cancels.
-    byte_quads nought = (byte_quads)vec_bits(vec_splat(0x1.8p23f));
+    byte_quads nought = (byte_quads)vec_bits(vec_splat(AG_ROUNDER));
     packed = (packed + ((uint32_t)sum->zero_point - nought) * 0x01010101) ^ signs;
     __builtin_memcpy(out + offset, &packed, (size_t)bytes);
 }

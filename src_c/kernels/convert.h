@@ -1,7 +1,7 @@
 // Between element types: float32 and any other, and int8 and uint8.
 #pragma once
 
-#include "kernels/vectors.h"
+#include "kernels/rounding.h"
 
 INLINE void convert_step(int64_t offset, int lanes, ag_type to_type, ag_type from_type,
                          ag_scaling scaling, char *to, const char *from) {

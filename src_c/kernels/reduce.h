@@ -91,7 +91,7 @@ INLINE void reduce_run(const ag_reduce_args *args, ag_reduction reduction, const
     }
     total = reduce_merge(reduction, total, other);
     if (reduction == AG_MAXIMUM) {
-        element lanes[LANES];
+        float lanes[LANES];
         vec_store(lanes, total);
         UNROLL
         for (int i = 1; i < LANES; i++) total = vec_max(total, vec_splat(lanes[i]));
@@ -105,7 +105,7 @@ INLINE void reduce_pixels(const ag_reduce_args *args, ag_reduction reduction) {
     for (int64_t pixel = 0; pixel < args->pixels.count; pixel++) {
         const char *from = args->from + pixel * args->pixels.from_stride;
         char *to = args->to + pixel * args->pixels.to_stride;
-        if (reduction != AG_SUM_OF_HALVES && args->along_taps) {
+        if (ELEMENT == 4 && reduction != AG_SUM_OF_HALVES && args->along_taps) {
             reduce_run(args, reduction, from, to);
             continue;
         }

@@ -1,7 +1,7 @@
 // From int32 sums to bytes, on any instruction set.
 #pragma once
 
-#include "kernels/vectors.h"
+#include "kernels/rounding.h"
 
 enum { USES_SMALL_SUMS = false };
 

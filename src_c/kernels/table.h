@@ -146,7 +146,7 @@ typedef enum ag_reduction {
     AG_MAXIMUM,
     AG_SUM,
     AG_SUM_OF_SQUARES,
-    AG_SUM_OF_HALVES,  // which reads float16, and is not taken `along_taps`
+    AG_SUM_OF_HALVES,  // which reads float16
 } ag_reduction;
 
 // For each pixel and channel, `to` = scale * the reduction of `taps` inputs, then its root.
@@ -156,7 +156,7 @@ typedef struct ag_reduce_args {
     char *to;
     ag_loop pixels;
     int64_t channels, taps, tap_stride;
-    bool along_taps;  // one channel with a vector or more of adjacent taps, as in a plane of NCHW
+    bool along_taps;  // one float32 channel with a vector or more of adjacent taps, as in NCHW
     bool resume;      // start from what `to` holds
     float scale;
     bool divides;  // by `scale`, so that a mean of integers rounds exactly
@@ -236,6 +236,8 @@ typedef struct ag_kernels {
     // Applies in place an activation from AG_CLIP on.
     void (*activate)(const ag_activation *activation, char *rows, int64_t count, int64_t stride,
                      int64_t width);
+    void (*activate_halves)(const ag_activation *activation, char *rows, int64_t count,
+                            int64_t stride, int64_t width);
     // to[row][i] = the sum over `terms` of factors[row][term] * from[term][i], for whole vectors.
     void (*combine)(const float factors[][AG_MAX_POINTS], int terms, const char *from,
                     int64_t from_stride, char *const *to, int rows, int64_t width);

@@ -5,7 +5,9 @@
 
 static ag_weights view(const ag_tensor *weight, const ag_conv2d_options *options) {
     static const int axes[][4] = {[AG_NHWC] = {0, 1, 2, 3}, [AG_NCHW] = {2, 3, 0, 1}};
-    return ag_group_weights(weight, axes[options->layout], 2, options->groups);
+    ag_weights weights = ag_group_weights(weight, axes[options->layout], 2, options->groups);
+    weights.scatters = true;
+    return weights;
 }
 
 static ag_status infer(const ag_layer *layer, const ag_tensor *x, ag_tensor *out) {

@@ -7,8 +7,7 @@ static ag_weights view(const ag_tensor *weight, const ag_conv2d_options *options
     const int64_t *shape = weight->shape, *strides = weight->strides;
     return (ag_weights){
         {weight->data, weight->type, {1, 1, shape[0], shape[1]}, {0, 0, strides[0], strides[1]}},
-        1,
-        0};
+        .groups = 1};
 }
 
 static ag_status infer(const ag_layer *layer, const ag_tensor *x, ag_tensor *out) {

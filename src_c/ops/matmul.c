@@ -1,6 +1,7 @@
 // Matrix products whose operands are used once: shapes and broadcasting. conv/product.c computes.
 #include "conv/product.h"
 #include "ops/quantization.h"
+#include "runtime/cpu.h"
 #include "tensor/output.h"
 
 static ag_status check_operand(const char *name, const ag_tensor *operand) {
@@ -55,28 +56,33 @@ static ag_tensor matrix_at(const ag_image *matrix, int64_t offset) {
                        {matrix->stride[AG_W], matrix->stride[AG_C]}};
 }
 
-// Integer kernels need packed weights, so each B becomes a dense layer.
-static ag_status multiply_integers(ag_product *product) {
+// Integer and float16 kernels need packed weights, so each B becomes a dense layer.
+static ag_status multiply_by_layers(ag_product *product) {
     ag_join_batch(product);
-    for (int64_t n = 0; n < ag_batch_size(product); n++) {
+    ag_layer *layer = NULL;
+    ag_status status = AG_OK;
+    for (int64_t n = 0, packed = 0; status == AG_OK && n < ag_batch_size(product); n++) {
         int64_t offsets[AG_OPERANDS];
         ag_batch_offsets(product, n, offsets);
         ag_tensor operands[AG_ADDEND];
         for (int i = 0; i < AG_ADDEND; i++) {
             operands[i] = matrix_at(&product->matrices[i], offsets[i]);
         }
-        ag_layer *layer;
-        AG_TRY(ag_dense_create(&operands[AG_B], NULL, NULL, NULL, &layer));
-        ag_status status = ag_layer_run(layer, &operands[AG_A], NULL, &operands[AG_OUT]);
-        ag_layer_destroy(layer);
-        AG_TRY(status);
+        if (!layer || offsets[AG_B] != packed) {
+            ag_layer_destroy(layer);
+            layer = NULL, packed = offsets[AG_B];
+            status = ag_dense_create(&operands[AG_B], NULL, NULL, NULL, &layer);
+        }
+        if (status == AG_OK) status = ag_layer_run(layer, &operands[AG_A], NULL, &operands[AG_OUT]);
     }
-    return AG_OK;
+    ag_layer_destroy(layer);
+    return status;
 }
 
 typedef struct gemm_call {
     const ag_tensor *a, *b, *c;
     float alpha, beta;
+    bool by_layers;
 } gemm_call;
 
 static ag_status compute(const void *context, const ag_tensor *out) {
@@ -104,7 +110,16 @@ static ag_status compute(const void *context, const ag_tensor *out) {
             {stride_from_end(a, back + 2), stride_from_end(b, back + 2),
              stride_from_end(out, back + own), stride_from_end(results[1], back + own)}};
     }
-    return ag_is_byte(a->type) ? multiply_integers(&product) : ag_compute_product(&product);
+    return call->by_layers ? multiply_by_layers(&product) : ag_compute_product(&product);
+}
+
+// Smaller products take less time to convert to float32 than a layer takes to make.
+static bool repays_halves(const ag_tensor *a, const ag_tensor *b) {
+    return a->type == AG_FLOAT16 && ag_cpu_halves && b->rank > 1 &&
+           size_from_end(b, 1) >= AG_HALF_LANES &&
+           (double)size_from_end(a, 2) * (double)size_from_end(b, 2) *
+                   (double)size_from_end(b, 1) >=
+               1 << 15;
 }
 
 ag_status ag_gemm(const ag_tensor *a, const ag_tensor *b, const ag_tensor *c, float alpha,
@@ -124,9 +139,11 @@ ag_status ag_gemm(const ag_tensor *a, const ag_tensor *b, const ag_tensor *c, fl
         }
     }
     if (beta == 0) c = NULL;
-    ag_call call = {compute, &(gemm_call){a, b, c, alpha, beta},
+    AG_TRY(ag_cpu_init());
+    bool by_layers = ag_is_byte(a->type) || (!c && alpha == 1 && repays_halves(a, b));
+    ag_call call = {compute, &(gemm_call){a, b, c, alpha, beta, by_layers},
                     .inputs = {{"a", a}, {"b", b}, {"c", c}},
-                    .fails_late = expected.type == AG_INT32 && b->rank > 2};
+                    .fails_late = by_layers && b->rank > 2};
     return ag_produce(&call, &expected, out);
 }
 

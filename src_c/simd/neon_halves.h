@@ -8,7 +8,6 @@
 
 #define HAS_HALF_LANES
 enum { LANES = 8, REGISTERS = 32 };
-typedef float16_t element;
 typedef float16x8_t vec;
 
 INLINE vec vec_splat(float x) { return vdupq_n_f16((float16_t)x); }

@@ -7,6 +7,7 @@
 #include "runtime/pool.h"
 #include "simd/compiler.h"
 #include "tensor/tensor.h"
+#include "tensor/transpose.h"
 
 enum {
     MEMCPY_BYTES = 2048,  // from here on, the C library's copy is worth its call
@@ -96,7 +97,8 @@ OUTLINE void copy_items(char *to, const char *from, ag_loop inner, ag_loop outer
 typedef struct copy_plan {
     const ag_loop *loops;
     int64_t count, item_bytes;
-    bool aligned, transposes;  // the two innermost loops swap rows and columns
+    bool aligned;
+    ag_transpose *transpose;  // if the two innermost loops swap rows and columns
 } copy_plan;
 
 static void copy_nested(char *to, const char *from, const copy_plan *plan, int64_t count) {
@@ -106,9 +108,9 @@ static void copy_nested(char *to, const char *from, const copy_plan *plan, int64
         for (int64_t i = 0; i < loop.count; i++) {
             copy_nested(to + i * loop.to_stride, from + i * loop.from_stride, plan, count - 1);
         }
-    } else if (plan->transposes) {
+    } else if (plan->transpose) {
         ag_loop rows = {loops[0].count, loops[0].from_stride, loops[1].to_stride};
-        ag_cpu->transpose(to, from, rows, loops[1].count);
+        plan->transpose(to, from, rows, loops[1].count);
     } else {
         copy_items(to, from, count > 0 ? loops[0] : once, count > 1 ? loops[1] : once,
                    plan->item_bytes, plan->aligned);
@@ -148,15 +150,15 @@ void ag_copy(char *to, const char *from, ag_loop *loops, int64_t count, int64_t 
         low_bits |= (uint64_t)(loops[i].from_stride | loops[i].to_stride);
     }
     copy_plan plan = {loops, count, item_bytes, .aligned = low_bits % 4 == 0};
-    for (int64_t i = 1; plan.aligned && item_bytes == 4 && loops->to_stride == 4 && i < count;
-         i++) {
-        if (loops[i].from_stride != 4) continue;
+    for (int64_t i = 1; i < count && loops->to_stride == item_bytes; i++) {
+        if (loops[i].from_stride != item_bytes) continue;
         swap(&loops[1], &loops[i]);
-        plan.transposes = ag_min(loops[0].count, loops[1].count) >= ag_max(ag_cpu->lanes / 4, 3);
+        ag_loop rows = {loops[0].count, loops[0].from_stride, loops[1].to_stride};
+        plan.transpose = ag_choose_transpose(rows, loops[1].count, item_bytes, plan.aligned);
         break;
     }
     // A very short inner loop, as over the colours of a pixel, would be all overhead.
-    if (!plan.transposes && count > 1 && loops[0].count < 4 && loops[1].count >= 8) {
+    if (!plan.transpose && count > 1 && loops[0].count < 4 && loops[1].count >= 8) {
         ag_loop longer = loops[1];
         loops[1] = loops[0];
         for (int64_t done = 0; done < longer.count; done += SWAPPED_RUN) {

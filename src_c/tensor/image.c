@@ -140,7 +140,7 @@ void ag_convert_image(const ag_image *to, const ag_image *from, ag_scaling scali
     }
 }
 
-ag_tensor ag_tensor_of(const ag_image *image) {
+static ag_tensor tensor_of(const ag_image *image) {
     ag_tensor tensor = {image->data, image->type, .rank = AG_IMAGE_AXES};
     for (int axis = 0; axis < AG_IMAGE_AXES; axis++) {
         tensor.shape[axis] = image->size[axis], tensor.strides[axis] = image->stride[axis];
@@ -149,7 +149,7 @@ ag_tensor ag_tensor_of(const ag_image *image) {
 }
 
 ag_status ag_share_copy(const ag_image *to, const ag_image *from) {
-    ag_tensor target = ag_tensor_of(to), source = ag_tensor_of(from);
+    ag_tensor target = tensor_of(to), source = tensor_of(from);
     return ag_copy_tensor(&target, &source, 0);
 }
 

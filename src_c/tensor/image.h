@@ -21,8 +21,6 @@ typedef struct ag_box {
 ag_status ag_check_image(const char *name, const ag_tensor *tensor, ag_layout layout);
 // Of a tensor that passed that check, or of NULL.
 ag_image ag_image_of(const ag_tensor *tensor, ag_layout layout);
-// The image as an NHWC tensor of rank 4.
-ag_tensor ag_tensor_of(const ag_image *image);
 // The last four axes of any tensor, or of NULL, at one of the positions of the axes before them.
 ag_image ag_last_axes(const ag_tensor *tensor, int64_t outer);
 int64_t ag_outer_count(const ag_tensor *tensor);

@@ -104,32 +104,13 @@ ag_sink ag_open_sink(const ag_image *out, const ag_image *residual, ag_type type
     return sink;
 }
 
-// As the `activate` kernel, through float32, whose range the exponentials need.
-static void activate_halves(const ag_activation *activation, char *rows, int64_t count,
-                            int64_t stride, int64_t width) {
-    enum { AT_ONCE = 1024 };
-    float floats[AT_ONCE];
-    if (stride == width * 2) width *= count, count = 1;
-    for (int64_t row = 0; row < count; row++) {
-        for (int64_t done = 0; done < width; done += AT_ONCE) {
-            char *halves = rows + row * stride + done * 2;
-            int64_t length = ag_min(AT_ONCE, width - done);
-            ag_cpu->convert((char *)floats, AG_FLOAT32, halves, AG_FLOAT16, length,
-                            (ag_scaling){1, 0});
-            ag_cpu->activate(activation, (char *)floats, 1, 0, length);
-            ag_cpu->convert(halves, AG_FLOAT16, (char *)floats, AG_FLOAT32, length,
-                            (ag_scaling){1, 0});
-        }
-    }
-}
-
 void ag_close_sink(const ag_sink *sink, const ag_activation *activation) {
     if (activation && activation->kind != AG_IDENTITY) {
         ag_image rows = sink->image;
         ag_join_rows((ag_image *[]){&rows}, 1);
         for (int64_t n = 0; n < rows.size[AG_N]; n++) {
             for (int64_t y = 0; y < rows.size[AG_H]; y++) {
-                (rows.type == AG_FLOAT16 ? activate_halves : ag_cpu->activate)(
+                (rows.type == AG_FLOAT16 ? ag_cpu->activate_halves : ag_cpu->activate)(
                     activation, ag_pixel(&rows, n, y, 0), rows.size[AG_W], rows.stride[AG_W],
                     rows.size[AG_C]);
             }
