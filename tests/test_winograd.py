@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import armgemm as ag
 import cases
 import random_cases
 from catalogue import CATALOGUE
@@ -79,6 +80,13 @@ def test_a_layer_serves_sizes_that_want_different_tiles(draw):
         algorithms.add(layer.algorithm(x.shape))
         case.check(layer(x))
     assert len(algorithms) > 1
+
+
+@pytest.mark.parametrize("window", [2, 3, 5])
+def test_a_large_layer_keeps_to_the_two_tiles_that_it_can_hold(window):
+    layer = ag.Conv2d(np.zeros((window, window, 256, 256), np.float32), padding="same")
+    names = {layer.algorithm((size, size, 256)) for size in range(1, 120)}
+    assert 1 <= len(names - {"direct"}) <= 2
 
 
 @pytest.mark.parametrize(

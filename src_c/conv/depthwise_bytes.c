@@ -27,7 +27,8 @@ static band open_band(ag_depthwise_block *work) {
                  {real.count, work->patch.image.stride[AG_W], pixel_bytes}};
     ag_narrow(&made.in, AG_W, real.count ? real.first : 0, real.count, 1);
     int padding = (int)work->c->padding_value;
-    memset(made.padding, padding, (size_t)(real.count * made.pixels.from_stride));
+    memset(made.padding, made.in.type == work->c->reads ? padding : padding ^ 128,
+           (size_t)(real.count * made.pixels.from_stride));
     for (int64_t group = 0; group < made.groups; group++) {
         char *row = made.words + group * made.row_bytes;
         memset(row - before * pixel_bytes, padding, (size_t)(before * pixel_bytes));
@@ -49,7 +50,7 @@ static void fill_band(const band *to, const ag_span *y, int64_t top) {
             rows[i] = exists ? ag_pixel(&to->in, 0, row, 0) : to->padding;
         }
         ag_cpu_bytes->interleave(to->words + group * to->row_bytes, rows, to->pixels,
-                                 to->in.size[AG_C]);
+                                 to->in.size[AG_C], to->in.type != ag_cpu_bytes->input);
     }
 }
 

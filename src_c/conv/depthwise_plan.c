@@ -22,7 +22,9 @@ static bool is_worth_aligning(const ag_convolution *c) {
 }
 
 bool ag_depthwise_reads_in_place(const ag_convolution *c) {
-    if (!ag_is_usable(&c->in, c->reads) || c->filter->filters > 1) return false;
+    bool bands = c->filter->integer.pieces && !ag_lists_taps(c->filter);  // which take either sign
+    if (!ag_is_usable(&c->in, bands ? c->in.type : c->reads) || c->filter->filters > 1)
+        return false;
     if (!c->filter->integer.pieces) return ag_skips_padding(c) && !is_worth_aligning(c);
     // Bytes are read by whole vectors, and a band has every pixel from the first tap to the last.
     return c->in.size[AG_C] >= AG_TAP_CHANNELS && c->in.stride[AG_W] == c->in.size[AG_C] &&

@@ -42,8 +42,8 @@ static inline double ag_multiply_cycles(const ag_kernels *kernels, double rows, 
 
 // What it adds to read weights `passes` times, if they are too large to stay in L2.
 static inline double ag_stream_cycles(double bytes, double passes) {
-    double per_cycle = bytes > (double)ag_cpu->last_cache_bytes ? 8
-                       : bytes > 2 * AG_L2_BUDGET               ? 28
-                                                                : 100;
+    double per_cycle = bytes >= (double)ag_cpu->last_cache_bytes ? 8
+                       : bytes > 2 * AG_L2_BUDGET                ? 28
+                                                                 : 100;
     return bytes * passes / per_cycle;
 }

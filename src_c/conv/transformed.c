@@ -9,7 +9,7 @@
 #include "runtime/memory.h"
 #include "runtime/pool.h"
 
-enum { KEPT = 2, CHANNELS_AT_ONCE = 8 };
+enum { CHANNELS_AT_ONCE = 8 };
 
 struct ag_transformed {
     ag_transformed *next;  // the most recently used comes first
@@ -207,7 +207,7 @@ static void trim(ag_filter *filter, int kept) {
 void ag_release_transformed(ag_filter *filter, ag_transformed *held) {
     lock();
     held->users--;
-    trim(filter, KEPT);
+    trim(filter, AG_KEPT_TRANSFORMS);
     unlock();
 }
 

@@ -5,6 +5,8 @@
 #include "conv/filter.h"
 #include "conv/tiling.h"
 
+enum { AG_KEPT_TRANSFORMS = 2 };
+
 typedef struct ag_transformed ag_transformed;
 
 // Gives weights that stay alive until they are released.

@@ -7,7 +7,8 @@
 #include "runtime/memory.h"
 
 enum {
-    MOST_INPUT_BYTES = 2 << 20,                // of one block, transformed
+    MOST_INPUT_BYTES = 2 << 20,  // of one block, transformed
+    LARGE_FILTER_BYTES = 1 << 20,
     MOST_TILES = AG_MOST_BLOCK_TILES * 2 / 3,  // a lone block may be half as large again
 };
 
@@ -130,6 +131,14 @@ static bool has_kernels(const ag_tiling *tiling, const ag_filter *filter) {
            y->points * x->points > 1;
 }
 
+// A filter keeps only a few sets of transformed weights. Large float32 ones take many runs' time to
+// make, so they get no more tiles to choose from than that, and changing sizes never remake them.
+// The largest tile is not among those, as it suits only large images.
+static bool is_large(const ag_filter *filter) {
+    return ag_winograd_kernels(filter) == ag_cpu &&
+           filter->groups * filter->filters * ag_filter_depth(filter) * 4 >= LARGE_FILTER_BYTES;
+}
+
 static double estimate(ag_plan *plan, const ag_conv2d_options *options) {
     const ag_convolution *c = &plan->convolution;
     const ag_filter *filter = c->filter;
@@ -138,16 +147,20 @@ static double estimate(ag_plan *plan, const ag_conv2d_options *options) {
         (filter->size.height == 1 && filter->size.width == 1)) {
         return best;
     }
-    for (int points = 3; points <= ag_winograd_kernels(filter)->most_points; points++) {
+    int choices = is_large(filter) ? AG_KEPT_TRANSFORMS : AG_MAX_POINTS;
+    for (int points = ag_winograd_kernels(filter)->most_points; choices && points >= 3; points--) {
         ag_tile_blocks blocks = {.tiling = {tile_axis(filter, filter->size.height, c->stride.height,
                                                       c->dilation.height, points),
                                             tile_axis(filter, filter->size.width, c->stride.width,
                                                       c->dilation.width, points)}};
         if (!has_kernels(&blocks.tiling, filter) ||
+            (is_large(filter) &&
+             ag_max(blocks.tiling.y.outputs, blocks.tiling.x.outputs) == AG_MAX_OUTPUTS) ||
             tile_bytes(&blocks.tiling, filter) * groups_per_block(filter) >
                 MOST_INPUT_BYTES / (2 * AG_TILE_ROWS)) {
             continue;
         }
+        choices--;
         count_tiles(&blocks, c);
         double cycles = tiling_cycles(&blocks, c, options->single_use);
         if (cycles < best) best = cycles, plan->winograd = blocks;

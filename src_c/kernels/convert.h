@@ -34,11 +34,15 @@ INLINE void convert_step(int64_t offset, int lanes, ag_type to_type, ag_type fro
 
 static void flip_signs(char *to, const char *from, int64_t count) {
     int64_t done = 0;
-    for (; done + VECTOR_BYTES <= count; done += VECTOR_BYTES) {
-        ivec bytes;
+    for (ivec bytes; done + VECTOR_BYTES <= count; done += VECTOR_BYTES) {
         __builtin_memcpy(&bytes, from + done, sizeof bytes);
         bytes ^= (int32_t)0x80808080;
         __builtin_memcpy(to + done, &bytes, sizeof bytes);
+    }
+    for (uint64_t eight; done + 8 <= count; done += 8) {
+        __builtin_memcpy(&eight, from + done, 8);
+        eight ^= 0x8080808080808080;
+        __builtin_memcpy(to + done, &eight, 8);
     }
     for (; done < count; done++) to[done] = (char)(from[done] ^ 0x80);
 }

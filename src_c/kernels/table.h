@@ -203,8 +203,10 @@ typedef struct ag_integer_kernels {
     void (*depthwise_taps)(const ag_tap_args *args);
     void (*depthwise)(const ag_depthwise_args *args);
     // Makes the depthwise kernel's input: each channel's bytes in four rows become one element, and
-    // each pixel whole vectors. It may read what lies between the pixels of a row.
-    void (*interleave)(char *to, const char *const rows[4], ag_loop pixels, int64_t channels);
+    // each pixel whole vectors. It may read what lies between the pixels of a row. `flips` is
+    // for the other type of byte than `input`.
+    void (*interleave)(char *to, const char *const rows[4], ag_loop pixels, int64_t channels,
+                       bool flips);
 } ag_integer_kernels;
 
 // An instruction set's float32 kernels. Other arithmetic has tables that leave out what it lacks.

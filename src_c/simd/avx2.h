@@ -82,6 +82,10 @@ INLINE ivec ivec_load_bytes(const void *from, int count) {
     return (ivec)_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(bytes));
 }
 
+INLINE ivec ivec_permute(ivec x, ivec order) {
+    return (ivec)_mm256_permutevar8x32_epi32((__m256i)x, (__m256i)order);
+}
+
 INLINE void ivec_store_bytes(void *to, const ivec *x, int vectors, int count, int offset) {
     EACH (v, vectors) {
         __m256i lows = _mm256_shuffle_epi8((__m256i)(x[v] + offset), _mm256_set1_epi32(0x0C080400));

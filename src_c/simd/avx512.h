@@ -73,6 +73,10 @@ INLINE ivec ivec_load_bytes(const void *from, int count) {
     return (ivec)_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(first_lanes(count), from));
 }
 
+INLINE ivec ivec_permute(ivec x, ivec order) {
+    return (ivec)_mm512_permutexvar_epi32((__m512i)order, (__m512i)x);
+}
+
 INLINE void ivec_store_bytes(void *to, const ivec *x, int vectors, int count, int offset) {
     EACH (v, vectors) {
         __m128i bytes =

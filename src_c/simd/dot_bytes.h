@@ -24,10 +24,9 @@ INLINE ivec ivec_dot_lane(ivec sum, ivec weights, quad x, int lane) {
     return sum;
 }
 
-INLINE void store_interleaved(char *to, const char *const rows[4]) {
-    uint8x16_t bytes[4];
-    EACH (row, 4) bytes[row] = vld1q_u8((const uint8_t *)rows[row]);
-    uint8x16x2_t first = vzipq_u8(bytes[0], bytes[1]), last = vzipq_u8(bytes[2], bytes[3]);
+INLINE void store_interleaved(char *to, const ivec rows[4]) {
+    uint8x16x2_t first = vzipq_u8((uint8x16_t)rows[0], (uint8x16_t)rows[1]),
+                 last = vzipq_u8((uint8x16_t)rows[2], (uint8x16_t)rows[3]);
     EACH (half, 2) {
         vst2q_u16((void *)(to + 32 * half),
                   ((uint16x8x2_t){{(uint16x8_t)first.val[half], (uint16x8_t)last.val[half]}}));

@@ -16,3 +16,8 @@ INLINE ivec ivec_dot(ivec sum, ivec x, ivec weights) {
 }
 
 #include "simd/bytes_in_memory.h"
+
+// Stores four vectors for ivec_dot: lane i of them all has byte i of each of the four rows.
+INLINE void store_interleaved(char *to, const ivec rows[4]) {
+    EACH (i, 16) to[i] = ((const char *)&rows[i % 4])[i / 4];
+}

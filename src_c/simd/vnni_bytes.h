@@ -11,3 +11,4 @@ INLINE ivec ivec_dot(ivec sum, ivec x, ivec weights) {
 }
 
 #include "simd/bytes_in_memory.h"
+#include "simd/x86_interleave.h"
