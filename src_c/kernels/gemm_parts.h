@@ -46,5 +46,6 @@ INLINE void gemm_sum_parts(const gemm_panel *panel, const int64_t *offsets, int 
             const word *zero = (const word *)opaque(zeros);
             EACH (v, vectors) sums[r * vectors + v] = vec_load(zero + v);
         }
+        __asm__ volatile("");  // or Clang takes the last request to unroll for the outer loop's
     }
 }
