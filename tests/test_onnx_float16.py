@@ -66,6 +66,23 @@ def test_statistics_and_last_nodes_may_leave_the_range(net):
     check(net, net.conv(net.Div(x, length), 4, 4), net.Mul(x, 1000.0))
 
 
+def test_a_last_sum_does_not_round_what_it_adds(net):
+    x = net.input(1, 3, 4, 4)
+    anchored = net.Relu(net.Add(net.conv(x, 3, 2), net.random(1, 2, 4, 4) * 1e5))
+    corrected = net.Add(net.Mul(x, 1e4), net.conv(x, 3, 3))
+    assert "add float16 + relu" in check(net, anchored, corrected, share=1e-6)
+
+
+def test_a_mask_before_softmax_stays_finite(net):
+    scores = net.MatMul(net.input(2, 4), net.random(4, 3))
+    check(net, net.Softmax(net.Add(scores, [[0, 0, -1e9], [-1e9, -1e9, -1e9]])))
+
+
+def test_a_last_sum_of_two_layers_stays_fused(net):
+    x = net.conv(net.input(1, 3, 4, 4), 3, 4)
+    assert "residual" in check(net, net.Add(net.conv(x, 4, 4), x))[-2]
+
+
 def test_coordinates_are_not_rounded(net):
     grid = net.Transpose(net.conv(net.input(1, 3, 4, 4), 3, 2), perm=[0, 2, 3, 1])
     check(net, net.GridSample(net.input(1, 1, 50, 50), net.Mul(grid, 0.3)), share=1e-4)

@@ -9,6 +9,7 @@ import numpy as np
 from ..ir import HALF, Graph, Node
 from ..operators import OPERATORS
 from ..operators.layers import Linear
+from ..support import SHAPE_QUERIES
 
 # Rounding an input of these does no more harm than rounding their result.
 TOLERANT = {
@@ -33,6 +34,37 @@ def is_tolerant(node: Node, graph: Graph) -> bool:
     return node.op in TOLERANT or (node.op in OPERATORS and OPERATORS[node.op].moves)
 
 
+def made_from_layers(graph: Graph) -> set[str]:
+    """The values that a layer's result reaches, and that so may be rounded already."""
+    reached: set[str] = set()
+    for node in graph.nodes:
+        if node.op == "Layer" or (
+            node.op not in SHAPE_QUERIES and reached.intersection(node.inputs)
+        ):
+            reached.update(filter(None, node.outputs))
+    return reached
+
+
+def detach_exact_residuals(graph: Graph, wanted_wide: set[str]) -> None:
+    """Takes a sum that must be float32 out of a float16 layer, if it adds what no layer made.
+
+    The layer would round that term, which may be a grid of anchors or a mask of -1e9.
+    """
+    rounded, nodes = made_from_layers(graph), []
+    for node in graph.nodes:
+        nodes.append(node)
+        if node.op != "Layer" or not node.half or len(node.inputs) < 2:
+            continue
+        (x, residual), (result,) = node.inputs, node.outputs
+        if result in wanted_wide and residual not in rounded:
+            node.inputs, node.outputs = [x], [f"{result}#layer"]
+            activation = node.attributes.pop("activation", None)
+            nodes.append(
+                node.derive("Add", [*node.outputs, residual], result, activation=activation)
+            )
+    graph.nodes = nodes
+
+
 def choose_halves(graph: Graph) -> None:
     wanted_wide = set(graph.outputs)
     coordinates: set[str] = set()  # which even a layer must make in float32
@@ -48,5 +80,6 @@ def choose_halves(graph: Graph) -> None:
                 coordinates.update(filter(None, node.inputs))
         if node.op == "GridSample":
             coordinates.add(node.inputs[1])
-        if not node.half and node.op not in ("Shape", "Size"):
+        if not node.half and node.op not in SHAPE_QUERIES:
             wanted_wide.update(filter(None, node.inputs))
+    detach_exact_residuals(graph, wanted_wide)
