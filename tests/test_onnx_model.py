@@ -108,6 +108,8 @@ def test_one_error_lists_every_unsupported_node(net):
         (lambda n, x: n.Reshape(x, [6.0, 8.0]), "shape is float32, but must be integers"),
         (lambda n, x: n.ReduceMax(x, keepdims=2), "keepdims=2"),
         (lambda n, x: n.Constant(value=1.5), "attribute type"),
+        (lambda n, x: n.Constant(), "must have one value"),
+        (lambda n, x: n.Constant(value_int=1, value_float=1.0), "must have one value"),
         (lambda n, x: n.Split(x, axis=2, num_outputs=4, outputs=2)[0], "num_outputs is 4"),
         (lambda n, x: n.Pad(x, [0] * 7 + [2**20], mode="reflect"), "pieces of its input"),
     ],
@@ -116,6 +118,26 @@ def test_an_inconsistent_model_fails_to_load(make, message):
     net = Net()
     with pytest.raises(ValueError, match=message):
         net.load(make(net, net.input(1, 3, 4, 4)))
+
+
+@pytest.mark.parametrize("kind", ["UNDEFINED", "TENSOR", "TENSORS", "GRAPH", "SPARSE_TENSOR"])
+def test_a_constant_whose_value_is_no_tensor_fails_to_load(kind):
+    net = Net()
+    y = net.Add(net.input(2), net.Constant())
+    net.nodes[0].attribute.add(name="value", type=kind)
+    with pytest.raises(ValueError, match=r"not a usable ONNX model|must be a tensor"):
+        net.load(y)
+
+
+def test_arguments_of_the_wrong_kind_name_the_right_one():
+    net = Net()
+    y = net.Relu(net.input(3))
+    with pytest.raises(TypeError, match="SerializeToString"):
+        ag.load(net.proto(y))
+    with pytest.raises(TypeError, match="list of names"):
+        net.load(y).run(y, net.feeds)
+    with pytest.raises(TypeError, match=r"run\(None, feeds\)"):
+        net.load(y)(net.feeds)
 
 
 def test_operators_newer_than_the_loader_are_refused(monkeypatch):

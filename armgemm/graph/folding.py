@@ -13,6 +13,8 @@ Fold = Callable[..., Any]  # takes the node, then its inputs
 
 
 def constant(node: Node) -> Any:
+    if len(node.attributes) != 1:
+        raise ValueError(f"it has the attributes {list(node.attributes)}, but must have one value")
     ((form, value),) = node.attributes.items()
     if form == "value":
         if not isinstance(value, np.ndarray):

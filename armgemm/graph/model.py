@@ -92,6 +92,8 @@ class Model:
 
     def run(self, names: Sequence[str] | None, feeds: Mapping[str, ArrayLike]) -> list[Array]:
         """As onnxruntime's: the outputs with these `names`, or all of them for None."""
+        if isinstance(names, str):
+            raise TypeError(f"names is {names!r}, but must be a list of names, or None")
         wanted, expected = names or self.output_names, [each.name for each in self.inputs]
         if set(feeds) != set(expected):
             raise ValueError(f"the inputs given are {list(feeds)}, but the model takes {expected}")
@@ -114,6 +116,8 @@ class Model:
         ]
 
     def _prepare(self, inputs: Sequence[ArrayLike]) -> tuple[Plan, list[Array]]:
+        if len(inputs) == 1 and isinstance(inputs[0], dict):
+            raise TypeError("an input is a dict: to give inputs by name, call run(None, feeds)")
         if len(inputs) != len(self.inputs):
             names = [each.name for each in self.inputs]
             raise TypeError(f"the model takes the inputs {names}, but was given {len(inputs)}")
@@ -164,6 +168,11 @@ def load(
     """
     if precision not in ("float32", "float16"):
         raise ValueError(f"precision must be 'float32' or 'float16', not {precision!r}")
+    if not isinstance(path_or_bytes, str | os.PathLike | bytes | bytearray | memoryview):
+        raise TypeError(
+            f"path_or_bytes is a {type(path_or_bytes).__name__}, but must be a path or bytes, "
+            "such as a ModelProto's SerializeToString()"
+        )
     try:
         from .reading import read_graph
     except ModuleNotFoundError as error:
