@@ -3,7 +3,7 @@
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
 cdef extern from "armgemm_plan.h" nogil:
-    enum: AG_VIEW_RANK, AG_STEP_VIEWS
+    enum: AG_VIEW_RANK, AG_STEP_VIEWS, AG_CHAIN_STEPS
     ctypedef enum ag_operation: AG_OPERATIONS
     ctypedef enum ag_border: AG_BORDER_ZEROS, AG_BORDER_NEAREST, AG_BORDER_REFLECT
 
@@ -33,6 +33,8 @@ cdef extern from "armgemm_plan.h" nogil:
 
     const char *ag_operation_name(ag_operation)
     ag_status ag_run_steps(const ag_step *, int64_t, char **, double *)
+
+CHAIN_STEPS = AG_CHAIN_STEPS
 
 cdef dict OPERATIONS = {
     ag_operation_name(<ag_operation><int>code): code for code in range(<int>AG_OPERATIONS)
@@ -143,13 +145,19 @@ cdef class Steps:
         check(status)
 
 
-def result_shape(a_shape, b_shape, CorrelationAttrs attrs=None):
-    """The shape of a matrix product, or with `attrs` of a correlation in NCHW."""
+def product_shape(a_shape, b_shape):
+    """The shape of a matrix product."""
     cdef ag_tensor a, b, expected
     describe_shape(&a, a_shape, AG_FLOAT32, "a")
     describe_shape(&b, b_shape, AG_FLOAT32, "b")
-    if attrs is None:
-        check(ag_matmul_infer(&a, &b, &expected))
-    else:
-        check(ag_correlation_infer(&a, &b, &attrs.value, AG_NCHW, &expected))
+    check(ag_matmul_infer(&a, &b, &expected))
+    return shape_of(&expected)
+
+
+def correlation_shape(a_shape, b_shape, CorrelationAttrs attrs not None):
+    """The shape of a correlation in NCHW."""
+    cdef ag_tensor a, b, expected
+    describe_shape(&a, a_shape, AG_FLOAT32, "a")
+    describe_shape(&b, b_shape, AG_FLOAT32, "b")
+    check(ag_correlation_infer(&a, &b, &attrs.value, AG_NCHW, &expected))
     return shape_of(&expected)

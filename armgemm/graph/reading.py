@@ -11,7 +11,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from .ir import CONVERSIONS, ELEMENTS, Array, DType, Graph, Input, Node
-from .splitting import split_file
+from .wire_format import split_file
 
 OLDEST_OPSET, NEWEST_OPSET = 9, 29
 NO_NUMBER = np.dtype(object)
@@ -67,7 +67,8 @@ class Reader:
         versions = {each.domain: each.version for each in model.opset_import}
         self.opset = versions.get("", versions.get("ai.onnx", 0))
         if self.opset < OLDEST_OPSET:
-            raise ValueError(f"its opset is {self.opset or 'missing'}, but must be 9 or later")
+            given = self.opset or "missing"
+            raise ValueError(f"its opset is {given}, but must be {OLDEST_OPSET} or later")
         if self.opset > (known := max(NEWEST_OPSET, onnx.defs.onnx_opset_version())):
             raise ValueError(f"its opset is {self.opset}, but must be {known} at most")
         self.context = onnx.checker.C.CheckerContext()

@@ -1,11 +1,10 @@
 """Finds the chains of steps that should run a strip of rows at a time, to stay in cache."""
 
-from .._core import Conv2d
+from .._core import CHAIN_STEPS, Conv2d
 from .builder import Step
 from .memory import Lives
 from .views import IMAGE_ORDER, dense
 
-MOST_STEPS = 6  # AG_CHAIN_STEPS
 LARGE_IMAGE_BYTES = 512 << 10  # the L2 cache of a Raspberry Pi 5's core
 MOST_WEIGHT_BYTES = 192 << 10  # which each strip reads again
 FEWEST_ROWS = 8
@@ -48,9 +47,9 @@ def cut(chain: range, steps: list[Step]) -> list[range]:
         return []
     options = [steps[time].options for time in chain]
     if (
-        len(chain) <= MOST_STEPS
+        len(chain) <= CHAIN_STEPS
         and sum(each.get("weight_bytes", 0) for each in options) <= MOST_WEIGHT_BYTES
-        and sum(each.get("tall", False) for each in options[1:]) <= 1
+        and sum(each.get("tall_window", False) for each in options[1:]) <= 1
     ):
         return [chain]
     sizes = [made.buffer.size for time in chain[:-1] if (made := steps[time].views[0])]

@@ -24,7 +24,7 @@ DIRECT = {
 CHAINED = {"Sum": "add", "Min": "minimum", "Max": "maximum"}
 
 
-# The last three always become Activation nodes before a plan is made.
+# Relu, Sigmoid and HardSwish are listed only to count as supported: a pass makes them Activations.
 @operator(*DIRECT, "Relu", "Sigmoid", "HardSwish")
 def direct(b: Builder, node: Node, *inputs: Value) -> View:
     return b.compute(DIRECT[node.op], *inputs, activation=node.get("activation"))

@@ -8,9 +8,10 @@ import numpy as np
 from ..._core import Quantization
 from ..builder import Builder
 from ..ir import BYTES, FLOAT, INT32, UINT8, Array, DType, Graph, Node, Shape
+from ..linear import Linear
 from ..views import Value, View, dense, memory_order, narrow, to_axis
 from . import windows
-from .layers import Linear, convolution_options, packed
+from .layers import convolution_options, packed
 from .registry import operator
 
 SCALING = {1: "scale", 2: "zero_point"}

@@ -6,6 +6,7 @@ from . import cleanup, conversions, fusion, integers, layers, patterns, precisio
 
 
 def keep_integers(graph: Graph) -> None:
+    """Has quantized tensors stay bytes, and quantized layers run on them."""
     cleanup.fold_constants(graph, also="QuantizeLinear")
     conversions.delay_dequantizing(graph)
     conversions.cancel_round_trips(graph)

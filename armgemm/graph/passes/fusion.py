@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..ir import FLOAT, Array, Blame, Graph, Node
-from ..operators.layers import Linear
+from ..linear import Linear
 from ..operators.normalization import batch_norm_terms
 from ..support import known_values
 

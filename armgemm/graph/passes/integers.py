@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._core import Quantization
 from ..ir import BYTES, FLOAT, INT32, Array, Blame, Graph, Node, Scaling
-from ..operators.layers import Linear
+from ..linear import Linear
 from ..operators.quantized import SCALING, WEIGHTS, scaling, summing_layer
 from .conversions import scalings
 from .layers import ADOPTERS

@@ -7,8 +7,8 @@ whatever leads to a function that magnifies errors or leaves the range, as a var
 import numpy as np
 
 from ..ir import HALF, Graph, Node
+from ..linear import Linear
 from ..operators import OPERATORS
-from ..operators.layers import Linear
 from ..support import SHAPE_QUERIES
 
 # Rounding an input of these does no more harm than rounding their result.
