@@ -7,6 +7,7 @@
 
 #include "graph/steps.h"
 #include "ops/layer.h"
+#include "runtime/clock.h"
 #include "runtime/memory.h"
 #include "tensor/half_range.h"
 
@@ -40,7 +41,7 @@ static _Thread_local struct {
     uint64_t chain;
     int64_t next_row;
     ag_range held[AG_CHAIN_STEPS];
-    const struct chain *timed;
+    const struct chain *timed;  // set only on the calling thread, whose time a profile shows
 } progress;
 
 static bool is_layer(const chain_link *link) { return link->step->step->operation == AG_OP_LAYER; }
@@ -53,6 +54,7 @@ static ag_range rows_under(const chain_link *link, ag_range rows) {
     return (ag_range){span.first, rows.first < rows.end ? span.first + span.count : span.first};
 }
 
+// ag_run for use inside a task: all on this thread.
 static ag_status run_here(const ag_job *job) {
     void *scratch;  // the windows take the thread's scratch for tasks
     AG_TRY(ag_scratch(AG_FOR_PLANS, job->scratch_bytes, &scratch));

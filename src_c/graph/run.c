@@ -1,10 +1,8 @@
 // Runs a plan: each step's views become tensors, which go to the operator that it names.
-#define _POSIX_C_SOURCE 200809L
-
 #include <string.h>
-#include <time.h>
 
 #include "graph/steps.h"
+#include "runtime/clock.h"
 #include "runtime/cpu.h"
 #include "runtime/error.h"
 #include "tensor/copy.h"
@@ -98,12 +96,6 @@ static const ag_tensor *place(const ag_view *view, char *const *bases, ag_tensor
     memcpy(tensor->shape, view->shape, sizeof view->shape);
     memcpy(tensor->strides, view->strides, sizeof view->strides);
     return tensor;
-}
-
-double ag_seconds(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
 static ag_status run_each(const ag_placed_step *steps, int count, double *seconds) {

@@ -25,10 +25,10 @@ typedef ag_status ag_runner(const ag_job *job);
 ag_status ag_run_rows_by(ag_runner *run, const ag_step *step, const ag_tensor *const *tensors);
 ag_status ag_run_sample(const ag_step *step, const ag_tensor *const *tensors);
 
-// Runs steps that each feed the next in strips, unless it leaves `*done` false: because that
-// is slower, or because a float16 layer needs wider sums.
+// Runs steps that each feed the next, in strips. Leaves `*done` false if they must run one by one
+// instead: because that is faster, or because a float16 layer needs wider sums.
 // `seconds` is NULL, or takes the time that the calling thread spent on each.
 ag_status ag_run_chain(const ag_placed_step *steps, int count, bool *done, double *seconds);
 
+// The kernel of AG_OP_CAST.
 void ag_cast_rows(const ag_rows *rows, const ag_view *to, const ag_view *from);
-double ag_seconds(void);

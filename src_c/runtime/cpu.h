@@ -1,3 +1,4 @@
+// The kernel tables of the instruction set in use.
 #pragma once
 
 #include "kernels/table.h"

@@ -9,8 +9,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "runtime/clock.h"
 #include "runtime/cores.h"
 #include "runtime/error.h"
 #include "runtime/float_mode.h"
@@ -91,12 +91,6 @@ int64_t ag_threads_for(double cycles) {
     return ag_min(threads, 2 * cpus_for(ag_ceil_div(threads, 2)));
 }
 
-static int64_t nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 // One turn of a spin. It yields now and then, in case the thread it waits for needs this core.
 static void relax(unsigned turn) {
 #if defined(__aarch64__)
@@ -118,9 +112,9 @@ static void drain(int64_t thread, char *scratch) {
 }
 
 static void await_call(worker *self, unsigned seen) {
-    int64_t deadline = nanoseconds() + SPIN_NANOSECONDS;
+    int64_t deadline = ag_nanoseconds() + SPIN_NANOSECONDS;
     for (unsigned turn = 1; self->calls == seen; turn++) {
-        if (turn % 64 == 0 && nanoseconds() > deadline) {
+        if (turn % 64 == 0 && ag_nanoseconds() > deadline) {
             pthread_mutex_lock(&self->mutex);
             self->asleep = true;
             while (self->calls == seen) pthread_cond_wait(&self->wake, &self->mutex);
