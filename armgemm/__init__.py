@@ -1,4 +1,8 @@
-"""Convolutional networks on Arm CPUs: convolution, pooling, correlation and slice."""
+"""Convolutional networks on Arm CPUs: convolution, pooling, correlation and slice.
+
+Operators are functions on NumPy arrays, channels-last by default: start with `conv2d`. `Conv2d`,
+`ConvTranspose2d` and `Dense` pack their weights once, for many calls. `load` reads an ONNX model.
+"""
 
 # In the root of a checkout this folder hides the installed one, which has the compiled extension.
 __path__ = __import__("pkgutil").extend_path(__path__, __name__)

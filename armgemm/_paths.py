@@ -6,10 +6,10 @@ from . import _core
 
 
 def get_include() -> str:
-    """Return the folder that holds ``armgemm.h``, for a compiler's ``-I``."""
+    """The folder that holds ``armgemm.h``, for a compiler's ``-I``."""
     return os.path.join(os.path.dirname(_core.__file__), "include")
 
 
 def get_library_dir() -> str:
-    """Return the folder that holds ``libarmgemm``, for a linker's ``-L`` and ``-rpath``."""
+    """The folder that holds ``libarmgemm``, for a linker's ``-L`` and ``-rpath``."""
     return os.path.join(os.path.dirname(_core.__file__), "lib")

@@ -105,7 +105,8 @@ cdef class Dense(Layer):
     ``activation(x @ weight + bias)``, over the last axis of an input of any rank.
     Call it as ``layer(x, *, out=None)``.
 
-    `weight` is (inputs, outputs): the transpose of that of PyTorch's ``Linear``.
+    `weight` is (inputs, outputs): the transpose of that of PyTorch's ``Linear``. `bias` is
+    (outputs,). The dtypes, `activation` and `quantization` are as for `conv2d`.
     """
 
     def __init__(self, weight, bias=None, *, activation=None, Quantization quantization=None):
@@ -185,7 +186,9 @@ def conv2d(
 ):
     """Convolution: ``activation(conv(x, weight) + bias + residual)``.
 
-    If the weights are used many times, `Conv2d` is faster: it packs them once.
+    If the weights are used many times, `Conv2d` is faster: it packs them once. The arrays are all
+    float32 or all float16, or else see `quantization`. float16 is faster than float32 only where
+    ``cpu_info().features`` has "fp16".
 
     Parameters
     ----------

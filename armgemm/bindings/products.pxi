@@ -37,7 +37,8 @@ cdef object multiply_plain(a, b):
 def matmul(a, b, *, out=None):
     """The matrix product ``a @ b``, with the shapes and broadcasting of `numpy.matmul`.
 
-    int8 and uint8 operands give int32. If `b` is used many times, `Dense` is faster.
+    Both are float32 or both float16, which is then the result's dtype; int8 and uint8 operands give
+    int32. If `b` is used many times, `Dense` is faster.
     """
     if out is None and is_plain(a) and is_plain(b):
         return multiply_plain(a, b)

@@ -20,6 +20,9 @@ output_scale=None, output_zero_point=0)
     What the integers of a layer stand for: ``(q - zero_point) * scale``. The weight's scale and
     zero point are one value, or one for each filter. With no `output_scale`, the result is the
     int32 sum; with one, it has the input's dtype.
+
+    Prefer symmetric weights from -127 to 127, as `quantize_weights` gives. A layer takes two or
+    three passes if a weight less its zero point does not fit int8.
     """
 
     cdef ag_quantization value

@@ -65,6 +65,8 @@ def new_arena(size: int) -> Array:
 class Model:
     """An ONNX model, as `load` returns it. Many threads may run it at once.
 
+    Call it as ``model(*inputs)``, or with the inputs by name as ``model.run(None, feeds)``.
+
     Attributes
     ----------
     inputs : list
@@ -155,9 +157,16 @@ def load(
 
     Parameters
     ----------
+    path_or_bytes : path or bytes
+        Weights that lie in other files are found only through a path.
     precision : "float32" or "float16"
         Of the float layers and the tensors between them. Inputs and outputs keep their types.
-        "float16" is faster only where ``cpu_info().features`` has "fp16".
+        "float16" is faster only where ``cpu_info().features`` has "fp16". A tensor that it stores
+        becomes infinite beyond 65504.
+
+    Returns
+    -------
+    Model
 
     Raises
     ------
