@@ -28,8 +28,8 @@ class Net:
     def random(self, *shape):
         return self.generator.standard_normal(shape).astype("float32")
 
-    def input(self, *shape, declared=None, value=None):
-        name = f"x{len(self.inputs)}"
+    def input(self, *shape, declared=None, value=None, name=None):
+        name = name or f"x{len(self.inputs)}"
         self.feeds[name] = value = self.random(*shape) if value is None else value
         kind = helper.np_dtype_to_tensor_dtype(value.dtype)
         self.inputs.append(helper.make_tensor_value_info(name, kind, declared or value.shape))
