@@ -155,6 +155,16 @@ def test_long_sums(draw, shape, window, groups, data):
     case.check()
 
 
+@pytest.mark.parametrize(
+    ("channels", "window", "groups"), [(27, 1, 1), (200, 1, 1), (5, 3, 1), (40, 5, 40), (40, 7, 40)]
+)
+def test_a_large_bias_does_not_swallow_small_terms(draw, channels, window, groups):
+    case = cases.conv(draw, (7, 19, channels), window, 40, groups=groups)
+    for name, value in {"x": 1, "weight": 4.8e-4, "bias": 1}.items():
+        case.operands[name][...] = value
+    case.check()
+
+
 @pytest.mark.parametrize("name", ["stem", "direct", "depthwise", "winograd", "dense"])
 def test_the_bits_do_not_depend_on_the_threads(draw, name):
     case = LARGE[name](draw)

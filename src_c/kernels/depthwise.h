@@ -81,6 +81,9 @@ INLINE void depthwise_tile(const depthwise_run *run, depthwise_shape shape, int6
         depthwise_prefetch(run, shape.vectors, offset);
     }
     const char *bias = run->bias + offset;
+#ifdef HAS_HALF_LANES
+    if (run->end.late_bias) bias = (const char *)zeros;
+#endif
     EACH (p, PIXELS) {
         bias = opaque(bias);
         EACH (v, shape.vectors) {
@@ -149,6 +152,10 @@ static void depthwise(const ag_depthwise_args *restrict args) {
                          .end = ending_of(&args->epilogue),
                          .fresh_rows = args->fresh_rows,
                          .pixels_ahead = PIXELS * args->step};
+#ifdef HAS_HALF_LANES
+    int64_t terms = args->panel_stride / (DEPTHWISE_PANEL * ELEMENT);
+    if (terms > MOST_TERMS_ON_BIAS) run.end.late_bias = run.bias;
+#endif
     int64_t panels = args->channels / DEPTHWISE_PANEL, whole = panels * DEPTHWISE_PANEL;
     for (int64_t first = 0; first < args->pixels; first += PIXELS) {
         int pixels = args->pixels - first < PIXELS ? (int)(args->pixels - first) : PIXELS;

@@ -147,6 +147,7 @@ static void gemm(const ag_gemm_args *restrict args) {
 #ifdef HAS_HALF_LANES
     gemm_part parts[MOST_PARTS];
     panel.parts = parts, panel.parts_end = cut_parts(args, parts);
+    if (args->b_depth > MOST_TERMS_ON_BIAS) end.late_bias = args->epilogue.bias;
 #endif
     for (int64_t column = 0; column < args->columns; column += PANEL) {
         unsigned width =
@@ -156,6 +157,9 @@ static void gemm(const ag_gemm_args *restrict args) {
         panel.b = args->b + column * ELEMENT * (args->b_stride ? 1 : args->b_depth) +
                   args->b_first * panel.b_stride;
         panel.bias = args->epilogue.bias ? args->epilogue.bias + column * ELEMENT : NULL;
+#ifdef HAS_HALF_LANES
+        if (end.late_bias) panel.bias = (const char *)zeros;
+#endif
         panel.column = column;
         panel.last_lanes = (int)(width - (vectors - 1) * LANES);
         gemm_shape *const *by_rows = gemm_shapes + vectors - 1;

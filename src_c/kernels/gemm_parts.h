@@ -28,7 +28,6 @@ INLINE const gemm_part *cut_parts(const ag_gemm_args *args, gemm_part *part) {
 
 INLINE void gemm_sum_parts(const gemm_panel *panel, const int64_t *offsets, int rows, int vectors,
                            word *sums) {
-    static const word zeros[PANEL_VECTORS];  // loading them keeps off the vector pipes
     word so_far[AG_TILE_ROWS * PANEL_VECTORS];
     for (const gemm_part *part = panel->parts;;) {
         gemm_sum(&(gemm_panel){panel->a + part->a, panel->b + part->b_row * panel->b_stride,
