@@ -10,7 +10,7 @@
 // around.
 typedef struct ag_convolution {
     ag_filter *filter;
-    const ag_kernels *kernels;  // for floats
+    const ag_kernels *kernels;  // the filter's, or their `wide` ones on a second run
     ag_image in, out, residual;
     ag_size2d origin, stride, dilation;
     float padding_value;       // as the kernels see it

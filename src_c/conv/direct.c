@@ -73,8 +73,8 @@ static void multiply_tap_by_tap(const ag_convolution *c, const ag_box *box,
                 ag_multiply(ag_cpu, &one, AG_DEPTH_BLOCK);
             }
         }
-        one.depth = 0, one.epilogue.low = args->epilogue.low,
-        one.epilogue.high = args->epilogue.high;
+        one.depth = 0;
+        one.epilogue.low = args->epilogue.low, one.epilogue.high = args->epilogue.high;
         ag_cpu->gemm(&one);
     }
 }

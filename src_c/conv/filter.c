@@ -97,8 +97,7 @@ static bool sums_in_halves(const ag_filter *filter) {
            depth <= (filter->depthwise ? AG_HALF_PART : 16 * AG_HALF_DEPTH_BLOCK);
 }
 
-// Adding one to an exponent of all ones carries into the sign. A word has one float32 or two
-// halves.
+// Adding one to an exponent of all ones carries into the sign. A word is a float32 or two halves.
 static bool are_finite(const ag_filter *filter, int64_t bytes) {
     uint32_t ones = filter->kernels->type == AG_FLOAT16 ? 0x7C007C00 : 0x7F800000, carries = 0;
     for (int64_t at = 0; at < bytes; at += 4) {

@@ -38,7 +38,7 @@ typedef struct ag_filter {
     bool joins_taps;  // a kernel row is one run of the input, which matters if channels are few
     ag_integer_filter integer;
     char *packed;
-    char *bias;  // each filter's, as float32 or int32, then a panel of zeros
+    char *bias;  // each filter's, in the type of the sums, then a panel of zeros
     struct ag_transformed *transformed;  // see transformed.h
 } ag_filter;
 
@@ -56,7 +56,7 @@ static inline int64_t ag_filter_depth(const ag_filter *filter) {
     return filter->size.height * filter->size.width * filter->channels;
 }
 
-// The runs of input that one output reads, and the 4-byte elements in each.
+// The runs of input that one output reads, and the GEMM's elements in each.
 static inline int64_t ag_filter_runs(const ag_filter *filter) {
     return filter->size.height * (filter->joins_taps ? 1 : filter->size.width);
 }

@@ -88,8 +88,8 @@ static void store_elements(const side_by_side *all, int8_t terms[4][TOGETHER], i
     for (int i = 0; i < all->count; i++) {
         const ag_column *at = &all->columns[i];
         int8_t *to = ag_term_of(at, term) + piece * at->piece_bytes;
-        memcpy(to, elements[i], 2),
-            memcpy(to + (at->order == AG_BY_TWOS ? 8 : 2), elements[i] + 2, 2);
+        memcpy(to, elements[i], 2);
+        memcpy(to + (at->order == AG_BY_TWOS ? 8 : 2), elements[i] + 2, 2);
     }
 }
 
@@ -177,8 +177,8 @@ void ag_pack_integers(ag_filter *filter, const ag_weights *weights,
         for (int is_unsigned = 0; is_unsigned < 2; is_unsigned++) {
             ag_type type = is_unsigned ? AG_UINT8 : AG_INT8;
             int lowest = ag_lowest_byte(type), zero_point = quantization->input_zero_point;
-            if (zero_point < lowest || zero_point > lowest + 255)
-                continue;  // no such input is taken
+            // An input whose type cannot hold the zero point is refused.
+            if (zero_point < lowest || zero_point > lowest + 255) continue;
             int64_t start =
                 bias[output] - ag_staged_value(zero_point, type) * (int64_t)(int32_t)all.sums[i];
             // Sums wrap, so this is exact whenever the result fits an int32.

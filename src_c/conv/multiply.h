@@ -21,8 +21,7 @@ void ag_list_pixels(int64_t *offsets, const int64_t size[AG_IMAGE_AXES], int64_t
                     int64_t row_step, int64_t pixel_step);
 
 // Sets the taps of `args` to a window of runs of `channels` elements. With `join`, the runs of a
-// row are adjacent and count as one. That changes the order of the sum, so it must not depend on
-// threads.
+// row are adjacent and count as one. That reorders the sum, so it must not depend on threads.
 void ag_set_taps(ag_gemm_args *args, int64_t *offsets, ag_size2d window, ag_size2d steps,
                  int64_t channels, bool join);
 

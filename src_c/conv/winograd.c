@@ -124,7 +124,7 @@ static int64_t longest_sum(const task *work) {
     return points == 8 ? 64 : points == 7 ? 128 : 256;
 }
 
-// Multiplies at every point for one chunk, whose products go `column` floats into their rows.
+// Multiplies at every point for one chunk, whose products go `column` sums into their rows.
 static void multiply_points(const task *work, int64_t group, int64_t first, int64_t filters,
                             int64_t column) {
     const ag_filter *filter = work->plan->convolution.filter;
@@ -225,7 +225,6 @@ static void transform_output(const task *work, const run *at, int64_t first, int
                              .to = sink.image.data,
                              .from_step = row_bytes,
                              .to_step = sink.image.stride[AG_H],
-
                              .inner = {box.size[AG_W], column_bytes, sink.image.stride[AG_W]},
                              .width = filters,
                              .outputs = y->outputs,
@@ -243,7 +242,7 @@ static void transform_output(const task *work, const run *at, int64_t first, int
     }
 }
 
-// For kernels that have no transforms. Scratch has room for one tile and chunk at a time.
+// For the `wide` kernels, which have no transforms. Scratch holds one tile and chunk at a time.
 static void run_directly(const task *work, int64_t first, int64_t end) {
     const ag_filter *filter = work->plan->convolution.filter;
     for (int64_t filters; first < end; first += filters) {

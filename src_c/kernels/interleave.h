@@ -32,9 +32,9 @@ INLINE void interleave_pixels(char *to, const char *const given[4], ag_loop pixe
         }
         if (whole == channels) continue;
         // A whole vector's excess lands on the pixels that follow, if there are enough of them.
-        channels *(pixels.count + 1) >= whole + VECTOR_BYTES
-            ? interleave_at(to + 4 * whole, rows, at + whole, flips)
-            : interleave_last(to + 4 * whole, given, at + whole, channels - whole, flips);
+        bool has_room = (pixels.count + 1) * channels >= whole + VECTOR_BYTES;
+        has_room ? interleave_at(to + 4 * whole, rows, at + whole, flips)
+                 : interleave_last(to + 4 * whole, given, at + whole, channels - whole, flips);
     }
 }
 

@@ -6,15 +6,15 @@
 
 enum { USES_SMALL_SUMS = true };
 
-// Results are counted from 128 above the lower bound, so that saturating to int8 applies that
-// bound.
+// Results are counted from 128 above the lower bound, so saturating to int8 applies that bound.
 // The constants are in memory, as the compiler would otherwise hold them in registers during a sum.
 typedef struct requantizer {
     vec rounder, less_even_centre;  // taking away an odd centre would change how ties round
     int32x4_t centre_bits;          // of the centre plus the rounder
     int16x8_t one;
     int8x16_t high, shift;  // from the centre: the upper bound, and what makes the result's byte
-    bool small_sums, odd_centre, trims;
+    bool small_sums, odd_centre;
+    bool trims;  // `high` or `shift` has an effect
 } requantizer;
 
 INLINE requantizer requantizer_of(const ag_epilogue *epilogue) {

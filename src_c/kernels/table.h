@@ -11,7 +11,7 @@
 
 enum {
     AG_TILE_ROWS = 6,                  // of the GEMM's register tile
-    AG_WHOLE_TILES = 12,               // rows that the ARMv8.0 integer tile of four divides too
+    AG_WHOLE_TILES = 12,               // rows that make whole tiles of six, or of ARMv8.0's four
     AG_MAX_PANEL = 64,                 // the widest `panel` of any instruction set
     AG_DEPTHWISE_PIXELS = 8,           // outputs that share a depthwise kernel's loads
     AG_STRIP_TAPS = 5,                 // weights that it holds in registers
@@ -49,10 +49,9 @@ typedef struct ag_epilogue {
     float low, high;     // infinite for no bound
     const float *multipliers;
     int zero_point;
-    // Every sum is within 2^22, and within 32,000 once multiplied. The bias has AG_ROUNDER_BITS
-    // added.
+    // Every sum is within 2^22, and within 32,000 once multiplied. AG_ROUNDER_BITS is in the bias.
     bool small_sums;
-    const ag_activation *activation;  // for the `wide` kernels alone
+    const ag_activation *activation;  // applied by the `wide` kernels alone; else NULL
 } ag_epilogue;
 
 // A sum over `taps` runs of `depth` elements: row r of A has run t at a + a_rows[r] + a_taps[t].
@@ -68,7 +67,7 @@ typedef struct ag_gemm_args {
     char *c;
     const int64_t *c_rows;
     int64_t rows, columns;
-    bool short_parts;  // halves those of a float16 sum, which may then be half as long
+    bool short_parts;  // the parts of a float16 sum, and its most terms, are half as long
     ag_epilogue epilogue;
     struct {
         int64_t count, a, b, c;
@@ -199,7 +198,7 @@ typedef struct ag_integer_kernels {
     bool uses_small_sums;
     const struct ag_kernels *winograd;  // where 16-bit products are cheap enough, or NULL
     void (*gemm)(const ag_gemm_args *args);
-    // Either the first exists, or the other two, whose weights are AG_BY_FOURS.
+    // Either this exists, or `depthwise` and `interleave`, with weights that are AG_BY_FOURS.
     void (*depthwise_taps)(const ag_tap_args *args);
     void (*depthwise)(const ag_depthwise_args *args);
     // Makes the depthwise kernel's input: each channel's bytes in four rows become one element, and
@@ -216,8 +215,7 @@ typedef struct ag_kernels {
     int64_t term;  // the bytes of one of Winograd's transformed inputs
     int most_points;
     int64_t lanes, panel, depthwise_panel;
-    // The terms of one call's sum: few enough for a panel to stay in cache, and to bound rounding
-    // error.
+    // The terms of one call's sum: few enough to keep a panel in cache and to bound rounding error.
     int64_t depth_block;
     int64_t last_cache_bytes;  // what a core typically gets, for cost estimates
 

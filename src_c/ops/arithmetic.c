@@ -19,9 +19,10 @@ static void use_floats(const ag_layer *layer, ag_convolution *c) {
     c->epilogue = (ag_epilogue){c->filter->bias, .low = clamps ? activation.low : -INFINITY,
                                 .high = clamps ? activation.high : INFINITY};
     if (!clamps) c->activation = activation;
-    if (c->writes == AG_FLOAT16)
-        c->epilogue.low = within_halves(c->epilogue.low),
+    if (c->writes == AG_FLOAT16) {
+        c->epilogue.low = within_halves(c->epilogue.low);
         c->epilogue.high = within_halves(c->epilogue.high);
+    }
 }
 
 static void use_integers(const ag_layer *layer, ag_convolution *c) {

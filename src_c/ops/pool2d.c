@@ -162,6 +162,7 @@ static void pool_block(const void *context, int64_t task, char *scratch) {
     down.to = scratch + pool->row, down.channels = across.channels = channels;
     down.pixels = (ag_loop){columns.count, in.stride[AG_W], channels * ag_type_bytes(pool->type)};
     across.pixels.to_stride = sink.image.stride[AG_W];
+    const ag_kernels *kernels = kernels_for(pool->type);
     int64_t scaled_for = 0;
     for (int64_t n = 0; n < box.size[AG_N]; n++) {
         for (int64_t i = 0; i < box.size[AG_H]; i++) {
@@ -182,12 +183,11 @@ static void pool_block(const void *context, int64_t task, char *scratch) {
             if (down.reduction == AG_SUM && rows_counted != scaled_for) {
                 find_scales(pool, &box, scaled_for = rows_counted, scales);
             }
-            kernels_for(pool->type)
-                ->slide(&(ag_slide_args){down.reduction, down.from, down.taps, down.tap_stride,
-                                         columns.count, in.stride[AG_W], channels,
-                                         ag_position(&pool->x, box.first[AG_W], 0) - columns.first,
-                                         (int)pool->x.taps, (int)pool->x.stride, to, box.size[AG_W],
-                                         sink.image.stride[AG_W], scales});
+            kernels->slide(&(ag_slide_args){
+                down.reduction, down.from, down.taps, down.tap_stride, columns.count,
+                in.stride[AG_W], channels,
+                ag_position(&pool->x, box.first[AG_W], 0) - columns.first, (int)pool->x.taps,
+                (int)pool->x.stride, to, box.size[AG_W], sink.image.stride[AG_W], scales});
         }
     }
     ag_close_sink(&sink, NULL);
@@ -236,7 +236,7 @@ static int64_t lay_out(pooling *pool, bool staged) {
     return total;
 }
 
-// A maximum is exact in any type. But only float32 has a fast transpose, which planar images need.
+// A maximum is exact in any type, so an input that needs no staging stays in its own.
 static ag_type working_type(const pooling *pool) {
     ag_type type = pool->in.type;
     bool has_kernels = ag_is_byte(type) || kernels_for(type);

@@ -6,6 +6,7 @@
 #include "simd/compiler.h"
 #include "simd/neon_stores.h"
 
+#define HAS_SATURATING_NARROWS  // see kernels/requantize_neon.h
 enum { LANES = 4, REGISTERS = 32 };
 typedef float32x4_t vec;
 
@@ -86,8 +87,6 @@ INLINE ivec ivec_load_bytes(const void *from, int count) {
     return (ivec)vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(bytes))));
 }
 
-#define HAS_SATURATING_NARROWS
-
 INLINE void ivec_store_bytes(void *to, const ivec *x, int vectors, int count, int offset) {
     int16x8_t low = vuzp1q_s16((int16x8_t)x[0], (int16x8_t)x[vectors > 1]), high = low;
     if (vectors > 2) high = vuzp1q_s16((int16x8_t)x[2], (int16x8_t)x[vectors - 1]);
@@ -104,6 +103,7 @@ INLINE quad quad_load(const void *from) {
     __asm__("ldr %q0, %1" : "=w"(all) : "m"(*(const floats4 *)from));
     return all;
 }
+
 // No intrinsic loads a lane and leaves the others be, which alone keeps off the vector pipes.
 INLINE quad quad_load_one(const void *from) {
     quad first;

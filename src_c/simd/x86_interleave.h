@@ -3,8 +3,7 @@
 
 #define X86(name, ...) _Generic((vec){0}, __m256: _mm256_##name, __m512: _mm512_##name)(__VA_ARGS__)
 
-// Unpacking stays within each 128 bits, so the words are first dealt out to where they will be
-// needed.
+// Unpacking stays within each 128 bits, so the words are first dealt out to where they are needed.
 INLINE void store_interleaved(char *to, const ivec rows[4]) {
     typedef long long bits __attribute__((vector_size(sizeof(vec))));
     ivec order;
