@@ -35,11 +35,35 @@ INLINE void vec_store_first(void *to, vec x, int count) {
     store_first_bytes(to, (int8x16_t)x, 2 * count);
 }
 
+#ifdef __clang__
+// Clang's own intrinsics do not compile if the command line turns float16 off, as Zig's does.
+INLINE vec vec_fma(vec sum, vec a, vec b) {
+    __asm__("fmla %0.8h, %1.8h, %2.8h" : "+w"(sum) : "w"(a), "w"(b));
+    return sum;
+}
+
+INLINE vec vec_sqrt(vec x) {
+    __asm__("fsqrt %0.8h, %1.8h" : "=w"(x) : "w"(x));
+    return x;
+}
+
+INLINE vec vec_max(vec a, vec b) {
+    __asm__("fmax %0.8h, %1.8h, %2.8h" : "=w"(a) : "w"(a), "w"(b));
+    return a;
+}
+
+INLINE vec vec_at_most(vec x, vec high) {
+    __asm__("fmin %0.8h, %1.8h, %2.8h" : "=w"(x) : "w"(x), "w"(high));
+    return x;
+}
+#else
 INLINE vec vec_fma(vec sum, vec a, vec b) { return vfmaq_f16(sum, a, b); }
 INLINE vec vec_sqrt(vec x) { return vsqrtq_f16(x); }
 INLINE vec vec_max(vec a, vec b) { return vmaxq_f16(a, b); }
-INLINE vec vec_at_least(vec x, vec low) { return vmaxq_f16(x, low); }
 INLINE vec vec_at_most(vec x, vec high) { return vminq_f16(x, high); }
+#endif
+
+INLINE vec vec_at_least(vec x, vec low) { return vec_max(x, low); }
 
 INLINE float vec_sum(vec x) {
     return vaddvq_f32(vcvt_f32_f16(vget_low_f16(x)) + vcvt_high_f32_f16(x));
