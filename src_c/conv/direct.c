@@ -4,6 +4,7 @@
 
 #include "conv/convolution.h"
 #include "conv/multiply.h"
+#include "conv/padding_rows.h"
 #include "runtime/memory.h"
 
 enum {
@@ -123,7 +124,7 @@ void ag_direct_box(const ag_convolution *c, const ag_box *box, char *scratch) {
         args.epilogue = ag_epilogue_of(c, at);
         if (sink.addend) args.epilogue.addend = sink.addend + (at - first) * c->kernels->word;
         if (filter->integer.pieces) {
-            ag_multiply_bytes(&args);
+            ag_multiply_padded_bytes(c, box, &args);
         } else if (filter->tap_by_tap) {
             multiply_tap_by_tap(c, box, &args);
         } else {
