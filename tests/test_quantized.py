@@ -117,6 +117,18 @@ def test_the_largest_sums_and_weights_of_integer_winograd(channels, level, zero_
     assert (layer(x) == windows[..., None] * (level - zero_point)).all()
 
 
+@trials(12)
+def test_rows_of_padding_under_long_sums(draw, trial):
+    shape, window = (2, draw.randint(1, 6), draw.randint(9, 14), 150), (draw.randint(2, 5), 3)
+    padding = draw.randint(4, 6), 1, draw.randint(0, 6), 1
+    filters, stride = draw.choice([5, 70, 270]), (draw.randint(1, 2), 1)
+    case = cases.conv(
+        draw, shape, window, filters, stride=stride, padding=padding, algorithm="direct"
+    )
+    layer, x, expected = quantized(draw, case)
+    assert_same_bits(layer(x), expected)
+
+
 @trials(8)
 @pytest.mark.parametrize("window", [(3, 3), (5, 5), (7, 2), (2, 7), (4, 1), (9, 9)], ids=str)
 def test_depthwise_at_each_width(draw, window, trial):
