@@ -165,6 +165,12 @@ def test_a_large_bias_does_not_swallow_small_terms(draw, channels, window, group
     case.check()
 
 
+def test_a_large_bias_does_not_swallow_a_sum_of_many_calls():
+    x, weight = np.full((5, 5, 600), 2.0**-8, np.float16), np.full((5, 5, 600, 8), 0.2, np.float16)
+    y = ag.conv2d(x, weight, np.full(8, 1024, np.float16), algorithm="direct")
+    assert (y == 1036).all()
+
+
 @pytest.mark.parametrize("name", ["stem", "direct", "depthwise", "winograd", "dense"])
 def test_the_bits_do_not_depend_on_the_threads(draw, name):
     case = LARGE[name](draw)

@@ -123,6 +123,8 @@ void ag_multiply(const ag_kernels *kernels, const ag_gemm_args *args, int64_t de
             bool last = tap + taps >= args->taps && k + depth >= args->depth;
             part.epilogue.low = last ? args->epilogue.low : -INFINITY;
             part.epilogue.high = last ? args->epilogue.high : INFINITY;
+            // In float16, a large bias would swallow the parts that came after it.
+            if (kernels->type == AG_FLOAT16) part.epilogue.bias = last ? args->epilogue.bias : NULL;
             multiply_rows(kernels, kernels->gemm, &part);
             part.epilogue.bias = NULL, part.epilogue.addend = args->c;
         }
