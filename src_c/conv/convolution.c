@@ -71,13 +71,15 @@ bool ag_left_range(const ag_plan *plan, unsigned flags) {
 // Runs a job of float16 plans again if it must, in the same blocks and scratch.
 static ag_status redo_if_out_of_range(const plan_list *list, const ag_job *job) {
     bool left = false;
-    for (int64_t i = 0; i < list->count; i++)
+    for (int64_t i = 0; i < list->count; i++) {
         left |= ag_left_range(&list->plans[i], *list->range_flags);
+    }
     if (!left) return AG_OK;
     for (ag_plan *plan = list->plans; plan < list->plans + list->count; plan++) {
         ag_convolution *c = &plan->convolution;
-        if (c->kernels->wide)
+        if (c->kernels->wide) {
             c->kernels = c->kernels->wide, c->epilogue.activation = &c->activation;
+        }
     }
     return ag_run(job);
 }

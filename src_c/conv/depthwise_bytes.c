@@ -92,8 +92,9 @@ static void list_taps(const ag_depthwise_block *work, int64_t y, int64_t x, cons
         }
         for (; j < width; j++) taps[i * width + j] = padding;
     }
-    for (int64_t i = patch->y.taps * width; i < count; i++)
+    for (int64_t i = patch->y.taps * width; i < count; i++) {
         taps[i] = taps[i - patch->y.taps * width];
+    }
 }
 
 void ag_depthwise_taps(ag_depthwise_block *work, int64_t n) {

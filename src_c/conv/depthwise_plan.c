@@ -23,8 +23,9 @@ static bool is_worth_aligning(const ag_convolution *c) {
 
 bool ag_depthwise_reads_in_place(const ag_convolution *c) {
     bool bands = c->filter->integer.pieces && !ag_lists_taps(c->filter);  // which take either sign
-    if (!ag_is_usable(&c->in, bands ? c->in.type : c->reads) || c->filter->filters > 1)
+    if (!ag_is_usable(&c->in, bands ? c->in.type : c->reads) || c->filter->filters > 1) {
         return false;
+    }
     if (!c->filter->integer.pieces) return ag_skips_padding(c) && !is_worth_aligning(c);
     // Bytes are read by whole vectors, and a band has every pixel from the first tap to the last.
     return c->in.size[AG_C] >= AG_TAP_CHANNELS && c->in.stride[AG_W] == c->in.size[AG_C] &&
@@ -72,8 +73,9 @@ static void run(const ag_plan *plan, const ag_box *box, char *scratch) {
     int64_t pieces = filter->integer.pieces,
             tap_bytes = c->kernels->depthwise_panel * c->kernels->word;
     int64_t taps = pieces ? ag_interleaved_taps(filter) : ag_filter_depth(filter);
-    if (!ag_lists_taps(filter))
+    if (!ag_lists_taps(filter)) {
         work.weights = filter->packed + box->first[AG_C] * taps * c->kernels->word;
+    }
     work.args =
         (ag_depthwise_args){.strips = (ag_strip *)(scratch + work.layout.strips),
                             .kernel_row_stride = ag_max(pieces, 1) * filter->size.width * tap_bytes,

@@ -150,8 +150,9 @@ static ag_status pack(ag_filter *filter, const ag_weights *weights, const ag_ten
         filter->transforms = filter->kernels == ag_cpu ? !filter->tap_by_tap
                                                        : ag_reaches(&all, AG_LEAST_TRANSFORMED);
     }
-    if (!quantization && (filter->depthwise || weights->scatters))
+    if (!quantization && (filter->depthwise || weights->scatters)) {
         filter->finite = are_finite(filter, bytes);
+    }
     return AG_OK;
 }
 

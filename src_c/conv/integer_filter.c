@@ -98,8 +98,9 @@ static void store_depthwise(const ag_filter *filter, const side_by_side *all, co
     for (int64_t start = 0; start < (ag_lists_taps(filter) ? 1 : ag_window_starts(filter));
          start++) {
         int64_t term = ag_term_at(filter, start, y, x);
-        for (int i = 0; i < all->count; i++)
+        for (int i = 0; i < all->count; i++) {
             ag_term_of(&all->columns[i], term)[piece * all->columns[i].piece_bytes] = terms[i];
+        }
     }
 }
 
@@ -160,8 +161,9 @@ void ag_pack_integers(ag_filter *filter, const ag_weights *weights,
                                           quantization->requantizes ? multipliers : NULL,
                                           .biases = {biases[0], biases[1]}};
     const int64_t outputs = filter->groups * filter->filters;
-    for (int64_t output = 0; output < outputs; output++)
+    for (int64_t output = 0; output < outputs; output++) {
         zero_points[output] = zero_point_of(quantization, output);
+    }
     side_by_side all;
     bool counted = ag_filter_depth(filter) <= MOST_COUNTED;
     bool small = counted && quantization->requantizes && ag_cpu_bytes->uses_small_sums;

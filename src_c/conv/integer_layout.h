@@ -57,7 +57,8 @@ static inline int64_t ag_term_at(const ag_filter *filter, int64_t start, int64_t
 static inline int ag_read_term(const ag_filter *filter, const ag_column *at, int64_t term) {
     const int8_t *packed = ag_term_of(at, term);
     int value = 0;
-    for (int64_t piece = 0; piece < filter->integer.pieces; piece++)
+    for (int64_t piece = 0; piece < filter->integer.pieces; piece++) {
         value += packed[piece * at->piece_bytes];
+    }
     return value;
 }

@@ -265,8 +265,9 @@ static route choose_route(ag_product *product) {
     int64_t rows = a->size[AG_W], columns = b->size[AG_C];
     bool b_runs_down = b->stride[AG_W] == 4 && b->stride[AG_C] != 4;
     if (depth >= 2 * lanes &&
-        (columns <= ag_max(lanes / 2, 2) || (b_runs_down && rows <= FEW_ROWS)))
+        (columns <= ag_max(lanes / 2, 2) || (b_runs_down && rows <= FEW_ROWS))) {
         return DOTS;
+    }
     bool small = depth * columns * 4 <= 2 * AG_L1_BUDGET &&
                  depth * ag_abs(b->stride[AG_W]) <= 4 * AG_L1_BUDGET;
     return ag_is_usable(b, AG_FLOAT32) && b->stride[AG_W] && (small || rows <= FEW_ROWS) ? IN_PLACE

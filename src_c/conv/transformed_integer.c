@@ -28,8 +28,9 @@ void ag_transform_integers(const ag_filter *filter, int64_t group, int64_t first
                            int64_t point_bytes) {
     int64_t filters = ag_min(ag_cpu->panel, filter->filters - first), terms[TAPS * TAPS];
     ag_column columns[AG_MAX_PANEL];
-    for (int64_t i = 0; i < filters; i++)
+    for (int64_t i = 0; i < filters; i++) {
         columns[i] = ag_column_of(filter, group * filter->filters + first + i);
+    }
     EACH (tap, TAPS * TAPS) terms[tap] = ag_term_at(filter, 0, tap / TAPS, tap % TAPS);
     for (int64_t channel = 0; channel < filter->channels; channel += 2) {
         for (int64_t column = 0; column < filters; column += FILTERS, panel += sizeof(shorts)) {

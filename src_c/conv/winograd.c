@@ -56,8 +56,9 @@ static void transform_down(const task *work, const ag_image *in, int64_t top, ag
                               .width = work->channels,
                               .from_image = true};
     int64_t element = ag_type_bytes(work->kernels->type);
-    if (down.outer.from_stride == down.width * element)
+    if (down.outer.from_stride == down.width * element) {
         down.width *= x->phases, down.outer.count = 1;
+    }
     if (down.inner.from_stride == down.width * element &&
         column_bytes == down.width * work->kernels->term) {
         down.width *= down.inner.count, down.inner.count = 1;
@@ -251,8 +252,9 @@ static void run_directly(const task *work, int64_t first, int64_t end) {
             run tile = run_at(work, i, 1);
             ag_convolution c = narrow_to_run(work, &tile);
             ag_box box = box_of_run(&c, &tile, first, filters);
-            if (ag_pixels(box.size))
+            if (ag_pixels(box.size)) {
                 ag_direct_box(&c, &box, work->scratch + work->plan->winograd.staged);
+            }
         }
     }
 }

@@ -9,6 +9,7 @@
 enum {
     MOST_INPUT_BYTES = 2 << 20,  // of one block, transformed
     LARGE_FILTER_BYTES = 1 << 20,
+    SMALL_IMAGE_PIXELS = 1024,
     MOST_TILES = AG_MOST_BLOCK_TILES * 2 / 3,  // a lone block may be half as large again
 };
 
@@ -17,8 +18,9 @@ static ag_axis_tiling tile_axis(const ag_filter *filter, int64_t kernel, int64_t
                                 int64_t dilation, int points) {
     int64_t common = ag_gcd(stride, dilation);
     ag_axis_tiling axis = {.lattice = dilation / common, .stride = stride / common};
-    if (ag_ceil_div(kernel, axis.stride) >= ag_winograd_kernels(filter)->most_points)
+    if (ag_ceil_div(kernel, axis.stride) >= ag_winograd_kernels(filter)->most_points) {
         axis.lattice *= 2, axis.stride *= 2;
+    }
     int64_t taps = ag_ceil_div(kernel, axis.stride);
     axis.phases = ag_min(axis.stride, kernel);
     axis.long_phases = kernel - (taps - 1) * axis.stride;
@@ -122,20 +124,23 @@ static double tiling_cycles(const ag_tile_blocks *blocks, const ag_convolution *
 
 static bool has_kernels(const ag_tiling *tiling, const ag_filter *filter) {
     const ag_axis_tiling *y = &tiling->y, *x = &tiling->x;
-    if (filter->integer.pieces)
+    if (filter->integer.pieces) {
         return y->taps == 3 && x->taps == 3 && y->outputs == 4 && y->phases * x->phases == 1;
+    }
     if (filter->kernels->type == AG_FLOAT16 &&
-        ag_max(y->outputs, x->outputs) > AG_MOST_HALF_OUTPUTS)
+        ag_max(y->outputs, x->outputs) > AG_MOST_HALF_OUTPUTS) {
         return false;
+    }
     return ag_winograd_exists(y->points, y->outputs) && ag_winograd_exists(x->points, x->outputs) &&
            y->points * x->points > 1;
 }
 
-// A filter keeps only a few sets of transformed weights. Large float32 ones take many runs' time to
-// make, so they get no more tiles to choose from than that, and changing sizes never remake them.
-// The largest tile is not among those, as it suits only large images.
-static bool is_large(const ag_filter *filter) {
-    return ag_winograd_kernels(filter) == ag_cpu &&
+// A filter keeps only a few sets of transformed weights. Large float32 ones take as long to make as
+// many runs on a small image, so there they get no more tiles to choose from than are kept. The
+// largest tile is not among those, as it suits only large images.
+static bool has_few_choices(const ag_convolution *c) {
+    const ag_filter *filter = c->filter;
+    return ag_winograd_kernels(filter) == ag_cpu && ag_pixels(c->out.size) < SMALL_IMAGE_PIXELS &&
            filter->groups * filter->filters * ag_filter_depth(filter) * 4 >= LARGE_FILTER_BYTES;
 }
 
@@ -147,14 +152,14 @@ static double estimate(ag_plan *plan, const ag_conv2d_options *options) {
         (filter->size.height == 1 && filter->size.width == 1)) {
         return best;
     }
-    int choices = is_large(filter) ? AG_KEPT_TRANSFORMS : AG_MAX_POINTS;
+    int choices = has_few_choices(c) ? AG_KEPT_TRANSFORMS : AG_MAX_POINTS;
     for (int points = ag_winograd_kernels(filter)->most_points; choices && points >= 3; points--) {
         ag_tile_blocks blocks = {.tiling = {tile_axis(filter, filter->size.height, c->stride.height,
                                                       c->dilation.height, points),
                                             tile_axis(filter, filter->size.width, c->stride.width,
                                                       c->dilation.width, points)}};
         if (!has_kernels(&blocks.tiling, filter) ||
-            (is_large(filter) &&
+            (has_few_choices(c) &&
              ag_max(blocks.tiling.y.outputs, blocks.tiling.x.outputs) == AG_MAX_OUTPUTS) ||
             tile_bytes(&blocks.tiling, filter) * groups_per_block(filter) >
                 MOST_INPUT_BYTES / (2 * AG_TILE_ROWS)) {

@@ -19,8 +19,9 @@ INLINE void add_byte_vectors(char *out, const char *const in[2], int64_t offset,
     EACH (i, 2) __builtin_memcpy(&quads[i], in[i] + offset, (size_t)bytes), quads[i] ^= signs;
     EACH (index, 4) {
         vec total = vec_splat(sum->offset);
-        EACH (i, 2)
+        EACH (i, 2) {
             total = vec_fma(total, biased_byte(quads[i], index, bias), vec_splat(sum->factors[i]));
+        }
         packed += (byte_quads)round_within(total, sum->low, sum->high) << 8 * index;
     }
     // With the zero point every byte is in range, so what they borrowed from each other cancels.

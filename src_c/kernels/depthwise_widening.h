@@ -36,8 +36,9 @@ INLINE void taps_tile(const ag_tap_args *args, const ending *end, int pixels, in
     const char *bias = args->epilogue.bias + channel * 4, *weights = args->weights + channel;
     EACH (p, pixels) {
         bias = opaque(bias);
-        EACH (v, TAP_VECTORS)
+        EACH (v, TAP_VECTORS) {
             sums[p * TAP_VECTORS + v] = word_of(vec_load(bias + v * VECTOR_BYTES));
+        }
     }
     const char *const *in = args->in, *const *last = in + args->taps - 1;
     for (; in < last; in += 2, weights += 2 * args->tap_stride) {

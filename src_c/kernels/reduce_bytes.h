@@ -23,15 +23,19 @@ INLINE void max_of_pixels(const ag_reduce_args *args, bool is_signed) {
         const char *from = args->from + pixel * args->pixels.from_stride;
         char *to = args->to + pixel * args->pixels.to_stride;
         int64_t done = 0;
-        for (; done + 64 <= args->channels; done += 64)
+        for (; done + 64 <= args->channels; done += 64) {
             max_of_bytes(args, is_signed, 64, from + done, to + done);
-        for (; done + 16 <= args->channels; done += 16)
+        }
+        for (; done + 16 <= args->channels; done += 16) {
             max_of_bytes(args, is_signed, 16, from + done, to + done);
+        }
         if (done == args->channels) continue;
-        if (done)
+        if (done) {
             max_of_bytes(args, is_signed, 16, from + args->channels - 16, to + args->channels - 16);
-        for (int64_t i = 0; !done && i < args->channels; i++)
+        }
+        for (int64_t i = 0; !done && i < args->channels; i++) {
             max_of_bytes(args, is_signed, 1, from + i, to + i);
+        }
     }
 }
 

@@ -23,8 +23,9 @@ static void wide_tile(const ag_gemm_args *args, int64_t row, int64_t column, con
                       int64_t b_stride) {
     vec sums[WIDE_ROWS][WIDE_VECTORS] = {{vec_splat(0)}};
     const char *a[WIDE_ROWS];
-    EACH (r, WIDE_ROWS)
+    EACH (r, WIDE_ROWS) {
         a[r] = args->a + args->a_rows[row + r < args->rows ? row + r : args->rows - 1];
+    }
     for (int64_t tap = 0; tap < args->taps; tap++) {
         for (int64_t k = 0; k < args->depth; k++, b += b_stride) {
             EACH (r, WIDE_ROWS) {

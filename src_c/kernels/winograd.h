@@ -91,8 +91,9 @@ INLINE void output_loops(const ag_transform_args *args, int points, int outputs)
                 if (__builtin_expect(left >= LANES, 1)) {
                     EACH (n, points) products[n] = vec_load(source + n * args->from_step);
                 } else {
-                    EACH (n, points)
+                    EACH (n, points) {
                         products[n] = vec_load_first(source + n * args->from_step, (int)left);
+                    }
                 }
                 evaluate(products, points, results, outputs);
                 EACH (n, outputs) vec_store(target + n * args->to_step, results[n]);

@@ -12,8 +12,9 @@ static inline unsigned ag_swap_range_flags(unsigned flags) {
 #ifdef __aarch64__
     const uint64_t both = AG_OVERFLOWED | AG_UNDERFLOWED;
     __asm__ volatile("mrs %0, fpsr" : "=r"(status) : : "memory");
-    if ((status & both) != flags)
+    if ((status & both) != flags) {
         __asm__ volatile("msr fpsr, %0" : : "r"((status & ~both) | flags) : "memory");
+    }
     status &= both;
 #endif
     return (unsigned)status;
