@@ -17,6 +17,8 @@ from support import ROOT
 pytestmark = pytest.mark.toolchains
 
 CLANG = os.environ.get("CLANG", "clang")
+# Ten times as quick to compile, for builds that test linking rather than kernels.
+UNOPTIMIZED = ["-O0", "-Dalways_inline="]
 CORTEX_A53 = ["qemu-aarch64", "-cpu", "cortex-a53"]
 
 
@@ -34,8 +36,8 @@ def zig_build(target, program, *options):
     """With no build system: every source file, and no flags of ours."""
     includes = [f"-I{ROOT / folder}" for folder in ("src_c", "src_c/include")]
     sources = [*sorted(ROOT.glob("src_c/**/*.c")), C_TESTS]
-    compiler = [sys.executable, "-m", "ziglang", "cc", "-target", target, *options]
-    run(*compiler, "-std=c11", "-O2", "-g0", *WARNINGS, *includes, *sources, "-o", program)
+    compiler = [sys.executable, "-m", "ziglang", "cc", "-target", target]
+    run(*compiler, "-std=c11", "-O2", "-g0", *WARNINGS, *options, *includes, *sources, "-o", program)
     return program
 
 
@@ -118,5 +120,5 @@ def test_32_bit_armv7(tmp_path):
 
 
 def test_macos_compiles_and_links(tmp_path):
-    header = zig_build("aarch64-macos", tmp_path / "test_api").read_bytes()[:8]
+    header = zig_build("aarch64-macos", tmp_path / "test_api", *UNOPTIMIZED).read_bytes()[:8]
     assert struct.unpack("<II", header) == (0xFEEDFACF, 0x0100000C)  # 64-bit Mach-O, for arm64

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define AG_VERSION "0.2.0"
+#define AG_VERSION "0.1.1"
 #define AG_API __attribute__((visibility("default")))
 
 #ifdef __cplusplus
