@@ -37,7 +37,8 @@ def zig_build(target, program, *options):
     includes = [f"-I{ROOT / folder}" for folder in ("src_c", "src_c/include")]
     sources = [*sorted(ROOT.glob("src_c/**/*.c")), C_TESTS]
     compiler = [sys.executable, "-m", "ziglang", "cc", "-target", target]
-    run(*compiler, "-std=c11", "-O2", "-g0", *WARNINGS, *options, *includes, *sources, "-o", program)
+    flags = ["-std=c11", "-O2", "-g0", *WARNINGS, *options, *includes]
+    run(*compiler, *flags, *sources, "-o", program)
     return program
 
 
