@@ -25,7 +25,7 @@ typedef struct ag_tile_blocks {
     ag_size2d lattices, tiles;  // the tiles of one lattice
     int64_t run;
     int64_t input_point_bytes, product_point_bytes;
-    int64_t inputs, products, halfway, staged, offsets;  // places in scratch
+    int64_t inputs, products, halfway, staged, offsets, guard;  // places in scratch
     struct ag_transformed *weights;
 } ag_tile_blocks;
 

@@ -11,6 +11,8 @@
 #include "runtime/pool.h"
 #include "tensor/half_range.h"
 
+enum { MAX_IMAGE_CHANNELS = 4 };
+
 int64_t ag_run_words(const ag_filter *filter) {
     int64_t terms = filter->channels * (filter->joins_taps ? filter->size.width : 1);
     if (!filter->integer.pieces) return terms;
@@ -90,10 +92,11 @@ static ag_status check_room(int64_t bytes) {
     return AG_OK;
 }
 
-// Longer sums would break the accuracy bound in float16.
+// Longer sums would break the accuracy bound in float16. So would an image of a few channels, whose
+// raw pixels have a large mean that edge filters cancel.
 static bool sums_in_halves(const ag_filter *filter) {
     int64_t depth = ag_filter_depth(filter);
-    return ag_cpu_halves && depth > 0 &&
+    return ag_cpu_halves && filter->groups * filter->channels > MAX_IMAGE_CHANNELS &&
            depth <= (filter->depthwise ? AG_HALF_PART : 16 * AG_HALF_DEPTH_BLOCK);
 }
 
@@ -106,6 +109,39 @@ static bool are_finite(const ag_filter *filter, int64_t bytes) {
         carries |= (word & ones) + (ones & ~(ones << 1));
     }
     return !(carries & ~ones & ones << 1);
+}
+
+// Whether a filter's weights, not counting zeros, are all positive or all negative. Trained weights
+// show both signs after a few reads.
+static bool is_of_one_sign(const ag_image *group, int64_t filter) {
+    bool seen[2] = {false, false};
+    for (int64_t tap = 0; tap < group->size[AG_N] * group->size[AG_H]; tap++) {
+        const char *first = ag_pixel(group, tap / group->size[AG_H], tap % group->size[AG_H], 0) +
+                            filter * group->stride[AG_C];
+        for (int64_t channel = 0; channel < group->size[AG_W]; channel++) {
+            uint32_t bits;
+            if (group->type == AG_FLOAT16) {
+                uint16_t half;
+                memcpy(&half, first + channel * group->stride[AG_W], sizeof half);
+                bits = (uint32_t)half << 16;
+            } else {
+                memcpy(&bits, first + channel * group->stride[AG_W], sizeof bits);
+            }
+            if (bits << 1) seen[bits >> 31] = true;
+            if (seen[0] && seen[1]) return false;
+        }
+    }
+    return seen[0] != seen[1];
+}
+
+static bool any_is_of_one_sign(const ag_weights *weights) {
+    for (int64_t index = 0; index < weights->groups; index++) {
+        const ag_image group = group_of(weights, index);
+        for (int64_t filter = 0; filter < group.size[AG_C]; filter++) {
+            if (is_of_one_sign(&group, filter)) return true;
+        }
+    }
+    return false;
 }
 
 static void choose_kernels(ag_filter *filter, ag_type type, bool adjacent) {
@@ -147,8 +183,10 @@ static ag_status pack(ag_filter *filter, const ag_weights *weights, const ag_ten
         AG_TRY(pack_for_gemm(filter, weights, bytes));
         // Transforming subnormal weights would lose their precision.
         ag_image all = ag_dense_image(memory, AG_FLOAT16, (int64_t[]){1, 1, 1, bytes / 2});
-        filter->transforms = filter->kernels == ag_cpu ? !filter->tap_by_tap
-                                                       : ag_reaches(&all, AG_LEAST_TRANSFORMED);
+        filter->transforms = filter->size.height * filter->size.width > 1 &&
+                             (filter->kernels == ag_cpu ? !filter->tap_by_tap
+                                                        : ag_reaches(&all, AG_LEAST_TRANSFORMED));
+        filter->has_one_sign = filter->transforms && any_is_of_one_sign(weights);
     }
     if (!quantization && (filter->depthwise || weights->scatters)) {
         filter->finite = are_finite(filter, bytes);

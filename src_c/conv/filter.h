@@ -32,10 +32,11 @@ typedef struct ag_filter {
     int64_t groups, channels, filters;  // the last two are those of one group
     const ag_kernels *kernels;          // whose layout the weights have
     bool depthwise;                     // packed for the depthwise kernel, not for the GEMM
-    bool finite;      // zero padding adds exactly nothing; checked only where that is relied on
-    bool tap_by_tap;  // the weights scatter and are not finite, so padding must be left out
-    bool transforms;  // the weights suit Winograd's arithmetic
-    bool joins_taps;  // a kernel row is one run of the input, which matters if channels are few
+    bool finite;        // zero padding adds exactly nothing; checked only where that is relied on
+    bool tap_by_tap;    // the weights scatter and are not finite, so padding must be left out
+    bool transforms;    // the weights suit Winograd's arithmetic
+    bool has_one_sign;  // some filter's float weights do, like a blur's; found if it `transforms`
+    bool joins_taps;    // a kernel row is one run of the input, which matters if channels are few
     ag_integer_filter integer;
     char *packed;
     char *bias;  // each filter's, in the type of the sums, then a panel of zeros

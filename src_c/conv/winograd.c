@@ -7,6 +7,7 @@
 
 #include "conv/multiply.h"
 #include "conv/transformed.h"
+#include "conv/winograd_guard.h"
 #include "runtime/memory.h"
 
 enum { SHORT_SUM = 32 };
@@ -17,7 +18,9 @@ typedef struct task {
     const ag_axis_tiling *y, *x;
     char *scratch;
     int64_t first_tile, tiles;
-    int64_t first_group, channels;  // the channels of all the task's groups
+    int64_t first_group, channels;     // the channels of all the task's groups
+    bool uneven[AG_MOST_BLOCK_TILES];  // tiles to compute directly: see winograd_guard.h
+    int64_t even_tiles;
 } task;
 
 // Consecutive tiles of one row of one lattice.
@@ -40,19 +43,25 @@ static run run_at(const task *work, int64_t index, int64_t most) {
                  left + column * work->x->outputs * work->x->lattice};
 }
 
-static void transform_down(const task *work, const ag_image *in, int64_t top, ag_span across,
-                           char *halfway, int64_t row_bytes) {
+// The rows and columns of outputs that a run has, which may be none at a lattice's far edge.
+static ag_size2d outputs_of(const task *work, const run *at) {
     const ag_axis_tiling *y = work->y, *x = work->x;
-    ag_patch patch = ag_patch_of(in, ag_tile_span(work->plan, AG_H, top, 1), across,
-                                 work->kernels->type, work->plan->convolution.padding_value,
-                                 work->scratch + work->plan->winograd.staged);
+    const int64_t *size = work->plan->convolution.out.size;
+    return (ag_size2d){
+        ag_steps_within(at->top, y->lattice, y->outputs, size[AG_H]).end,
+        ag_steps_within(at->left, x->lattice, at->tiles * x->outputs, size[AG_W]).end};
+}
+
+static void transform_down(const task *work, const ag_patch *patch, char *halfway,
+                           int64_t row_bytes) {
+    const ag_axis_tiling *y = work->y, *x = work->x;
     int64_t phase_bytes = work->channels * work->kernels->term,
             column_bytes = y->phases * x->phases * phase_bytes;
     ag_transform_args down = {.points = y->points,
-                              .from_step = ag_window_step(&patch, AG_H),
+                              .from_step = ag_window_step(patch, AG_H),
                               .to_step = row_bytes,
-                              .outer = {x->phases, ag_tap_step(&patch, AG_W), phase_bytes},
-                              .inner = {patch.x.count, ag_window_step(&patch, AG_W), column_bytes},
+                              .outer = {x->phases, ag_tap_step(patch, AG_W), phase_bytes},
+                              .inner = {patch->x.count, ag_window_step(patch, AG_W), column_bytes},
                               .width = work->channels,
                               .from_image = true};
     int64_t element = ag_type_bytes(work->kernels->type);
@@ -64,14 +73,14 @@ static void transform_down(const task *work, const ag_image *in, int64_t top, ag
         down.width *= down.inner.count, down.inner.count = 1;
     }
     for (int64_t phase = 0; phase < y->phases; phase++) {
-        down.from = patch.image.data + phase * ag_tap_step(&patch, AG_H);
+        down.from = patch->image.data + phase * ag_tap_step(patch, AG_H);
         down.to = halfway + phase * x->phases * phase_bytes;
         work->kernels->winograd_input(&down);
     }
 }
 
 // Down the whole run first, so that the columns that neighbouring tiles share are done once.
-static void transform_input(const task *work, const run *at) {
+static void transform_input(task *work, const run *at) {
     const ag_convolution *c = &work->plan->convolution;
     const ag_tile_blocks *blocks = &work->plan->winograd;
     const ag_axis_tiling *y = work->y, *x = work->x;
@@ -98,7 +107,15 @@ static void transform_input(const task *work, const run *at) {
     }
     across.first += real.first * across.stride, across.count = real.end - real.first;
     if (across.count) {
-        transform_down(work, &in, at->top, across, halfway + real.first * column_bytes, row_bytes);
+        ag_tile_row row = {
+            ag_patch_of(&in, ag_tile_span(work->plan, AG_H, at->top, 1), across,
+                        work->kernels->type, c->padding_value, work->scratch + blocks->staged),
+            real, at->tiles, outputs_of(work, at)};
+        transform_down(work, &row.patch, halfway + real.first * column_bytes, row_bytes);
+        if (ag_is_float(work->kernels->type)) {  // integer transforms are exact
+            ag_mark_uneven_tiles(work->plan, &row, work->scratch + blocks->guard,
+                                 work->uneven + at->index);
+        }
     }
     work->kernels->winograd_input(
         &(ag_transform_args){.points = x->points,
@@ -140,7 +157,7 @@ static void multiply_points(const task *work, int64_t group, int64_t first, int6
                          .b = ag_transformed_chunk(blocks->weights, group, first),
                          .c = work->scratch + blocks->products + column * work->kernels->word,
                          .c_rows = offsets + work->tiles,
-                         .rows = work->tiles,
+                         .rows = work->even_tiles,
                          .columns = filters,
                          .short_parts = true,
                          .epilogue = {.low = -INFINITY, .high = INFINITY}};
@@ -166,17 +183,15 @@ static void multiply_points(const task *work, int64_t group, int64_t first, int6
     }
 }
 
-// The convolution that makes just the outputs of a run, which may be none at a lattice's far edge.
+// The convolution that makes just the outputs of a run.
 static ag_convolution narrow_to_run(const task *work, const run *at) {
     ag_convolution c = work->plan->convolution;
     const ag_axis_tiling *y = work->y, *x = work->x;
-    int64_t rows = ag_steps_within(at->top, y->lattice, y->outputs, c.out.size[AG_H]).end;
-    int64_t columns =
-        ag_steps_within(at->left, x->lattice, at->tiles * x->outputs, c.out.size[AG_W]).end;
+    const ag_size2d outputs = outputs_of(work, at);
     for (int i = 0; i < 2; i++) {
         ag_image *image = i ? &c.residual : &c.out;
-        ag_narrow(image, AG_H, rows ? at->top : 0, rows, y->lattice);
-        ag_narrow(image, AG_W, columns ? at->left : 0, columns, x->lattice);
+        ag_narrow(image, AG_H, outputs.height ? at->top : 0, outputs.height, y->lattice);
+        ag_narrow(image, AG_W, outputs.width ? at->left : 0, outputs.width, x->lattice);
     }
     c.origin.height += at->top * c.stride.height, c.stride.height *= y->lattice;
     c.origin.width += at->left * c.stride.width, c.stride.width *= x->lattice;
@@ -243,20 +258,50 @@ static void transform_output(const task *work, const run *at, int64_t first, int
     }
 }
 
-// For the `wide` kernels, which have no transforms. Scratch holds one tile and chunk at a time.
-static void run_directly(const task *work, int64_t first, int64_t end) {
+// Scratch holds the inputs of one tile, and the outputs of one chunk of filters.
+static void compute_directly(const task *work, int64_t index, int64_t first, int64_t filters) {
+    run tile = run_at(work, index, 1);
+    ag_convolution c = narrow_to_run(work, &tile);
+    ag_box box = box_of_run(&c, &tile, first, filters);
+    if (ag_pixels(box.size)) ag_direct_box(&c, &box, work->scratch + work->plan->winograd.staged);
+}
+
+// For the `wide` kernels, which have no transforms.
+static void compute_all_directly(const task *work, int64_t first, int64_t end) {
     const ag_filter *filter = work->plan->convolution.filter;
     for (int64_t filters; first < end; first += filters) {
         filters = ag_min(ag_chunk_filters(), filter->filters - first % filter->filters);
-        for (int64_t i = 0; i < work->tiles; i++) {
-            run tile = run_at(work, i, 1);
-            ag_convolution c = narrow_to_run(work, &tile);
-            ag_box box = box_of_run(&c, &tile, first, filters);
-            if (ag_pixels(box.size)) {
-                ag_direct_box(&c, &box, work->scratch + work->plan->winograd.staged);
-            }
-        }
+        for (int64_t i = 0; i < work->tiles; i++) compute_directly(work, i, first, filters);
     }
+}
+
+// Lists the even tiles as the rows of the products.
+static void list_even_tiles(task *work) {
+    const ag_filter *filter = work->plan->convolution.filter;
+    int64_t *a_rows = (int64_t *)(work->scratch + work->plan->winograd.offsets);
+    int64_t *c_rows = a_rows + work->tiles;
+    const int64_t a_step = work->y->phases * work->x->phases * work->channels * work->kernels->term;
+    const int64_t c_step = product_row_bytes(filter);
+    int64_t count = 0;
+    for (int64_t i = 0; i < work->tiles; i++) {
+        a_rows[count] = i * a_step;
+        c_rows[count] = i * c_step;
+        count += !work->uneven[i];
+    }
+    work->even_tiles = count;
+}
+
+// Adds to `runs` the stretches of even tiles in one run, and returns how many there are.
+static int64_t list_even_runs(const task *work, run whole, run *runs) {
+    int64_t count = 0;
+    for (int64_t first = 0, end; first < whole.tiles; first = end + 1) {
+        end = first;
+        while (end < whole.tiles && !work->uneven[whole.index + end]) end++;
+        if (end == first) continue;
+        runs[count++] = (run){whole.index + first, end - first, whole.image, whole.top,
+                              whole.left + first * work->x->outputs * work->x->lattice};
+    }
+    return count;
 }
 
 void ag_run_winograd(const ag_plan *plan, const ag_box *block, char *scratch) {
@@ -276,29 +321,31 @@ void ag_run_winograd(const ag_plan *plan, const ag_box *block, char *scratch) {
     work.channels = (ag_ceil_div(end, filter->filters) - work.first_group) * filter->channels;
 
     if (!plan->convolution.kernels->winograd_input) {
-        run_directly(&work, first, end);
+        compute_all_directly(&work, first, end);
         return;
     }
 
-    int64_t *offsets = (int64_t *)(scratch + blocks->offsets), row[] = {1, 1, work.tiles, 1};
-    ag_list_pixels(offsets, row, 0, 0,
-                   work.y->phases * work.x->phases * work.channels * work.kernels->term);
-    ag_list_pixels(offsets + work.tiles, row, 0, 0, product_row_bytes(filter));
     run runs[AG_MOST_BLOCK_TILES];
     int64_t count = 0;
-    for (int64_t done = 0; done < work.tiles; done += runs[count++].tiles) {
-        runs[count] = run_at(&work, done, blocks->run);
-        transform_input(&work, &runs[count]);
+    for (int64_t done = 0; done < work.tiles;) {
+        const run next = run_at(&work, done, blocks->run);
+        transform_input(&work, &next);
+        count += list_even_runs(&work, next, runs + count);
+        done += next.tiles;
     }
+    list_even_tiles(&work);
     while (first < end) {
         int64_t filters = 0;
         for (int64_t i = 0; i < ag_chunks_at_once(filter) && first + filters < end; i++) {
             int64_t at = first + filters, within = at % filter->filters;
             int64_t width = ag_min(chunk, filter->filters - within);
-            multiply_points(&work, at / filter->filters, within, width, filters);
+            if (count) multiply_points(&work, at / filter->filters, within, width, filters);
             filters += width;
         }
         for (int64_t i = 0; i < count; i++) transform_output(&work, &runs[i], first, filters);
+        for (int64_t i = 0; work.even_tiles < work.tiles && i < work.tiles; i++) {
+            if (work.uneven[i]) compute_directly(&work, i, first, filters);
+        }
         first += filters;
     }
 }

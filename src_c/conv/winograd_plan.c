@@ -4,6 +4,7 @@
 #include "conv/multiply.h"
 #include "conv/transformed.h"
 #include "conv/winograd.h"
+#include "conv/winograd_guard.h"
 #include "runtime/memory.h"
 
 enum {
@@ -119,6 +120,8 @@ static double tiling_cycles(const ag_tile_blocks *blocks, const ag_convolution *
                   ag_stream_cycles(bytes, passes) + spill;
     // A step of an integer sum, direct or not, takes as long as several of a float one.
     if (filter->integer.pieces) return products + rest / 2 + (single_use ? bytes * 0.5 : 0);
+    // Measuring a tile's loudness takes little beside its transforms, but is done for each group.
+    rest += 100 * (double)(tiles * (filter->groups - 1));
     return products + rest + (single_use ? bytes * (ag_cpu->lanes >= 8 ? 0.15 : 0.3) : 0);
 }
 
@@ -152,6 +155,8 @@ static double estimate(ag_plan *plan, const ag_conv2d_options *options) {
         (filter->size.height == 1 && filter->size.width == 1)) {
         return best;
     }
+    // Winograd's rounding could turn a sum of non-negative terms negative, unless a clamp follows.
+    if (filter->has_one_sign && c->epilogue.low < 0) return best;
     int choices = has_few_choices(c) ? AG_KEPT_TRANSFORMS : AG_MAX_POINTS;
     for (int points = ag_winograd_kernels(filter)->most_points; choices && points >= 3; points--) {
         ag_tile_blocks blocks = {.tiling = {tile_axis(filter, filter->size.height, c->stride.height,
@@ -223,6 +228,7 @@ static void lay_out(ag_plan *plan) {
     blocks->halfway = ag_reserve(
         &total, ag_max(column_bytes * across.count, run_outputs) + y->points * 2 * AG_CACHE_LINE);
     blocks->staged = ag_reserve(&total, ag_max(staged, redo));
+    blocks->guard = ag_reserve(&total, ag_guard_bytes(across.count));
     plan->scratch_bytes = total;
 }
 

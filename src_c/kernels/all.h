@@ -10,6 +10,7 @@
 #include "kernels/copy.h"
 #include "kernels/depthwise.h"
 #include "kernels/dot.h"
+#include "kernels/energy.h"
 #include "kernels/gemm.h"
 #include "kernels/reduce.h"
 #include "kernels/reduce_bytes.h"
@@ -22,6 +23,7 @@
     .depth_block = AG_DEPTH_BLOCK, .lanes = LANES, .panel = PANEL,                                \
     .depthwise_panel = DEPTHWISE_PANEL, .gemm = gemm, .dot = dot, .sweep = sweep,                 \
     .depthwise = depthwise, .winograd_input = winograd_input, .winograd_output = winograd_output, \
-    .reduce = reduce, .reduce_bytes = reduce_bytes, .slide = slide, .activate = activate,         \
+    .energies = energies, .energy_extremes = energy_extremes, .reduce = reduce,                   \
+    .reduce_bytes = reduce_bytes, .slide = slide, .activate = activate,                           \
     .activate_halves = activate_halves, .combine = combine, .convert = convert,                   \
     .copy_rows = copy_rows, .transpose = transpose, .compute_rows = compute_rows, .blend = blend

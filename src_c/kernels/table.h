@@ -141,6 +141,38 @@ typedef struct ag_transform_args {
     const ag_epilogue *epilogue;  // for the last inverse transform, which has no outer loop
 } ag_transform_args;
 
+// Times this, the square of any float32 but zero is a normal number, unless it is too large.
+#define AG_TINY_FLOAT_GAIN 0x1p100f
+enum { AG_ENERGY_COLUMNS = 4 };
+
+typedef enum ag_energy_source {
+    AG_ENERGY_OF_FLOATS,
+    AG_ENERGY_OF_TINY_FLOATS,  // each times AG_TINY_FLOAT_GAIN
+    AG_ENERGY_OF_HALVES,
+} ag_energy_source;
+
+// to[row * to_width + column] = the sum of the squares of `channels` adjacent elements in each of
+// the phases of that row and column. Rows are filled up to a multiple of AG_ENERGY_COLUMNS.
+typedef struct ag_energy_args {
+    ag_energy_source source;
+    const char *from;
+    int64_t rows, columns, channels;
+    ag_size2d step, phases, phase_step;
+    float *to;
+    int64_t to_width;
+} ag_energy_args;
+
+// Of AG_MAX_POINTS rows of energies, `width` floats apart: total[x] is the sum of column x, and
+// loudest[x] its largest. A window counts as its largest, and quietest[x] is the least of the
+// `window_rows` windows that start in column x. Rows are read and written by whole vectors.
+typedef struct ag_extremes_args {
+    const float *energies;
+    int64_t width, columns;
+    ag_size2d window;
+    int64_t window_rows;
+    float *total, *loudest, *quietest;
+} ag_extremes_args;
+
 typedef enum ag_reduction {
     AG_MAXIMUM,
     AG_SUM,
@@ -229,6 +261,8 @@ typedef struct ag_kernels {
     void (*winograd_input)(const ag_transform_args *args);
     // With an epilogue, returns whether every result was finite before it.
     bool (*winograd_output)(const ag_transform_args *args);
+    void (*energies)(const ag_energy_args *args);
+    void (*energy_extremes)(const ag_extremes_args *args);
     void (*reduce)(const ag_reduce_args *args);
     // The same for a plain AG_MAXIMUM of bytes.
     void (*reduce_bytes)(const ag_reduce_args *args, bool is_signed);

@@ -1,0 +1,129 @@
+// A pixel's loudness is its energy: the sum of the squares of its channels in one group. With a
+// stride, the pixels of all phases at one step of the transform count as one.
+#include "conv/winograd_guard.h"
+
+#include <math.h>
+#include <string.h>
+
+// The loudest pixel may have this many times the energy of the quietest window's loudest. At these
+// ratios, 8 and 4 in amplitude, one such pixel leaves the other outputs within the accuracy bound
+// of their own size. Under 1 in 1,000 of ResNet-18's tiles pass the first on photos.
+enum { MAX_FLOAT32_RATIO = 8 * 8, MAX_FLOAT16_RATIO = 4 * 4 };
+
+// Kernels read and write up to a vector and a window past the last column.
+static int64_t padded_width(int64_t columns) { return columns + ag_cpu->lanes + AG_MAX_POINTS; }
+
+// The rows of energies, then three rows that sum them up: see ag_extremes_args.
+static int64_t measured_bytes(int64_t columns) {
+    return (AG_MAX_POINTS + 3) * padded_width(columns) * 4;
+}
+
+// A tile of tiny values is measured again, after the measures of its whole row.
+int64_t ag_guard_bytes(int64_t columns) {
+    return measured_bytes(columns) + measured_bytes(AG_MAX_POINTS);
+}
+
+// The steps of the transform that lie wholly in a window. Short phases lack the last tap.
+static int64_t whole_taps(const ag_axis_tiling *axis) {
+    return axis->taps - (axis->long_phases < axis->phases);
+}
+
+// Measures one group under `count` tiles from `first` on. Column 0 of the result is their first.
+static ag_extremes_args measure(const ag_plan *plan, const ag_tile_row *row, int64_t group,
+                                int64_t first, int64_t count, ag_energy_source source,
+                                char *scratch) {
+    const ag_axis_tiling *y = &plan->winograd.tiling.y;
+    const ag_axis_tiling *x = &plan->winograd.tiling.x;
+    const ag_patch *patch = &row->patch;
+    const int64_t channels = plan->convolution.filter->channels;
+    const int64_t left = first * x->outputs;
+    const int64_t columns = (count - 1) * x->outputs + x->points;
+    const int64_t width = padded_width(columns);
+    float *energies = memset(scratch, 0, (size_t)(AG_MAX_POINTS * width * 4));
+
+    const int64_t real_first = ag_max(left, row->real.first);
+    const int64_t real_end = ag_min(left + columns, row->real.end);
+    if (real_first < real_end) {
+        const ag_size2d step = {ag_window_step(patch, AG_H), ag_window_step(patch, AG_W)};
+        ag_cpu->energies(&(ag_energy_args){
+            .source = source,
+            .from = patch->image.data + (real_first - row->real.first) * step.width +
+                    group * channels * patch->image.stride[AG_C],
+            .rows = y->points,
+            .columns = real_end - real_first,
+            .step = step,
+            .phases = {y->phases, x->phases},
+            .phase_step = {ag_tap_step(patch, AG_H), ag_tap_step(patch, AG_W)},
+            .channels = channels,
+            .to = energies + real_first - left,
+            .to_width = width});
+        // The kernel repeats the last column, but padding may follow.
+        for (int i = 0; real_end < left + columns && i < y->points; i++) {
+            memset(energies + i * width + real_end - left, 0, AG_ENERGY_COLUMNS * 4);
+        }
+    }
+    const ag_extremes_args extremes = {.energies = energies,
+                                       .width = width,
+                                       .columns = columns,
+                                       .window = {whole_taps(y), whole_taps(x)},
+                                       .window_rows = row->wanted.height,
+                                       .total = energies + AG_MAX_POINTS * width,
+                                       .loudest = energies + (AG_MAX_POINTS + 1) * width,
+                                       .quietest = energies + (AG_MAX_POINTS + 2) * width};
+    ag_cpu->energy_extremes(&extremes);
+    return extremes;
+}
+
+typedef struct loudness {
+    float total, loudest, quietest;
+} loudness;
+
+// Of the tile whose first column is `left`, and which has `outputs` columns of outputs.
+static loudness loudness_of(const ag_extremes_args *extremes, int64_t left, int points,
+                            int64_t outputs) {
+    loudness tile = {.quietest = INFINITY};
+    for (int i = 0; i < points; i++) {
+        const float energy = extremes->loudest[left + i];
+        tile.total += extremes->total[left + i];
+        tile.loudest = energy > tile.loudest ? energy : tile.loudest;
+    }
+    for (int i = 0; i < outputs; i++) {
+        const float energy = extremes->quietest[left + i];
+        tile.quietest = energy < tile.quietest ? energy : tile.quietest;
+    }
+    return tile;
+}
+
+// The most of a tile's energy that one pixel may have. Under a large kernel a few loud pixels may
+// be in every window. No window is quiet then, but the outputs are small beside the errors.
+static float max_share(const ag_tiling *tiling) {
+    const bool windows_share_a_block =
+        tiling->y.taps > tiling->y.outputs && tiling->x.taps > tiling->x.outputs;
+    return windows_share_a_block ? 0.25f : 0.75f;
+}
+
+void ag_mark_uneven_tiles(const ag_plan *plan, const ag_tile_row *row, char *scratch,
+                          bool *uneven) {
+    const ag_axis_tiling *x = &plan->winograd.tiling.x;
+    const bool halves = plan->convolution.reads == AG_FLOAT16;
+    const ag_energy_source source = halves ? AG_ENERGY_OF_HALVES : AG_ENERGY_OF_FLOATS;
+    const float max_ratio = halves ? MAX_FLOAT16_RATIO : MAX_FLOAT32_RATIO;
+    const float share = max_share(&plan->winograd.tiling);
+    const int64_t groups = row->patch.image.size[AG_C] / plan->convolution.filter->channels;
+    for (int64_t group = 0; group < groups; group++) {
+        const ag_extremes_args all = measure(plan, row, group, 0, row->tiles, source, scratch);
+        for (int64_t i = 0; i < row->tiles; i++) {
+            const int64_t outputs = ag_min(x->outputs, row->wanted.width - i * x->outputs);
+            loudness tile = loudness_of(&all, i * x->outputs, x->points, outputs);
+            if (!halves && tile.loudest < 1 / AG_TINY_FLOAT_GAIN) {
+                // The squares may have underflowed, and then a window of zeros would not show.
+                const ag_extremes_args one =
+                    measure(plan, row, group, i, 1, AG_ENERGY_OF_TINY_FLOATS,
+                            scratch + measured_bytes(all.columns));
+                tile = loudness_of(&one, 0, x->points, outputs);
+            }
+            uneven[i] |= !isfinite(tile.total) || tile.loudest > max_ratio * tile.quietest ||
+                         tile.loudest > share * tile.total;
+        }
+    }
+}
