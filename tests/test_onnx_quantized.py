@@ -220,3 +220,48 @@ def test_what_is_not_supported_is_listed_at_load():
     with pytest.raises(ag.UnsupportedModelError) as error:
         net.load(*refused.values())
     assert [reason for reason in refused if reason not in str(error.value)] == []
+
+
+def long_layer(net, op, x, weights):
+    """One sum of all of `x` times `weights`."""
+    shapes = {"Conv": (1, -1, 1, 1), "ConvTranspose": (-1, 1, 1, 1)}
+    source = net.input(value=x.reshape((1, -1, 1, 1) if op in shapes else (1, -1)))
+    weight = net.DequantizeLinear(weights.reshape(shapes.get(op, (-1, 1))), 1.0)
+    return getattr(net, op)(net.DequantizeLinear(source, 1.0), weight)
+
+
+def only_result(net, y):
+    """Its one element, and whether an integer layer made it."""
+    model, inputs = net.load(y), net.feeds.values()
+    kernels = [step.kernel for step in model.profile(*inputs)]
+    on_bytes = any(each.startswith(("Conv", "Dense")) and "int8" in each for each in kernels)
+    return model(*inputs).item(), on_bytes
+
+
+@pytest.mark.parametrize("op", ["MatMul", "Gemm", "Conv", "ConvTranspose"])
+@pytest.mark.parametrize(
+    ("terms", "level", "fits"), [(66_311, 127, True), (66_312, 127, False), (66_312, -127, False)]
+)
+def test_a_sum_that_could_leave_int32_is_done_in_floats(net, op, terms, level, fits):
+    y = long_layer(net, op, np.full(terms, 255, "uint8"), np.full(terms, level, "int8"))
+    assert only_result(net, y) == (pytest.approx(terms * 255 * level, rel=1e-4), fits)
+
+
+def test_a_long_sum_of_mixed_signs_stays_on_integers(net):
+    x, weights = np.uint8([255, 0] * 50_000), np.int8([127, -127] * 50_000)
+    y = long_layer(net, "MatMul", x, weights)
+    assert only_result(net, y) == (pytest.approx(50_000 * 255 * 127), True)
+
+
+@pytest.mark.parametrize(("terms", "bias"), [(40_000, 0), (30_000, 2**29), (30_000, 2**24)])
+def test_a_requantized_sum_and_its_bias_do_not_wrap(net, terms, bias):
+    """The zero points double the size of each factor."""
+    x = net.input(value=np.full((1, terms, 1, 1), 127, "int8"))
+    lowest, weight = (1.0, np.int8(-128)), np.full((1, terms, 1, 1), 127, "int8")
+    y = net.QLinearConv(x, *lowest, weight, *lowest, 2.0**25, np.int8(0), np.int32([bias]))
+    assert only_result(net, y)[0] == round((terms * 255 * 255 + bias) / 2**25)
+
+
+def test_a_clip_with_one_bound_fuses_into_an_integer_layer(net, scaling):
+    y = net.Clip(net.MatMul(net.source(scaling, 3, 8), net.weights(8, 5, axis=1)[0]), 0.0)
+    assert net.kernels(net.QuantizeLinear(y, *scaling)) == ["Dense+clip"]

@@ -92,12 +92,14 @@ class Patterns:
             weight_scale=scales.tolist(),
             weight_zero_point=zero_points.tolist(),
         )
+        if (bias_room(linear, source, np.zeros(linear.filters)) < 0).any():
+            return []  # an int32 sum could wrap, where the graph's own float sum does not
         integers, units = self.producers[x].inputs[0], FLOAT.type(source.scale) * scales
         last, clamp = self.ending(node)
         if (
             last
             and (result := self.quantized[last.outputs[0]]).dtype == source.dtype
-            and (requantizing := requantized(linear, units, result))
+            and (requantizing := requantized(linear, units, source, result))
         ):
             attributes = requantizing.packed(result.dtype, clamp)
             return [node.derive("IntegerLayer", [integers], last.outputs[0], **attributes)]
@@ -117,25 +119,46 @@ class Patterns:
         return nodes
 
 
-def integer_bias(linear: Linear, levels: Array) -> Array:
+def filter_weights(linear: Linear, index: int) -> Array:
+    if linear.kind == "Conv":
+        return np.asarray(linear.weight[index])
+    group, column = divmod(index, linear.weight.shape[1])
+    channels = len(linear.weight) // linear.options.get("groups", 1)
+    return linear.weight[group * channels : (group + 1) * channels, column]
+
+
+def bias_room(linear: Linear, source: Scaling, wanted: Array) -> Array:
+    """For each filter, how large a bias int32 can hold beside the sum of any input, up to `wanted`.
+
+    It is negative if the sum alone may not fit.
+    """
+    limits = np.iinfo(source.dtype)
+    below, above = source.zero_point - limits.min, limits.max - source.zero_point
+    zero_points = np.resize(linear.options["quantization"].weight_zero_point, linear.filters)
+    room = wanted.copy()
+    # Most layers have so few terms that no weights could fill int32, and theirs are not read.
+    terms = linear.weight.size // max(linear.filters, 1)
+    for index in np.flatnonzero(wanted > INT32_MAX - terms * 255 * max(below, above)).tolist():
+        taps = filter_weights(linear, index).astype(np.int64) - zero_points[index]
+        positive, negative = taps.clip(min=0).sum(), -taps.clip(max=0).sum()
+        largest = max(above * positive + below * negative, below * positive + above * negative)
+        room[index] = min(wanted[index], INT32_MAX - largest)
+    return room
+
+
+def integer_bias(linear: Linear, source: Scaling, levels: Array) -> Array:
     """Rounded, and cut to leave room for any sum: quantizers fill int32 for nearly dead filters."""
-    bias = np.rint(levels)
-    filters = linear.weight if linear.kind == "Conv" else linear.weight.swapaxes(0, 1)
-    zero_points = np.resize(linear.options["quantization"].weight_zero_point, len(bias))
-    for index in np.flatnonzero(abs(bias) > INT32_MAX / 2):
-        taps = filters[index % len(filters)].astype(int) - zero_points[index]
-        limit = max(INT32_MAX - 255 * abs(taps).sum(), 0)
-        bias[index] = np.clip(bias[index], -limit, limit)
-    return np.asarray(np.nan_to_num(bias), INT32)
+    bias = np.nan_to_num(np.rint(levels))
+    return np.asarray(np.copysign(bias_room(linear, source, abs(bias)), bias), INT32)
 
 
-def requantized(linear: Linear, units: Array, result: Scaling) -> Linear | None:
+def requantized(linear: Linear, units: Array, source: Scaling, result: Scaling) -> Linear | None:
     """`units` are what 1 in each filter's sum stands for. None if int32 cannot hold the bias."""
     bias = None
     if linear.bias is not None:
         if linear.bias.shape != units.shape or not units.all():
             return None
-        bias = integer_bias(linear, linear.bias.astype(float) / units)
+        bias = integer_bias(linear, source, linear.bias.astype(float) / units)
         if not (abs(bias * units - linear.bias) <= BIAS_TOLERANCE * result.scale).all():
             return None
     quantization = linear.options["quantization"].replace(
