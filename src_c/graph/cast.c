@@ -23,7 +23,8 @@ INLINE void convert(char *to, char to_kind, int to_bytes, const char *from, char
     double real = read_real(from, kind, bytes);
     int64_t whole = kind == 'f' ? truncated(real) : read_integer(from, kind, bytes);
     if (to_kind == 'f' && to_bytes == 4) {
-        *(float *)to = (float)real;
+        // By way of a double, an int64 would be rounded twice.
+        *(float *)to = kind == 'f' ? (float)real : (float)whole;
     } else if (to_kind == 'f') {
         *(double *)to = real;
     } else if (to_bytes == 1) {

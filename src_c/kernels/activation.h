@@ -36,12 +36,17 @@ INLINE void polynomials(vec *y, const vec *x, int count, const wide_constant *co
     EACH (i, terms - 1) add_products(y, coefficients + i + 1, y, x, count);
 }
 
-// e^-x as a power of two times a factor near 1. It is zero above 88, and infinite below -88.4.
-// The rounding of ln 2 costs 2e-9 for each doubling, and the factor is within 2e-7.
+// e^-x within 2e-7, for |x| up to ln(2) / 2.
+INLINE void exp_negative_near_zero(vec *y, const vec *x, int count) {
+    static const wide_constant coefficients[] = {WIDE(-8.29029e-3f), WIDE(4.189812e-2f),
+                                                 WIDE(-0.16667637f), WIDE(0.49999148f),
+                                                 WIDE(-0.9999997f),  WIDE(1)};
+    polynomials(y, x, count, coefficients, 6);
+}
+
+// e^-x as a power of two times a factor near 1. It is zero above 87.7, and infinite below -88.4,
+// which suits a sigmoid or a softmax. The rounding of ln 2 costs 2e-9 for each doubling.
 INLINE void decays(vec *power, vec *factor, const vec *x, int count) {
-    static const wide_constant on_reduced_range[] = {WIDE(-8.29029e-3f), WIDE(4.189812e-2f),
-                                                     WIDE(-0.16667637f), WIDE(0.49999148f),
-                                                     WIDE(-0.9999997f),  WIDE(1)};
     // Adding this leaves the nearest integer, with the exponent's bias, in the lowest bits.
     static const wide_constant rounder = WIDE(0x1.8p23f + 127);
     vec rest[CHAINS], to_base_two[CHAINS];
@@ -49,7 +54,7 @@ INLINE void decays(vec *power, vec *factor, const vec *x, int count) {
     add_products(power, &rounder, rest, to_base_two, count);
     EACH (v, count) rest[v] = vec_fma(rest[v], power[v] - rounder.lanes[0], vec_splat(0.69314718f));
     EACH (v, count) power[v] = vec_bits_to_exponent(power[v]);
-    polynomials(factor, rest, count, on_reduced_range, 6);
+    exp_negative_near_zero(factor, rest, count);
 }
 
 INLINE void sigmoids(vec *y, const vec *x, int count) {

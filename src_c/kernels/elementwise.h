@@ -3,10 +3,27 @@
 
 #include "kernels/activation.h"
 
+// e^x = 2^n e^(x - n ln 2), over all of float32. At both ends 2^n is not a normal number though the
+// result can be held, so it is applied as two factors.
 INLINE vec exponential(vec x) {
-    vec power, factor;
-    decays(&power, &factor, (vec[]){-x}, 1);
-    return power * factor;
+    // Adding this leaves the nearest integer, with the exponent's bias, in the lowest bits.
+    const vec rounder = vec_splat(0x1.8p23f + 127);
+    x = clamp(x, -105, 89);  // which give 0 and infinity
+    vec n = vec_fma(rounder, x, vec_splat(1.442695f)) - rounder;
+    // The first part of ln 2 has so few bits that its product with n is exact.
+    vec rest = vec_fma(-x, n, vec_splat(0.693359375f));
+    rest = vec_fma(rest, n, vec_splat(-2.1219444e-4f));
+    vec factor;
+    exp_negative_near_zero(&factor, &rest, 1);
+    vec first = vec_fma(rounder, n, vec_splat(0.5f));
+    vec second = (n - (first - rounder)) + rounder;
+    return factor * vec_bits_to_exponent(first) * vec_bits_to_exponent(second);
+}
+
+// Selects by the sign bit, so that an infinite or NaN slope does not reach a positive x.
+INLINE vec prelu(vec x, vec slope) {
+    ivec negative = vec_bits(x + 0.0f) >> 31;  // the sum turns -0 into 0
+    return vec_of_bits((vec_bits(x * slope) & negative) | (vec_bits(x) & ~negative));
 }
 
 // x P(x^2) / Q(x^2), fitted by least squares up to `reach`, beyond which the function is +-1.
@@ -57,7 +74,7 @@ INLINE vec applied(ag_operation operation, const vec x[3]) {
     case AG_OP_MINIMUM: return -vec_max(-a, -x[1]);
     case AG_OP_MAXIMUM: return vec_max(a, x[1]);
     case AG_OP_POWER: return raised(a, x[1]);
-    case AG_OP_PRELU: return vec_fma(vec_at_least(a, zero), vec_at_most(a, zero), x[1]);
+    case AG_OP_PRELU: return prelu(a, x[1]);
     case AG_OP_MULTIPLY_ADD: return vec_fma(x[2], a, x[1]);
     default: return a;
     }

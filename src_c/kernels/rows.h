@@ -4,8 +4,12 @@
 #include "kernels/byte_sum.h"
 #include "kernels/elementwise.h"
 
+// A float32 sum drifts once it dwarfs its terms. So a longer row than this is summed in blocks,
+// whose sums are added in float64.
+enum { SUM_BLOCK = 256 * LANES };
+
 // The sum of x - centre, or of its squares. A partial vector would count its empty lanes.
-INLINE float row_sum(const float *x, int64_t width, float centre, bool squares) {
+INLINE float block_sum(const float *x, int64_t width, float centre, bool squares) {
     vec sums[4] = {0};
     int64_t i = 0;
     for (; i + 4 * LANES <= width; i += 4 * LANES) {
@@ -17,6 +21,31 @@ INLINE float row_sum(const float *x, int64_t width, float centre, bool squares) 
     float sum = vec_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
     for (; i < width; i++) sum += (x[i] - centre) * (squares ? x[i] - centre : 1);
     return sum;
+}
+
+INLINE int64_t block_width(int64_t left) { return left < SUM_BLOCK ? left : SUM_BLOCK; }
+
+INLINE double long_sum(const float *x, int64_t width, float centre, bool squares) {
+    double sum = 0;
+    for (int64_t i = 0; i < width; i += SUM_BLOCK) {
+        sum += block_sum(x + i, block_width(width - i), centre, squares);
+    }
+    return sum;
+}
+
+INLINE float row_sum(const float *x, int64_t width) {
+    return width <= SUM_BLOCK ? block_sum(x, width, 0, false) : (float)long_sum(x, width, 0, false);
+}
+
+// Each block is summed relative to its first element, so that the error is in proportion to the
+// row's spread, however large its mean.
+static double long_mean(const float *x, int64_t width) {
+    double sum = 0;
+    for (int64_t i = 0; i < width; i += SUM_BLOCK) {
+        int64_t count = block_width(width - i);
+        sum += (double)count * x[i] + block_sum(x + i, count, x[i], false);
+    }
+    return sum / (double)width;
 }
 
 INLINE float row_maximum(const float *x, int64_t width) {
@@ -34,7 +63,10 @@ INLINE float row_maximum(const float *x, int64_t width) {
 }
 
 INLINE void exponent_step(int64_t offset, int lanes, char *out, const char *x, float most) {
-    store_lanes(out + offset, exponential(load_lanes(x + offset, lanes) - most), lanes);
+    vec below = most - load_lanes(x + offset, lanes);
+    vec power, factor;
+    decays(&power, &factor, &below, 1);
+    store_lanes(out + offset, power * factor, lanes);
 }
 
 INLINE void scale_step(int64_t offset, int lanes, char *row, float scale) {
@@ -44,21 +76,37 @@ INLINE void scale_step(int64_t offset, int lanes, char *row, float scale) {
 static void softmax_row(char *out, const char *x, int64_t width) {
     float most = row_maximum((const float *)x, width);
     EACH_VECTOR(width, exponent_step, out, x, most);
-    float scale = 1 / row_sum((const float *)out, width, 0, false);
+    float scale = 1 / row_sum((const float *)out, width);
     EACH_VECTOR(width, scale_step, out, scale);
 }
 
-INLINE void normalize_step(int64_t offset, int lanes, char *const *at, float mean, float scale) {
-    vec standard = (load_lanes(at[1] + offset, lanes) - mean) * scale;
+// The mean is `mean + rest`. A constant `rest` of 0 costs nothing.
+INLINE void normalize_step(int64_t offset, int lanes, char *const *at, float mean, float rest,
+                           float scale) {
+    vec standard = (load_lanes(at[1] + offset, lanes) - mean - rest) * scale;
     vec gain = load_lanes(at[2] + offset, lanes), bias = load_lanes(at[3] + offset, lanes);
     store_lanes(at[0] + offset, vec_fma(bias, standard, gain), lanes);
 }
 
-static void normalize_row(char *const *at, int64_t width, float epsilon) {
+static void normalize_long_row(char *const *at, int64_t width, float epsilon) {
     const float *x = (const float *)at[1];
-    float mean = row_sum(x, width, 0, false) / (float)width;
-    float scale = 1 / sqrtf(row_sum(x, width, mean, true) / (float)width + epsilon);
-    EACH_VECTOR(width, normalize_step, at, mean, scale);
+    double exact_mean = long_mean(x, width);
+    float mean = (float)exact_mean;
+    double rest = exact_mean - mean;
+    double variance = long_sum(x, width, mean, true) / (double)width - rest * rest;
+    float scale = (float)(1 / sqrt(variance + epsilon));
+    EACH_VECTOR(width, normalize_step, at, mean, (float)rest, scale);
+}
+
+static void normalize_row(char *const *at, int64_t width, float epsilon) {
+    if (width > SUM_BLOCK) {
+        normalize_long_row(at, width, epsilon);
+        return;
+    }
+    const float *x = (const float *)at[1];
+    float mean = block_sum(x, width, 0, false) / (float)width;
+    float scale = 1 / sqrtf(block_sum(x, width, mean, true) / (float)width + epsilon);
+    EACH_VECTOR(width, normalize_step, at, mean, 0, scale);
 }
 
 // NaN counts as the largest, as in NumPy.
@@ -83,7 +131,7 @@ static void compute_rows(const ag_rows *rows) {
         switch (rows->operation) {
         case AG_OP_SOFTMAX: softmax_row(at[0], at[1], rows->width); break;
         case AG_OP_LAYER_NORM: normalize_row(at, rows->width, rows->epsilon); break;
-        case AG_OP_SUM: *(float *)at[0] = row_sum(x, rows->width, 0, false); break;
+        case AG_OP_SUM: *(float *)at[0] = row_sum(x, rows->width); break;
         default:
             *(int64_t *)at[0] =
                 index_of_maximum(x, rows->width, rows->operation == AG_OP_LAST_ARGMAX);
