@@ -23,15 +23,20 @@ static float reflected(float x, float low, float high) {
     return high - fabsf(fmodf(fabsf(x - low), 2 * span) - span);
 }
 
-static neighbours neighbours_of(float x, int64_t size, ag_sampling how) {
+// A grid's coordinate, from -1 to 1, in pixels.
+static float unnormalized(float x, int64_t size, ag_sampling how) {
     float last = (float)(size - 1), margin = how.align_corners ? 0 : 0.5f;
-    if (how.normalized) x = (x + 1) / 2 * (last + 2 * margin) - margin;
-    if (how.border == AG_BORDER_REFLECT) x = reflected(x, -margin, last + margin);
-    if (how.border != AG_BORDER_ZEROS) x = x > last ? last : x > 0 ? x : 0;
+    x = (x + 1) / 2 * (last + 2 * margin) - margin;
+    return how.border == AG_BORDER_REFLECT ? reflected(x, -margin, last + margin) : x;
+}
+
+static neighbours neighbours_of(double x, int64_t size, ag_border border) {
+    double last = (double)(size - 1);
+    if (border != AG_BORDER_ZEROS) x = x > last ? last : x > 0 ? x : 0;
     neighbours found = {0};
     if (!(x > -1 && x < last + 1)) return found;
     int64_t before = (int64_t)x - (x < 0);
-    float fraction = x - (float)before;
+    float fraction = (float)(x - (double)before);
     for (int i = 0; i < 2; i++) {
         float weight = i ? fraction : 1 - fraction;
         if (weight == 0 || before + i < 0 || before + i >= size) continue;
@@ -45,16 +50,21 @@ typedef struct sample_job {
     ag_sampling how;
 } sample_job;
 
-static float coordinate(const ag_tensor *of, int64_t image, int64_t y, int64_t x) {
-    return *(const float *)((const char *)of->data + image * of->strides[0] + y * of->strides[1] +
-                            x * of->strides[2]);
+// A normalized coordinate is float32. One that counts pixels is float64, as float32 would lose
+// the fractions along a long axis, and beyond 2^24 the integers too.
+static double coordinate(const ag_tensor *of, int64_t image, int64_t y, int64_t x, int64_t size,
+                         ag_sampling how) {
+    const char *at =
+        (const char *)of->data + image * of->strides[0] + y * of->strides[1] + x * of->strides[2];
+    return how.normalized ? unnormalized(*(const float *)at, size, how) : *(const double *)at;
 }
 
 static ag_blend blend_at(const sample_job *job, int64_t image, int64_t y, int64_t x) {
     const int64_t *size = job->x->shape, *stride = job->x->strides;
-    neighbours rows = neighbours_of(coordinate(job->rows, image, y, x), size[ROW], job->how);
-    neighbours columns =
-        neighbours_of(coordinate(job->columns, image, y, x), size[COLUMN], job->how);
+    double row = coordinate(job->rows, image, y, x, size[ROW], job->how);
+    double column = coordinate(job->columns, image, y, x, size[COLUMN], job->how);
+    neighbours rows = neighbours_of(row, size[ROW], job->how.border);
+    neighbours columns = neighbours_of(column, size[COLUMN], job->how.border);
     ag_blend blend = {0};
     for (int i = 0; i < rows.count; i++) {
         for (int j = 0; j < columns.count; j++) {
