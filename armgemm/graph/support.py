@@ -3,10 +3,11 @@
 import numpy as np
 
 from .folding import FOLDS
-from .ir import CONVERSIONS, ELEMENTS, INT32, UINT8, DType, Graph, Node
+from .ir import CONVERSIONS, ELEMENTS, FLOAT, INT32, UINT8, DType, Graph, Node
 from .operators import OPERATORS, can_fold
 
 SHAPE_QUERIES = ("Shape", "Size")
+COMPARISONS = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")
 TYPE_ATTRIBUTES = dict.fromkeys(CONVERSIONS, "output_dtype") | {
     "Cast": "to",
     "IntegerLayer": "dtype",
@@ -39,9 +40,14 @@ def result_type(node: Node, types: dict[str, DType | None]) -> DType | None:
         return declared
     if node.op == "QuantizeLinear":
         return types.get(node.inputs[2]) if any(node.inputs[2:]) else UINT8
-    if node.op == "DequantizeLinear":
+    if node.op in ("DequantizeLinear", "Where"):
         return types.get(node.inputs[1])
-    return types.get(node.inputs[0]) if node.op in OPERATORS and node.inputs else None
+    if node.op in COMPARISONS:
+        return np.dtype(bool)
+    if node.op == "ConstantOfShape":
+        return np.asarray(node.get("value", FLOAT.type(0))).dtype
+    is_supported = node.op in OPERATORS or node.op in FOLDS
+    return types.get(node.inputs[0]) if is_supported and node.inputs else None
 
 
 def value_types(graph: Graph) -> dict[str, DType | None]:

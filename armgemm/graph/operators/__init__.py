@@ -30,7 +30,8 @@ def given_parameters(node: Node, operator: Operator, inputs: list[Any]) -> Node:
     for index, name in operator.parameters_of(node).items():
         if name not in REAL_PARAMETERS and inputs[index].dtype.kind not in "iu":
             raise TypeError(f"its {name} is {inputs[index].dtype}, but must be integers")
-        given[name] = inputs[index] if operator.as_arrays else inputs[index].tolist()
+        # A scalar becomes a list of one, so that no rule takes a 0 for an absent parameter.
+        given[name] = inputs[index] if operator.as_arrays else np.atleast_1d(inputs[index]).tolist()
     return replace(node, attributes=node.attributes | given)
 
 

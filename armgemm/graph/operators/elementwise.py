@@ -1,6 +1,8 @@
 """Operators that go element by element."""
 
-from math import inf, pi, sqrt
+from math import pi, sqrt
+
+import numpy as np
 
 from ..builder import Builder
 from ..ir import ELEMENTS, FLOAT, HALF, Node
@@ -22,6 +24,7 @@ DIRECT = {
     "PRelu": "prelu",
 }
 CHAINED = {"Sum": "add", "Min": "minimum", "Max": "maximum"}
+FLOAT_MAX = float(np.finfo(FLOAT).max)  # an absent bound of Clip, which makes infinity finite
 
 
 # Relu, Sigmoid and HardSwish are listed only to count as supported: a pass makes them Activations.
@@ -76,8 +79,8 @@ def clip(
     b: Builder, node: Node, x: Value, low: Value | None = None, high: Value | None = None
 ) -> View:
     low, high = (None if bound is None else b.reshape(bound, ()) for bound in (low, high))
-    raised = b.compute("maximum", x, node.get("min", -inf) if low is None else low)
-    return b.compute("minimum", raised, node.get("max", inf) if high is None else high)
+    raised = b.compute("maximum", x, node.get("min", -FLOAT_MAX) if low is None else low)
+    return b.compute("minimum", raised, node.get("max", FLOAT_MAX) if high is None else high)
 
 
 @operator("HardSigmoid")

@@ -4,10 +4,11 @@ A match replaces only the pattern's last node. The rest go as unused, unless oth
 """
 
 from collections.abc import Iterator
-from math import inf, isclose, isfinite, sqrt
+from math import isclose, isfinite, sqrt
 from typing import Any
 
 from ..ir import Graph, Node
+from ..operators.elementwise import FLOAT_MAX
 
 PLAIN_ACTIVATIONS = {"Relu": "relu", "Sigmoid": "sigmoid", "HardSwish": "hardswish"}
 
@@ -21,7 +22,7 @@ def clip_bounds(node: Node, graph: Graph) -> tuple[float, float] | None:
     low, high = (
         graph.scalar(name) if name else node.get(attribute, default)
         for name, attribute, default in zip(
-            [*node.inputs, "", ""][1:3], ("min", "max"), (-inf, inf), strict=True
+            [*node.inputs, "", ""][1:3], ("min", "max"), (-FLOAT_MAX, FLOAT_MAX), strict=True
         )
     )
     return (low, high) if low is not None and high is not None and low <= high else None
@@ -97,7 +98,7 @@ class Algebra:
         if not node or not node.get("keepdims", 1):
             return "", []
         given = self.graph.constants.get(node.inputs[-1]) if len(node.inputs) > 1 else None
-        return node.inputs[0], node.get("axes", []) if given is None else given.tolist()
+        return node.inputs[0], node.get("axes", []) if given is None else given.ravel().tolist()
 
     def is_square(self, name: str, of: str) -> bool:
         if node := self.made_by(name, "Pow"):
