@@ -1,11 +1,19 @@
 """Run an ONNX model on inputs saved with numpy.save."""
 
+import shutil
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from zipfile import ZipFile, ZipInfo
 
 import numpy as np
+from numpy.typing import NDArray
 
 import armgemm as ag
+
+MAX_MEMBER_BYTES = 65535  # of a name in a zip file
 
 
 def add_precision(parser: ArgumentParser) -> None:
@@ -21,14 +29,47 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_precision(parser)
 
 
+def check_names(names: list[str]) -> None:
+    """Refuses a name under which numpy.load would not find its output again."""
+    for name in names:
+        member = f"{name}.npy"
+        if member in names:  # numpy.load takes both for the first
+            raise ValueError(f"an .npz file cannot hold both the outputs {name!r} and {member!r}")
+        is_text = isinstance(name, str)  # protobuf gives bytes for what is not UTF-8
+        too_long = len(member.encode()) > MAX_MEMBER_BYTES
+        if not is_text or too_long or ZipInfo(member).filename != member:
+            raise ValueError(f"an .npz file cannot hold an output named {name[:80]!r}")
+
+
+def save(path: Path, outputs: dict[str, NDArray[Any]]) -> None:
+    """As numpy.savez, which would take some names for its own keywords. The file is moved into
+    place once it is whole, so a failure leaves the old one."""
+    target = (path if path.name.endswith(".npz") else Path(f"{path}.npz")).resolve()
+    try:
+        with TemporaryDirectory(dir=target.parent) as folder:
+            draft = Path(folder, target.name)
+            with ZipFile(draft, "w") as archive:
+                for name, y in outputs.items():
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                        np.save(member, y)
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        raise OSError(f"cannot save {target}: {error.strerror or error}") from error
+
+
 def run(options: Namespace) -> int:
     model = ag.load(options.model, precision=options.precision)
+    if options.output:
+        check_names(model.output_names)
     results = model(*(np.load(path) for path in options.inputs))
     arrays = results if isinstance(results, tuple) else (results,)
     outputs = dict(zip(model.output_names, arrays, strict=True))
+    encoding = sys.stdout.encoding or "utf-8"
     for name, y in outputs.items():
-        print(f"{name}: {y.dtype} {y.shape}")
+        print(f"{name}: {y.dtype} {y.shape}".encode(encoding, "backslashreplace").decode(encoding))
         print(np.array2string(y, threshold=24, precision=5))
     if options.output:
-        np.savez(options.output, **outputs)  # type: ignore[arg-type]
+        save(options.output, outputs)
     return 0

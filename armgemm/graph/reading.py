@@ -14,13 +14,24 @@ from .ir import CONVERSIONS, ELEMENTS, Array, DType, Graph, Input, Node
 from .wire_format import split_file
 
 OLDEST_OPSET, NEWEST_OPSET = 9, 29
+NEWEST_IR_VERSION = 14
 NO_NUMBER = np.dtype(object)
 # onnx's checker lets any integer pass as a flag, and any of these operators' inputs be absent.
 FLAGS = {
     *("keepdims", "noop_with_empty_axes", "select_last_index", "allowzero", "fmod"),
-    *("ceil_mode", "count_include_pad", "align_corners", "exclude_outside"),
+    *("ceil_mode", "count_include_pad", "align_corners", "exclude_outside", "saturate"),
 }
 VARIADIC = ("Concat", "Sum", "Min", "Max")
+# The types whose elements share bytes in a file.
+PACKED_BITS = {
+    "INT2": 2,
+    "UINT2": 2,
+    "INT4": 4,
+    "UINT4": 4,
+    "FLOAT4E2M1": 4,
+    "FLOAT6E2M3": 6,
+    "FLOAT6E3M2": 6,
+}
 
 
 def read_graph(source: str | os.PathLike[str] | bytes) -> Graph:
@@ -41,7 +52,24 @@ def read_graph(source: str | os.PathLike[str] | bytes) -> Graph:
 
 
 def dtype_of(code: int) -> DType:
-    return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(code)) if code else NO_NUMBER
+    dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(code)) if code else NO_NUMBER
+    # Older releases give one of NumPy's own types for these, so a Cast to them would not round.
+    if code >= onnx.TensorProto.BFLOAT16 and dtype.isbuiltin == 1:
+        raise ValueError(f"the type {onnx.TensorProto.DataType.Name(code)} needs onnx 1.19")
+    return dtype
+
+
+def stored_bytes(tensor: onnx.TensorProto) -> int:
+    dtype = dtype_of(tensor.data_type)
+    if dtype == NO_NUMBER:
+        raise ValueError("it has raw data, but does not hold numbers")
+    bits = PACKED_BITS.get(onnx.TensorProto.DataType.Name(tensor.data_type), 8 * dtype.itemsize)
+    return (int(prod(tensor.dims)) * bits + 7) // 8
+
+
+def check_length(tensor: onnx.TensorProto, length: int) -> None:
+    if length != (needed := stored_bytes(tensor)):
+        raise ValueError(f"its length is {length} bytes, but its shape and type take {needed}")
 
 
 def holds_weights(node: onnx.NodeProto) -> bool:
@@ -64,6 +92,8 @@ def describe_input(value: onnx.ValueInfoProto) -> Input:
 class Reader:
     def __init__(self, model: onnx.ModelProto, folder: Path | None) -> None:
         self.source, self.folder = model.graph, folder
+        if model.ir_version > (newest := max(NEWEST_IR_VERSION, onnx.IR_VERSION)):
+            raise ValueError(f"its IR version is {model.ir_version}, but must be {newest} at most")
         versions = {each.domain: each.version for each in model.opset_import}
         self.opset = versions.get("", versions.get("ai.onnx", 0))
         if self.opset < OLDEST_OPSET:
@@ -122,11 +152,15 @@ class Reader:
 
     def array(self, tensor: onnx.TensorProto, raw: Array | None = None) -> Array:
         try:
-            if tensor.data_location == tensor.EXTERNAL:
-                return self.external_array(tensor)
             if min(tensor.dims, default=0) < 0:
                 raise ValueError(f"its shape is {tuple(tensor.dims)}")
+            if tensor.data_location == tensor.EXTERNAL:
+                raw = self.external_bytes(tensor)
+                tensor.data_location = tensor.DEFAULT
+            elif tensor.HasField("raw_data"):  # of an attribute
+                check_length(tensor, len(tensor.raw_data))
             if raw is not None:
+                check_length(tensor, raw.size)
                 if (dtype := dtype_of(tensor.data_type)) in ELEMENTS:
                     return raw.view(dtype).reshape(tuple(tensor.dims))
                 tensor.raw_data = raw.tobytes()
@@ -134,18 +168,18 @@ class Reader:
         except (ValueError, OSError) as error:
             raise ValueError(f"weight {tensor.name!r}: {error}") from error
 
-    def external_array(self, tensor: onnx.TensorProto) -> Array:
+    def external_bytes(self, tensor: onnx.TensorProto) -> Array:
         where = {entry.key: entry.value for entry in tensor.external_data}
         if self.folder is None:
             raise ValueError("it is in another file, so load the model by its path")
         path = (self.folder / where["location"]).resolve()
         if not path.is_relative_to(self.folder.resolve()):
             raise ValueError(f"{where['location']!r} is outside the model's folder")
-        dtype, offset = dtype_of(tensor.data_type), int(where.get("offset", 0))
-        count = prod(tensor.dims)
-        if not 0 <= offset <= path.stat().st_size - count * dtype.itemsize:
+        offset, length = int(where.get("offset", 0)), stored_bytes(tensor)
+        check_length(tensor, int(where.get("length", length)))
+        if not 0 <= offset <= path.stat().st_size - length:
             raise ValueError(f"{path} is too short")
-        return np.fromfile(path, dtype, count, offset=offset).reshape(tuple(tensor.dims))
+        return np.fromfile(path, np.uint8, length, offset=offset)
 
 
 def check_connections(graph: Graph) -> None:
