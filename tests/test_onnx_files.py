@@ -14,7 +14,9 @@ def model_of_weight(folder, type_name, count, data, external=True, **where):
     """Its output is the weight, as float32. An external one has other bytes on both sides."""
     if not hasattr(onnx.TensorProto, type_name):
         pytest.skip(f"this release of onnx has no {type_name}")
-    weight = onnx.TensorProto(name="w", data_type=getattr(onnx.TensorProto, type_name), dims=[count])
+    weight = onnx.TensorProto(
+        name="w", data_type=getattr(onnx.TensorProto, type_name), dims=[count]
+    )
     if external:
         (folder / "weights").write_bytes(b"\xff" * 3 + data + b"\xff" * 9)
         weight.data_location = weight.EXTERNAL
