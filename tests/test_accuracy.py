@@ -49,7 +49,9 @@ def test_long_sums(draw, name, positive):
     [(3, 512, 12)] if EMULATED_CPU else [(3, 64, 48), (3, 512, 24), (3, 1820, 24), (5, 655, 24)],
 )
 def test_long_sums_under_winograd(draw, window, channels, size, positive):
-    case = cases.conv(draw, (size, size, channels), window, 48, padding="same", bias=False)
+    # Positive weights take Winograd only if a clamp follows.
+    options = {"padding": "same", "bias": False, "activation": "relu" if positive else None}
+    case = cases.conv(draw, (size, size, channels), window, 48, **options)
     assert case.algorithm().startswith("winograd")
     check_with_signs(case, positive)
 

@@ -117,7 +117,7 @@ def test_products_that_overflow_and_cancel(draw, method, activation):
 
 
 def test_an_activation_brings_a_sum_back_into_range():
-    x, weight = np.float16([[300, 300]]), np.float16([[-300], [-100]])
+    x, weight = np.full((1, 8), 300, np.float16), np.float16([[-75], [-25]] * 4)
     assert ag.Dense(weight, activation=("leaky_relu", 0.25))(x) == -30000
     assert ag.Dense(weight, activation="silu")(x) == 0
     assert ag.Dense(-weight, activation=("clip", -1e9, 1e9))(x) == np.inf
@@ -169,6 +169,22 @@ def test_a_large_bias_does_not_swallow_a_sum_of_many_calls():
     x, weight = np.full((5, 5, 600), 2.0**-8, np.float16), np.full((5, 5, 600, 8), 0.2, np.float16)
     y = ag.conv2d(x, weight, np.full(8, 1024, np.float16), algorithm="direct")
     assert (y == 1036).all()
+
+
+@pytest.mark.parametrize(("channels", "groups"), [(1, 1), (3, 1), (4, 1), (3, 3)])
+def test_edge_filters_on_raw_pixels_are_summed_in_float32(draw, channels, groups):
+    case = cases.conv(draw, (24, 24, channels), 7, 15, groups=groups, bias=False)
+    x, weight = case.operands.values()
+    x[...] = np.rint(200 + 5 * x)
+    weight -= weight.mean((0, 1))
+    case.check(tolerance=2e-3)
+
+
+def test_the_documented_worst_case_of_a_part():
+    """Each small term is under half a unit of the sum so far, and is lost."""
+    x = np.float16([1] + [4.8e-4] * 63)
+    loss = 1 - ag.Dense(np.ones((64, 8), np.float16))(x) / x.sum(dtype=float)
+    assert (abs(loss) < 3e-2).all()
 
 
 @pytest.mark.parametrize("name", ["stem", "direct", "depthwise", "winograd", "dense"])

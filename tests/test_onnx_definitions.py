@@ -102,17 +102,11 @@ def test_a_scalar_is_one_axis_to_reduce(op, axis, noop):
 
 
 @pytest.mark.parametrize(
-    ("axes", "shape"), [((), (2,)), ((np.int64(0),), (2, 1)), ((EMPTY,), (1, 2, 1))]
+    ("axes", "shape"), [((), (2,)), ((np.int64(0),), (2, 1)), ((EMPTY,), (2,))]
 )
 def test_squeeze_removes_only_the_axes_that_it_lists(axes, shape):
     net = Net()
     assert results(net, net.Squeeze(net.input(1, 2, 1), *axes))[0].shape == shape
-
-
-def test_an_empty_split_is_not_an_even_one():
-    net = Net(opset=13)
-    with pytest.raises(ValueError, match="do not split"):
-        net.load(*net.Split(net.input(4), EMPTY, outputs=2))
 
 
 @pytest.mark.parametrize(

@@ -168,3 +168,18 @@ def test_linear_resize_keeps_its_fractions_along_a_long_axis():
     places = (np.arange(7) + 0.5) * len(x) / 7 - 0.5
     expected = np.interp(places, np.arange(len(x)), x)
     assert_allclose(run("Resize", x, "", "", [7], mode="linear"), expected, atol=1e-6)
+
+
+def test_a_normalized_convolution_is_zero_in_a_hole():
+    """conv(features * mask) / (conv(mask) + 1e-8), as in inpainting and depth completion."""
+    net = Net()
+    mask = np.ones((1, 32, 24, 24), np.float32)
+    mask[..., 7:16, 7:16] = 0
+    x, weight = net.input(value=mask), net.random(32, 32, 3, 3)
+    kept = net.Mul(x, net.random(*mask.shape))
+    mean = net.Div(net.Conv(kept, weight), net.Add(net.Conv(x, np.ones_like(weight)), 1e-8))
+    root = net.Sqrt(net.Conv(net.Mul(kept, kept), abs(weight)))
+    for y in net.load(mean, root)(mask):
+        assert np.isfinite(y).all()
+        assert not y[..., 7:14, 7:14].any()
+        assert y[..., :7, :].all()

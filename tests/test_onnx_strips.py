@@ -1,5 +1,7 @@
 """Chains of steps on large images run in strips, with the same bits as step by step."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 
@@ -21,12 +23,13 @@ def in_strips(model, x):
     return [step.kernel.split()[0] for step in model.profile(x) if "in strips" in step.kernel]
 
 
-def check(net, y, *between, precision="float32"):
-    """Returns the kernels in strips. Tensors that are outputs too are in no chain."""
-    x = net.feeds["x0"]
-    model, stepwise = (net.load(y, *extra, precision=precision) for extra in ((), between))
-    assert not in_strips(stepwise, x)
-    expected = stepwise(x)[0]
+def check(net, y, precision="float32"):
+    """Returns the kernels in strips."""
+    x, model = net.feeds["x0"], net.load(y, precision=precision)
+    with patch("armgemm.graph.plan.find_chains", return_value=[]):
+        stepwise = net.load(y, precision=precision)
+        assert not in_strips(stepwise, x)
+        expected = stepwise(x)
     for threads in (1, 2, 3, 64):
         ag.set_num_threads(threads)
         np.testing.assert_array_equal(model(x), expected)
@@ -50,20 +53,17 @@ def test_expand_depthwise_project(name):
     net = Net()
     wide = net.Relu(net.conv(net.input(2, 4, 53, 41), 4, CHANNELS, 1))
     filtered = net.Sigmoid(depthwise(net, wide, **WINDOWS[name]))
-    assert len(check(net, net.conv(filtered, CHANNELS, 4, 1), wide, filtered)) >= 2
+    assert len(check(net, net.conv(filtered, CHANNELS, 4, 1))) >= 2
 
 
 @pytest.mark.parametrize("precision", ["float32", "float16"])
 def test_the_result_does_not_overwrite_what_the_chain_still_reads(precision):
     net = Net()
-    narrow = net.conv(net.input(1, 2, 35, 110), 2, 4, 1)
-    y, between = narrow, []
+    y = net.conv(net.input(1, 2, 35, 110), 2, 8, 1)
     for adds in (True, False, False):
-        wide = net.conv(y, 4, CHANNELS, 1)
-        between += [wide, filtered := depthwise(net, wide)]
-        result = net.conv(filtered, CHANNELS, 4, 1)
+        result = net.conv(depthwise(net, net.conv(y, 8, CHANNELS, 1)), CHANNELS, 8, 1)
         y = net.Add(result, y) if adds else result
-    assert check(net, y, *between, precision=precision) == ["Conv2d"] * 9
+    assert check(net, net.conv(y, 8, 2, 1), precision) == ["Conv2d"] * 9
 
 
 def test_float16_sums_that_overflow_on_the_way_are_redone():
@@ -71,8 +71,19 @@ def test_float16_sums_that_overflow_on_the_way_are_redone():
     x = net.input(value=np.full((1, 1, 60, 70), 1000, "float32"))
     wide = net.Conv(x, np.ones((CHANNELS, 1, 1, 1)))
     cancelling = np.where(np.arange(CHANNELS) < CHANNELS // 2, 101.0, -100.0)
-    y = net.Conv(wide, cancelling.reshape(1, -1, 1, 1))
-    assert check(net, y, wide, precision="float16") == ["Conv2d"] * 2
+    y = net.Conv(net.Conv(wide, cancelling.reshape(1, -1, 1, 1)), np.ones((1, 1, 1, 1)))
+    assert check(net, y, "float16") == ["Conv2d"] * 2
+
+
+@pytest.mark.parametrize("gain", [1e4, 1e-4])
+def test_a_float16_image_that_leaves_its_range_within_a_chain(gain):
+    """Only the last rows do, where it is too large, and so only one thread's strips."""
+    net = Net()
+    x = net.random(1, 1, 60, 70) * (1 if gain > 1 else 1e-5)
+    x[..., -3:, :] *= 20
+    wide = net.Conv(net.input(value=x), net.random(CHANNELS, 1, 1, 1) * gain)
+    y = net.Conv(wide, net.random(8, CHANNELS, 1, 1) / gain / 10)
+    assert check(net, net.Conv(y, net.random(2, 8, 1, 1)), "float16")
 
 
 def test_steps_by_element_join_a_chain():
@@ -82,7 +93,7 @@ def test_steps_by_element_join_a_chain():
     filtered = depthwise(net, gated)
     squared = net.Mul(filtered, filtered)
     y = net.conv(squared, CHANNELS, 2, 1)
-    assert check(net, y, gated, filtered, squared) == ["multiply", "Conv2d", "multiply", "Conv2d"]
+    assert check(net, y) == ["multiply", "Conv2d", "multiply", "Conv2d"]
 
 
 def test_a_long_chain_is_cut():
@@ -91,4 +102,4 @@ def test_a_long_chain_is_cut():
     for _ in range(9):
         made.append(net.Mul(made[-1], made[-1]) if len(made) % 4 else depthwise(net, made[-1]))
         made[-1] = net.Clip(made[-1], -1.0, 1.0)
-    assert len(check(net, made[-1], *made[:-1])) >= 8
+    assert len(check(net, made[-1])) >= 8

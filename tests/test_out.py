@@ -92,3 +92,11 @@ def test_a_bad_operand_leaves_out_untouched(case):
         with pytest.raises((TypeError, ValueError)):
             case.run(out, **{name: array.astype(np.float64)})
         assert (out == 7).all()
+
+
+def test_an_out_whose_own_elements_overlap_is_refused():
+    memory = np.zeros(8, np.float32)
+    out = np.lib.stride_tricks.sliding_window_view(memory, 4, writeable=True)
+    with pytest.raises(ValueError, match="its elements overlap"):
+        ag.matmul(np.ones((5, 2), np.float32), np.ones((2, 4), np.float32), out=out)
+    assert not memory.any()

@@ -174,6 +174,35 @@ def test_extremes_do_not_wrap(x, w):
     assert (depthwise == 25 * product).all()
 
 
+def test_a_product_beyond_int32_is_refused_and_one_within_it_is_exact():
+    a, b = np.full((2, 1, 70000), 255, np.uint8), np.full((70000, 2), 127, np.int8)
+    a[0, 0, 60000:] = 0
+    assert ag.matmul(a[0], b).tolist() == [[60000 * 255 * 127] * 2]
+    out = np.zeros((2, 3, 2), np.int32)
+    with pytest.raises(ValueError, match=f"is {70000 * 255 * 127}, which overflows int32"):
+        ag.matmul(a, b, out=out[:, :1])
+    assert not out.any()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("make", [ag.Conv2d, ag.ConvTranspose2d])
+@pytest.mark.parametrize("groups", [1, 4])
+def test_a_bias_at_the_end_of_int32(draw, make, groups, sign):
+    """The largest sum just fits. With one more in the bias, it does not."""
+    transposed, options = make is ag.ConvTranspose2d, {"groups": groups, "stride": 2, "padding": 1}
+    case = cases.conv(draw, (2, 5, 6, 4), 3, 4, transposed=transposed, **options)
+    x = integers(draw, case.input.shape, np.uint8)
+    weight = integers(draw, case.operands["weight"].shape, np.int8)
+    sums = case.reference(x=x - 7.0, weight=weight.astype(float))
+    bias = np.zeros(4, np.int32)
+    bias[2] = (2**31 - 1 - sums[..., 2].max()) if sign > 0 else (-(2**31) - sums[..., 2].min())
+    options["quantization"] = Q(input_zero_point=7, output_scale=None)
+    assert_same_bits(make(weight, bias, **options)(x), (sums + bias).astype(np.int32))
+    bias[2] += sign
+    with pytest.raises(ValueError, match=r"filter 2 .* overflows int32"):
+        make(weight, bias, **options)(x)
+
+
 @pytest.mark.parametrize("dtype", BYTES)
 @pytest.mark.parametrize("level", [0, 255])
 def test_extreme_weights_at_any_zero_point(dtype, level):

@@ -9,35 +9,11 @@ import random_cases
 from catalogue import CATALOGUE
 from draw import ACTIVATIONS
 from support import trials
+from winograd_cases import LAYERS, winograd_case
 
 pytestmark = pytest.mark.kernels
 
-LAYERS = {
-    "3x3": {"window": 3, "padding": 1},
-    "3x3 valid": {"window": 3},
-    "5x5": {"window": 5, "padding": (2, 1, 0, 3)},
-    "9x3, cut in two": {"window": (9, 3), "padding": (4, 1)},
-    "2x5": {"window": (2, 5), "padding": "same"},
-    "dilated": {"window": 3, "dilation": 2, "padding": 2},
-    "strided": {"window": 5, "stride": 2, "padding": 2},
-    "grouped": {"window": 3, "groups": 2, "padding": 1},
-    "transposed": {"window": 3, "transposed": True, "padding": 1},
-    "upsampling": {"window": 4, "transposed": True, "stride": 2, "padding": 1},
-}
 every_layer = pytest.mark.parametrize("name", LAYERS)
-
-
-def winograd_case(draw, name, layout="NHWC", **options):
-    options |= LAYERS[name]
-    scale = 1 if options.get("transposed") else options.get("stride", 1)
-    groups = options.get("groups", 1)
-    for width in (48, 64, 96, 128):  # where Winograd starts to pay depends on the instruction set
-        channels, filters = (groups * size for size in draw.pair(width - 1, width + 1))
-        shape = 1, *draw.pair(14 * scale, 19 * scale), channels
-        case = cases.conv(draw, shape, filters=filters, layout=layout, **options)
-        if case.algorithm().startswith("winograd"):
-            return case
-    pytest.fail("Winograd is not chosen at any width")
 
 
 @trials(2)

@@ -3,6 +3,7 @@
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
 cdef extern from "armgemm_plan.h" nogil:
+    ctypedef bint c_bool "bool"
     enum: AG_VIEW_RANK, AG_STEP_VIEWS, AG_CHAIN_STEPS
     ctypedef enum ag_operation: AG_OPERATIONS
     ctypedef enum ag_border: AG_BORDER_ZEROS, AG_BORDER_NEAREST, AG_BORDER_REFLECT
@@ -32,7 +33,7 @@ cdef extern from "armgemm_plan.h" nogil:
         bint feeds_next
 
     const char *ag_operation_name(ag_operation)
-    ag_status ag_run_steps(const ag_step *, int64_t, char **, double *)
+    ag_status ag_run_steps(const ag_step *, int64_t, char **, double *, c_bool *)
 
 CHAIN_STEPS = AG_CHAIN_STEPS
 
@@ -132,17 +133,22 @@ cdef class Steps:
         PyMem_Free(self.steps)
 
     def run(self, tuple arrays, seconds=None):
-        """`arrays` are the bases. `seconds`, a float64 for each step, takes their times."""
+        """`arrays` are the bases. `seconds`, a float64 for each step, takes their times.
+
+        Returns False, with the outputs unfinished, if a float16 tensor left its range.
+        """
+        cdef c_bool in_range
         cdef double *times = NULL if seconds is None else <double *>address_of(seconds)
         cdef char **bases = <char **>allocate(len(arrays), sizeof(char *))
         try:
             for i in range(len(arrays)):
                 bases[i] = address_of(arrays[i])
             with nogil:
-                status = ag_run_steps(self.steps, self.count, bases, times)
+                status = ag_run_steps(self.steps, self.count, bases, times, &in_range)
         finally:
             PyMem_Free(bases)
         check(status)
+        return in_range
 
 
 def product_shape(a_shape, b_shape):

@@ -13,6 +13,13 @@ CLASSES: dict[str, Any] = {
 }
 
 
+def rebuilt(layer: Any, dtype: DType | None = None, **changes: Any) -> Any:
+    """A packed layer's twin, with other keywords or with its weights as another `dtype`."""
+    _, (kind, arrays, keywords) = layer.__reduce__()
+    arrays = [x if x is None or dtype is None else x.astype(dtype) for x in arrays]
+    return kind(*arrays, **keywords | changes)
+
+
 @dataclass
 class Linear:
     """A layer before packing. Its gain is kept apart, so that the weights are scaled only once."""
@@ -23,6 +30,7 @@ class Linear:
     options: dict[str, Any]
     rank: int | None  # of the input and the result, where the operator fixes it
     gain: Array | None = None
+    half: bool = False  # its weights, input and sums are to be float16
 
     @classmethod
     def convolution(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,10 +13,17 @@ from numpy.typing import ArrayLike
 from .ir import Array, Graph, Input, Shape
 from .memory import ALIGNMENT
 from .passes import rewrite
+from .passes.precision import widened
 from .plan import InputKey, Plan
 from .views import memory_order
 
 CACHED_PLANS = 16
+
+
+class Run(NamedTuple):
+    plan: Plan
+    outputs: list[Array]
+    seconds: Array | None  # of each step
 
 
 class StepTime(NamedTuple):
@@ -78,6 +85,9 @@ class Model:
         self.inputs, self.output_names = list(graph.inputs), list(graph.outputs)
         self._graph = graph
         self._plan = lru_cache(CACHED_PLANS)(partial(Plan, graph))
+        # For inputs that take a float16 tensor out of its range. Nothing is made until one does.
+        wide_graph = cache(partial(widened, graph))
+        self._wide_plan = lru_cache(CACHED_PLANS)(lambda keys: Plan(wide_graph(), keys))
         self._idle_arenas: list[Array] = []
         fixed = [
             InputKey(tuple(map(int, shape)))
@@ -89,7 +99,7 @@ class Model:
 
     def __call__(self, *inputs: ArrayLike) -> Array | tuple[Array, ...]:
         """Takes the inputs in order. Returns an array, or a tuple of them for several outputs."""
-        outputs = self._execute(*self._prepare(inputs))
+        outputs = self._execute(inputs).outputs
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def run(self, names: Sequence[str] | None, feeds: Mapping[str, ArrayLike]) -> list[Array]:
@@ -101,14 +111,13 @@ class Model:
             raise ValueError(f"the inputs given are {list(feeds)}, but the model takes {expected}")
         if not set(wanted) <= set(self.output_names):
             raise ValueError(f"the outputs asked for are {names}, but it has {self.output_names}")
-        outputs = self._execute(*self._prepare([feeds[name] for name in expected]))
+        outputs = self._execute([feeds[name] for name in expected]).outputs
         return [outputs[self.output_names.index(name)] for name in wanted]
 
     def profile(self, *inputs: ArrayLike) -> list[StepTime]:
         """Runs once, and returns the node, kernel, result shape and time of each step."""
-        plan, arrays = self._prepare(inputs)
-        seconds = np.zeros(len(plan.steps))
-        self._execute(plan, arrays, seconds)
+        plan, _, seconds = self._execute(inputs, timed=True)
+        assert seconds is not None
         return [
             StepTime(step.node, kernel, out.shape, time)
             for step, kernel, time in zip(
@@ -117,7 +126,7 @@ class Model:
             if (out := step.views[0])
         ]
 
-    def _prepare(self, inputs: Sequence[ArrayLike]) -> tuple[Plan, list[Array]]:
+    def _prepare(self, inputs: Sequence[ArrayLike]) -> tuple[tuple[InputKey, ...], list[Array]]:
         if len(inputs) == 1 and isinstance(inputs[0], dict):
             raise TypeError("an input is a dict: to give inputs by name, call run(None, feeds)")
         if len(inputs) != len(self.inputs):
@@ -131,11 +140,20 @@ class Model:
                 key = InputKey(x.shape, value=x.astype(expected.dtype).tobytes())
             arrays.append(array)
             keys.append(key)
-        return self._plan(tuple(keys)), arrays
+        return tuple(keys), arrays
 
-    def _execute(
-        self, plan: Plan, inputs: list[Array], seconds: Array | None = None
-    ) -> list[Array]:
+    def _execute(self, inputs: Sequence[ArrayLike], timed: bool = False) -> Run:
+        keys, arrays = self._prepare(inputs)
+        for plan_for in (self._plan, self._wide_plan):
+            plan = plan_for(keys)
+            seconds = np.zeros(len(plan.steps)) if timed else None
+            if (outputs := self._run_plan(plan, arrays, seconds)) is not None:
+                return Run(plan, outputs, seconds)
+        raise AssertionError("a plan with no float16 tensor left the range of float16")
+
+    def _run_plan(
+        self, plan: Plan, inputs: list[Array], seconds: Array | None
+    ) -> list[Array] | None:
         # Popping and appending are atomic, so there is no lock for a fork to leave held.
         try:
             arena = self._idle_arenas.pop()
@@ -160,9 +178,9 @@ def load(
     path_or_bytes : path or bytes
         Weights that lie in other files are found only through a path.
     precision : "float32" or "float16"
-        Of the float layers and the tensors between them. Inputs and outputs keep their types.
-        "float16" is faster only where ``cpu_info().features`` has "fp16". A tensor that it stores
-        becomes infinite beyond 65504.
+        Of the inner float layers and the tensors between them. "float16" is faster only where
+        ``cpu_info().features`` has "fp16". A call in which a tensor leaves its range is done again
+        in float32.
 
     Returns
     -------

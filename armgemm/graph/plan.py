@@ -53,10 +53,11 @@ class Plan:
         self.constants = builder.constants
         self.compiled = Steps(self.steps, {i for chain in self.chains for i in chain[:-1]})
 
-    def run(self, arena: Array, inputs: list[Array], seconds: Array | None) -> list[Array]:
+    def run(self, arena: Array, inputs: list[Array], seconds: Array | None) -> list[Array] | None:
+        """The outputs, or None if a float16 tensor left its range."""
         outputs = [np.empty(*result) for result in self.results]
-        self.compiled.run((arena, *inputs, *outputs, *self.constants), seconds)
-        return outputs
+        in_range = self.compiled.run((arena, *inputs, *outputs, *self.constants), seconds)
+        return outputs if in_range else None
 
     def kernel_names(self) -> list[str]:
         names = [kernel_name(step) for step in self.steps]

@@ -1,11 +1,11 @@
 #include "conv/convolution.h"
 
 #include <math.h>
-#include <stdatomic.h>
 #include <stdio.h>
 
 #include "conv/transformed.h"
 #include "runtime/pool.h"
+#include "runtime/range_flags.h"
 #include "tensor/half_range.h"
 
 static const ag_method *const methods[] = {&ag_depthwise, &ag_direct, &ag_winograd};
@@ -30,7 +30,6 @@ void ag_name_method(const ag_plan *plan, char name[AG_NAME_BYTES]) {
 typedef struct plan_list {
     ag_plan *plans;
     int64_t count;
-    atomic_uint *range_flags;  // gathers those of float16 kernels, or is NULL
 } plan_list;
 
 // Plans take turns, as the same block of each reads about the same input.
@@ -42,9 +41,7 @@ static void run_task(const void *context, int64_t task, char *scratch) {
         if (task >= ag_blocks(&plan->grid)) return;
     }
     ag_box block = ag_block(&plan->grid, task);
-    unsigned callers_flags = list->range_flags ? ag_swap_range_flags(0) : 0;
     plan->method->run(plan, &block, scratch);
-    if (list->range_flags) *list->range_flags |= ag_swap_range_flags(callers_flags);
 }
 
 static ag_status prepare_job(const plan_list *list, ag_job *job) {
@@ -68,13 +65,19 @@ bool ag_left_range(const ag_plan *plan, unsigned flags) {
            (plan->method == &ag_winograd && !ag_reaches(&c->in, AG_LEAST_TRANSFORMED));
 }
 
-// Runs a job of float16 plans again if it must, in the same blocks and scratch.
-static ag_status redo_if_out_of_range(const plan_list *list, const ag_job *job) {
+// Runs a job of float16 plans, and again with wider sums if it must, in the same blocks and
+// scratch. Only the run whose results stand leaves its flags raised.
+static ag_status run_in_halves(const plan_list *list, const ag_job *job) {
+    const unsigned callers_flags = ag_swap_range_flags(0);
+    const ag_status status = ag_run(job);
+    const unsigned flags = ag_swap_range_flags(callers_flags);
+    AG_TRY(status);
     bool left = false;
-    for (int64_t i = 0; i < list->count; i++) {
-        left |= ag_left_range(&list->plans[i], *list->range_flags);
+    for (int64_t i = 0; i < list->count; i++) left |= ag_left_range(&list->plans[i], flags);
+    if (!left) {
+        ag_raise_range_flags(flags);
+        return AG_OK;
     }
-    if (!left) return AG_OK;
     for (ag_plan *plan = list->plans; plan < list->plans + list->count; plan++) {
         ag_convolution *c = &plan->convolution;
         if (c->kernels->wide) {
@@ -92,17 +95,15 @@ static ag_status run_jobs(const plan_list *early, const plan_list *late) {
         early_job.scratch_bytes = ag_max(early_job.scratch_bytes, late_job.scratch_bytes);
         AG_TRY(ag_run(&early_job));
     }
-    AG_TRY(ag_run(&late_job));
-    return late->range_flags ? redo_if_out_of_range(late, &late_job) : AG_OK;
+    for (int64_t i = 0; i < late->count; i++) {
+        if (late->plans[i].convolution.kernels->wide) return run_in_halves(late, &late_job);
+    }
+    return ag_run(&late_job);
 }
 
 ag_status ag_convolve(ag_plan *plans, int64_t count, int64_t first) {
-    atomic_uint flags = 0;
-    plan_list late = {plans + first, count - first, NULL};
-    for (int64_t i = first; i < count; i++) {
-        if (plans[i].convolution.kernels->wide) late.range_flags = &flags;
-    }
-    ag_status status = run_jobs(&(plan_list){plans, first, NULL}, &late);
+    ag_status status =
+        run_jobs(&(plan_list){plans, first}, &(plan_list){plans + first, count - first});
     for (ag_plan *plan = plans; plan < plans + count; plan++) {
         if (!plan->winograd.weights) continue;
         ag_release_transformed(plan->convolution.filter, plan->winograd.weights);

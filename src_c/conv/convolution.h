@@ -56,7 +56,7 @@ void ag_name_method(const ag_plan *plan, char name[AG_NAME_BYTES]);
 // the rest as another. The plans of one job write disjoint outputs.
 ag_status ag_convolve(ag_plan *plans, int64_t count, int64_t first);
 
-// Whether a plan that has run in float16, raising these flags of tensor/half_range.h, needs wider
+// Whether a plan that has run in float16, raising these flags of runtime/range_flags.h, needs wider
 // sums. ag_convolve sees to that itself.
 bool ag_left_range(const ag_plan *plan, unsigned flags);
 

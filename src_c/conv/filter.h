@@ -23,9 +23,13 @@ typedef struct ag_integer_filter {
     const int32_t *zero_points;
     const float *multipliers;  // NULL for int32 results
     bool small_sums;           // see ag_epilogue
+    const uint32_t *risks;     // of each filter: the ag_risk_of the inputs that could overflow it
+    uint32_t any_risks;        // of all filters together
     const int32_t
         *biases[2];  // with the input's zero point folded in, for int8 and for uint8 input
 } ag_integer_filter;
+
+static inline uint32_t ag_risk_of(ag_type input) { return 1u << input; }
 
 typedef struct ag_filter {
     ag_size2d size;

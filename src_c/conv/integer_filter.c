@@ -149,6 +149,15 @@ static bool is_small(int64_t sum, float multiplier) {
     return sum < 1 << 22 && (double)sum * multiplier < 32000;
 }
 
+// Whether int32 holds a filter's sum for any input from `below` under its zero point to `above`
+// over it. `total` and `magnitude` are the sums of its weights and of their sizes.
+static bool always_fits(int64_t bias, int64_t total, int64_t magnitude, int below, int above) {
+    const int64_t positive = (magnitude + total) / 2;
+    const int64_t negative = magnitude - positive;
+    return bias + above * positive + below * negative <= INT32_MAX &&
+           bias - below * positive - above * negative >= INT32_MIN;
+}
+
 void ag_pack_integers(ag_filter *filter, const ag_weights *weights,
                       const ag_quantization *quantization, int64_t list_bytes) {
     int32_t *lists[AG_INTEGER_LISTS + 1];
@@ -157,9 +166,10 @@ void ag_pack_integers(ag_filter *filter, const ag_weights *weights,
     }
     int32_t *bias = lists[0], *zero_points = lists[1], **biases = lists + 2;
     float *multipliers = (float *)lists[4];
+    uint32_t *risks = (uint32_t *)lists[5];
     filter->integer = (ag_integer_filter){filter->integer.pieces, zero_points,
                                           quantization->requantizes ? multipliers : NULL,
-                                          .biases = {biases[0], biases[1]}};
+                                          .risks = risks, .biases = {biases[0], biases[1]}};
     const int64_t outputs = filter->groups * filter->filters;
     for (int64_t output = 0; output < outputs; output++) {
         zero_points[output] = zero_point_of(quantization, output);
@@ -185,6 +195,11 @@ void ag_pack_integers(ag_filter *filter, const ag_weights *weights,
                 bias[output] - ag_staged_value(zero_point, type) * (int64_t)(int32_t)all.sums[i];
             // Sums wrap, so this is exact whenever the result fits an int32.
             biases[is_unsigned][output] = (int32_t)(uint32_t)start;
+            if (!counted || !always_fits(bias[output], (int32_t)all.sums[i], all.magnitudes[i],
+                                         zero_point - lowest, lowest + 255 - zero_point)) {
+                risks[output] |= ag_risk_of(type);
+                filter->integer.any_risks |= ag_risk_of(type);
+            }
             small &=
                 is_small(ag_abs(start) + 128 * (int64_t)all.magnitudes[i], multipliers[output]);
         }

@@ -5,7 +5,7 @@
 #include "runtime/cpu.h"
 
 // The lists, with a value for each filter, that follow an integer filter's bias.
-enum { AG_INTEGER_LISTS = 4 };
+enum { AG_INTEGER_LISTS = 5 };
 
 // The ARMv8.0 depthwise kernel takes a list of taps. Its weights are [piece][tap][channel].
 static inline bool ag_lists_taps(const ag_filter *filter) {

@@ -111,11 +111,11 @@ static void transform_input(task *work, const run *at) {
             ag_patch_of(&in, ag_tile_span(work->plan, AG_H, at->top, 1), across,
                         work->kernels->type, c->padding_value, work->scratch + blocks->staged),
             real, at->tiles, outputs_of(work, at)};
-        transform_down(work, &row.patch, halfway + real.first * column_bytes, row_bytes);
         if (ag_is_float(work->kernels->type)) {  // integer transforms are exact
             ag_mark_uneven_tiles(work->plan, &row, work->scratch + blocks->guard,
                                  work->uneven + at->index);
         }
+        transform_down(work, &row.patch, halfway + real.first * column_bytes, row_bytes);
     }
     work->kernels->winograd_input(
         &(ag_transform_args){.points = x->points,

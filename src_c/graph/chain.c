@@ -9,6 +9,7 @@
 #include "ops/layer.h"
 #include "runtime/clock.h"
 #include "runtime/memory.h"
+#include "runtime/range_flags.h"
 #include "tensor/half_range.h"
 
 enum { IMAGE, CHANNEL, ROW, COLUMN };
@@ -33,7 +34,7 @@ typedef struct chain {
     uint64_t id;
     double *seconds;
     _Atomic ag_status status;
-    atomic_bool left_range;  // of float16, which only a whole layer can make good
+    atomic_bool left_range;  // a strip left the range of float16: whole tensors must judge that
 } chain;
 
 // What this thread's windows hold, so that a task can go on from where the one before it ended.
@@ -69,19 +70,28 @@ static void run_block(const void *context, int64_t task, char *scratch) {
 }
 
 // The method is the one for whole images, and so each sum is the same as without strips.
-static ag_status convolve(chain *job, const chain_link *link, const ag_tensor *const *parts,
-                          int64_t origin) {
-    ag_plan plan = link->plan;
-    ag_convolution *c = &plan.convolution;
+static ag_status convolve(ag_plan *plan, const ag_tensor *const *parts, int64_t origin) {
+    ag_convolution *c = &plan->convolution;
     c->out = ag_image_of(parts[0], AG_NCHW), c->in = ag_image_of(parts[1], AG_NCHW);
     c->residual = ag_image_of(parts[2], AG_NCHW), c->origin.height = origin;
-    AG_TRY(plan.method->prepare(&plan, 1));
-    unsigned callers_flags = ag_swap_range_flags(0);
-    ag_status status =
-        run_here(&(ag_job){run_block, &plan, ag_blocks(&plan.grid), plan.scratch_bytes, 1});
-    unsigned flags = ag_swap_range_flags(callers_flags);
-    if (status == AG_OK && ag_left_range(&plan, flags)) job->left_range = true;
-    return status;
+    AG_TRY(plan->method->prepare(plan, 1));
+    return run_here(&(ag_job){run_block, plan, ag_blocks(&plan->grid), plan->scratch_bytes, 1});
+}
+
+// `origin` is the row of the input part at which the first window starts.
+static ag_status run_strip(chain *job, const chain_link *link, const ag_tensor *const *parts,
+                           int64_t origin) {
+    const bool halves = parts[0]->type == AG_FLOAT16;
+    ag_plan plan = link->plan;
+    if (halves) ag_swap_range_flags(0);
+    AG_TRY(is_layer(link) ? convolve(&plan, parts, origin)
+                          : ag_run_rows_by(run_here, link->step->step, parts));
+    if (!halves) return AG_OK;
+    const unsigned flags = ag_swap_range_flags(0);
+    if (ag_left_half_range(parts[0], flags) || (is_layer(link) && ag_left_range(&plan, flags))) {
+        job->left_range = true;
+    }
+    return AG_OK;
 }
 
 // Rows of one image of an operand, which lie in a window if a step of the chain made them.
@@ -131,9 +141,7 @@ static ag_status make_rows(chain *job, int index, int64_t image, ag_range rows, 
         parts[v] = &placed[v];
     }
     double start = progress.timed == job ? ag_seconds() : 0;
-    AG_TRY(is_layer(link)
-               ? convolve(job, link, parts, ag_position(&link->rows, rows.first, 0) - read.first)
-               : ag_run_rows_by(run_here, link->step->step, parts));
+    AG_TRY(run_strip(job, link, parts, ag_position(&link->rows, rows.first, 0) - read.first));
     if (progress.timed == job) job->seconds[index] += ag_seconds() - start;
     return AG_OK;
 }
@@ -217,6 +225,9 @@ ag_status ag_run_chain(const ag_placed_step *steps, int count, bool *done, doubl
         describe(&job.links[i], &steps[i]);
         cycles += job.links[i].plan.cycles;
         if (job.links[i].plan.method == &ag_winograd) return AG_OK;  // its tiles span rows
+        if (is_layer(&job.links[i]) && ag_may_overflow(steps[i].step->layer, steps[i].tensors[1])) {
+            return AG_OK;  // its sums are checked before it runs
+        }
     }
     int64_t threads = ag_threads_for(cycles);
     job.all_rows = steps->tensors[0]->shape[IMAGE] * job.links[count - 1].height;

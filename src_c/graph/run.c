@@ -2,10 +2,13 @@
 #include <string.h>
 
 #include "graph/steps.h"
+#include "ops/layer.h"
 #include "runtime/clock.h"
 #include "runtime/cpu.h"
 #include "runtime/error.h"
+#include "runtime/range_flags.h"
 #include "tensor/copy.h"
+#include "tensor/half_range.h"
 #include "tensor/output.h"
 
 typedef const ag_tensor *const *operands;
@@ -22,7 +25,10 @@ static ag_status run_conversion(const ag_step *step, operands tensors) {
 }
 
 static ag_status run_layer(const ag_step *step, operands tensors) {
-    return ag_layer_run(step->layer, tensors[1], tensors[2], tensors[0]);
+    ag_tensor expected;
+    AG_TRY(ag_layer_infer(step->layer, tensors[1], &expected));
+    if (tensors[0]->type == AG_FLOAT16) expected.type = AG_FLOAT16;  // even from a float32 layer
+    return ag_run_layer_as(step->layer, tensors[1], tensors[2], &expected, tensors[0]);
 }
 
 static ag_status run_unpacked(const ag_step *step, operands tensors) {
@@ -98,19 +104,26 @@ static const ag_tensor *place(const ag_view *view, char *const *bases, ag_tensor
     return tensor;
 }
 
-static ag_status run_each(const ag_placed_step *steps, int count, double *seconds) {
-    for (int i = 0; i < count; i++) {
+static ag_status run_each(const ag_placed_step *steps, int count, double *seconds, bool *in_range) {
+    for (int i = 0; i < count && *in_range; i++) {
+        const ag_tensor *result = steps[i].tensors[0];
+        const bool halves = result->type == AG_FLOAT16;
         double start = seconds ? ag_seconds() : 0;
+        if (halves) ag_swap_range_flags(0);
         AG_TRY(operations[steps[i].step->operation].run(steps[i].step, steps[i].tensors));
+        if (halves) *in_range = !ag_left_half_range(result, ag_swap_range_flags(0));
         if (seconds) seconds[i] = ag_seconds() - start;
     }
     return AG_OK;
 }
 
-ag_status ag_run_steps(const ag_step *steps, int64_t count, char *const *bases, double *seconds) {
+ag_status ag_run_steps(const ag_step *steps, int64_t count, char *const *bases, double *seconds,
+                       bool *in_range) {
+    const unsigned callers_flags = ag_swap_range_flags(0);
+    *in_range = true;
     ag_status status = ag_cpu_init();
     ag_assume_disjoint(true);
-    for (const ag_step *step = steps; step < steps + count && status == AG_OK;) {
+    for (const ag_step *step = steps; step < steps + count && status == AG_OK && *in_range;) {
         double *times = seconds ? seconds + (step - steps) : NULL;
         ag_placed_step chain[AG_CHAIN_STEPS];
         int length = 0;
@@ -123,8 +136,9 @@ ag_status ag_run_steps(const ag_step *steps, int64_t count, char *const *bases, 
         } while (step++->feeds_next);
         bool done = false;
         if (length > 1) status = ag_run_chain(chain, length, &done, times);
-        if (!done) status = run_each(chain, length, times);
+        if (!done) status = run_each(chain, length, times, in_range);
     }
     ag_assume_disjoint(false);
+    ag_swap_range_flags(callers_flags);
     return status;
 }

@@ -26,7 +26,7 @@ ag_status ag_run_rows_by(ag_runner *run, const ag_step *step, const ag_tensor *c
 ag_status ag_run_sample(const ag_step *step, const ag_tensor *const *tensors);
 
 // Runs steps that each feed the next, in strips. Leaves `*done` false if they must run one by one
-// instead: because that is faster, or because a float16 layer needs wider sums.
+// instead: because that is faster, or because a strip left the range of float16.
 // `seconds` is NULL, or takes the time that the calling thread spent on each.
 ag_status ag_run_chain(const ag_placed_step *steps, int count, bool *done, double *seconds);
 

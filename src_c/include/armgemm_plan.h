@@ -56,7 +56,10 @@ typedef enum ag_operation {
     AG_OP_POOL,
     AG_OP_GLOBAL_POOL,
     AG_OP_CORRELATION,
-    AG_OP_SAMPLE,  // x, then the row and the column to read for each (image, y, x) of the result
+    // x, then the row and the column to read for each (image, y, x) of the result. Those are
+    // float32
+    // if they are normalized, and else float64.
+    AG_OP_SAMPLE,
     AG_OPERATIONS,
 } ag_operation;
 
@@ -87,8 +90,9 @@ typedef struct ag_step {
 AG_API const char *ag_operation_name(ag_operation operation);
 
 // Runs steps in order, trusting that their views lie within the memory at `bases`. Threads may
-// share the steps. `seconds` is NULL, or takes the time of each.
+// share the steps. `seconds` is NULL, or takes the time of each. It stops early, with `*in_range`
+// false, after a step whose float16 result overflows, or underflows in every element.
 AG_API ag_status ag_run_steps(const ag_step *steps, int64_t count, char *const *bases,
-                              double *seconds);
+                              double *seconds, bool *in_range);
 
 #endif

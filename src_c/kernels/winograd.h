@@ -77,7 +77,7 @@ INLINE void evaluate(const vec *products, int points, vec *results, int outputs)
 }
 
 // Scratch is padded, so the first of the two output transforms takes whole vectors. In float16 the
-// stale lanes of the last are left out, as they could raise the flags of tensor/half_range.h.
+// stale lanes of the last are left out, as they could raise the flags of runtime/range_flags.h.
 INLINE void output_loops(const ag_transform_args *args, int points, int outputs) {
     for (int64_t i = 0; i < args->outer.count; i++) {
         const char *from = args->from + i * args->outer.from_stride;

@@ -46,6 +46,9 @@ ag_status ag_new_layer(const ag_layer_kind *kind, const ag_tensor *weight, const
                        const ag_conv2d_options *options, ag_size2d phases, bool reversed,
                        ag_layer **layer);
 
+// Whether an input of this type could take an integer sum beyond int32, which is then an error.
+bool ag_may_overflow(const ag_layer *layer, const ag_tensor *x);
+
 // As ag_layer_run, for a result that has been inferred.
 ag_status ag_run_layer_as(const ag_layer *layer, const ag_tensor *x, const ag_tensor *residual,
                           const ag_tensor *expected, const ag_tensor *out);

@@ -1,4 +1,5 @@
 // Running a layer: each of its parts becomes a planned convolution of the caller's images.
+#include "conv/integer_range.h"
 #include "ops/arithmetic.h"
 #include "ops/layer.h"
 #include "ops/quantization.h"
@@ -41,6 +42,11 @@ static ag_status convolve(const ag_layer *layer, const ag_convolution *whole, ag
     for (int64_t i = 0; i < layer->part_count; i++) {
         count += plan_part(layer, &layer->parts[i], whole, &plans[count]);
     }
+    for (int64_t i = first; i < count; i++) {
+        if (!plans[i].convolution.filter->integer.any_risks) continue;
+        AG_TRY(ag_check_integer_sums(&plans[i].convolution, layer->quantization.input_zero_point,
+                                     (int)layer->padding_value));
+    }
     return ag_convolve(plans, count, first);
 }
 
@@ -81,6 +87,13 @@ static ag_status compute(const void *context, const ag_tensor *out) {
     return AG_OK;
 }
 
+bool ag_may_overflow(const ag_layer *layer, const ag_tensor *x) {
+    for (int64_t i = 0; i < layer->part_count; i++) {
+        if (layer->parts[i].filter.integer.any_risks & ag_risk_of(x->type)) return true;
+    }
+    return false;
+}
+
 ag_status ag_run_layer_as(const ag_layer *layer, const ag_tensor *x, const ag_tensor *residual,
                           const ag_tensor *expected, const ag_tensor *out) {
     if (ag_is_byte(x->type)) {
@@ -89,7 +102,8 @@ ag_status ag_run_layer_as(const ag_layer *layer, const ag_tensor *x, const ag_te
     }
     if (residual) AG_TRY(ag_check_like("residual", residual, expected, 0));
     ag_call call = {compute, &(layer_call){layer, x, residual},
-                    .inputs = {{"x", x}, {"residual", residual}}};
+                    .inputs = {{"x", x}, {"residual", residual}},
+                    .fails_late = ag_may_overflow(layer, x)};
     return ag_produce(&call, expected, out);
 }
 

@@ -141,9 +141,10 @@ ag_status ag_gemm(const ag_tensor *a, const ag_tensor *b, const ag_tensor *c, fl
     if (beta == 0) c = NULL;
     AG_TRY(ag_cpu_init());
     bool by_layers = ag_is_byte(a->type) || (!c && alpha == 1 && repays_halves(a, b));
+    bool may_overflow = ag_is_byte(a->type) && size_from_end(a, 1) > INT32_MAX / (255 * 255);
     ag_call call = {compute, &(gemm_call){a, b, c, alpha, beta, by_layers},
                     .inputs = {{"a", a}, {"b", b}, {"c", c}},
-                    .fails_late = by_layers && b->rank > 2};
+                    .fails_late = (by_layers && b->rank > 2) || may_overflow};
     return ag_produce(&call, &expected, out);
 }
 

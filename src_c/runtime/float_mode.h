@@ -31,8 +31,10 @@ static inline void ag_write_float_mode(uint64_t mode) { fesetround((int)mode); }
 #endif
 
 // Returns the mode that was in force. Writing one stalls the core, so an equal one is left alone.
+// Flags that share its register stay as they are.
 static inline uint64_t ag_swap_float_mode(uint64_t mode) {
     uint64_t before = ag_float_mode();
-    if ((before ^ mode) & ~(uint64_t)AG_FLAG_BITS) ag_write_float_mode(mode);
+    mode = (mode & ~(uint64_t)AG_FLAG_BITS) | (before & AG_FLAG_BITS);
+    if (mode != before) ag_write_float_mode(mode);
     return before;
 }

@@ -16,6 +16,7 @@
 #include "runtime/float_mode.h"
 #include "runtime/integers.h"
 #include "runtime/memory.h"
+#include "runtime/range_flags.h"
 
 enum {
     CYCLES_PER_THREAD = 10000,  // below this, handing work over costs more than it saves
@@ -46,6 +47,7 @@ static struct {
     atomic_int joined;  // workers in the job, plus OPEN while more may come
     ag_job job;
     int64_t started;
+    atomic_uint range_flags;  // that the workers raised in this job
     task_range ranges[AG_MAX_THREADS];
     worker workers[AG_MAX_THREADS];  // from 1, as thread 0 is the caller
 } pool;
@@ -137,6 +139,7 @@ static void *work(void *argument) {
     worker *self = argument;
     int64_t thread = self - pool.workers;
     ag_swap_float_mode(AG_IEEE_MODE);
+    ag_swap_range_flags(0);
     for (unsigned seen = 0;;) {
         await_call(self, seen);
         seen = self->calls;
@@ -145,6 +148,8 @@ static void *work(void *argument) {
         if (thread < pool.job.threads &&
             ag_scratch(AG_FOR_TASKS, pool.job.scratch_bytes, &scratch) == AG_OK) {
             drain(thread, scratch);
+            unsigned flags = ag_swap_range_flags(0);
+            if (flags) pool.range_flags |= flags;
         }
         pool.joined--;
     }
@@ -155,6 +160,7 @@ static void *work(void *argument) {
 static void forget_workers(void) {
     pool.started = 0;
     pool.joined = 0;
+    pool.range_flags = 0;
     pool.taken = false;
 }
 
@@ -209,6 +215,7 @@ static bool share(const ag_job *job, int64_t threads, char *scratch) {
     drain(0, scratch);
     pool.joined -= OPEN;
     for (unsigned turn = 0; pool.joined; turn++) relax(turn);
+    if (pool.range_flags) ag_raise_range_flags(atomic_exchange(&pool.range_flags, 0));
     pool.taken = false;
     return true;
 }

@@ -19,5 +19,6 @@ int64_t ag_threads_for(double cycles);
 // How many tasks keep `threads` busy to the end, if one of them is late or slow.
 static inline int64_t ag_tasks_for(int64_t threads) { return threads > 1 ? 4 * threads : 1; }
 
-// Runs every task, or none if there is no memory. A task must not start another job.
+// Runs every task, or none if there is no memory. A task must not start another job. The flags of
+// runtime/range_flags.h that any task raises end up raised on the calling thread.
 ag_status ag_run(const ag_job *job);

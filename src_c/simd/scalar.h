@@ -72,6 +72,11 @@ INLINE void vec_store_halves(void *to, vec x, int count) {
     } else {
         half = (bits - (112u << 23) + 0xFFF + (bits >> 13 & 1)) >> 13;
     }
+    // Raises the flags that a conversion in hardware does: see runtime/range_flags.h.
+    if (half == 0x7C00 || half < 0x400) {
+        volatile float beyond_range = x * (half == 0x7C00 ? 0x1p127f : 0x1.000002p-126f);
+        (void)beyond_range;
+    }
     *(uint16_t *)to = (uint16_t)(half | ((uint32_t)vec_bits(x) >> 16 & 0x8000));
 }
 

@@ -2,8 +2,12 @@
 
 #include <string.h>
 
-bool ag_reaches(const ag_image *halves, int exponent) {
-    enum { MAGNITUDE = 0x7FFF, INFINITE = 0x7C00 };
+#include "runtime/range_flags.h"
+
+// The bits of a float16, less its sign, are in the order of its size.
+enum { MAGNITUDE = 0x7FFF, SMALLEST_NORMAL = 0x0400, INFINITE = 0x7C00 };
+
+static bool any_magnitude_within(const ag_image *halves, int low, int high) {
     const int64_t *size = halves->size;
     for (int64_t row = 0; row < size[AG_N] * size[AG_H]; row++) {
         for (int64_t x = 0; x < size[AG_W]; x++) {
@@ -12,9 +16,28 @@ bool ag_reaches(const ag_image *halves, int exponent) {
                 uint16_t bits;
                 memcpy(&bits, pixel + channel * halves->stride[AG_C], sizeof bits);
                 bits &= MAGNITUDE;
-                if (bits >= (exponent + 15) << 10 && bits < INFINITE) return true;
+                if (low <= bits && bits <= high) return true;
             }
         }
     }
     return false;
+}
+
+bool ag_reaches(const ag_image *halves, int exponent) {
+    return any_magnitude_within(halves, (exponent + 15) << 10, INFINITE - 1);
+}
+
+static bool tensor_has_magnitude(const ag_tensor *halves, int low, int high) {
+    for (int64_t outer = 0; outer < ag_outer_count(halves); outer++) {
+        // Images are indexed as NCHW but lie channels-last, and a whole channel may be zeros.
+        const ag_image part =
+            halves->rank == 4 ? ag_image_of(halves, AG_NCHW) : ag_last_axes(halves, outer);
+        if (any_magnitude_within(&part, low, high)) return true;
+    }
+    return false;
+}
+
+bool ag_left_half_range(const ag_tensor *halves, unsigned flags) {
+    return (flags & AG_OVERFLOWED && tensor_has_magnitude(halves, INFINITE, MAGNITUDE)) ||
+           (flags & AG_UNDERFLOWED && !tensor_has_magnitude(halves, SMALLEST_NORMAL, MAGNITUDE));
 }

@@ -42,6 +42,9 @@ ag_status ag_produce(const ag_call *call, const ag_tensor *expected, const ag_te
         AG_REQUIRE(out->strides[axis] || out->shape[axis] == 1,
                    "out is broadcast along axis %" PRId64 ", so its elements overlap", axis);
     }
+    AG_REQUIRE((uint64_t)(ag_elements(out) * ag_item_bytes(out, call->item_bytes)) <=
+                   written.end - written.first,
+               "out has strides under which its elements overlap");
     if ((!overlaps || known_disjoint) && !call->fails_late) {
         return call->compute(call->context, out);
     }

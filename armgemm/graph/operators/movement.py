@@ -51,9 +51,7 @@ def flatten(b: Builder, node: Node, x: Value) -> Value:
 @movement("Squeeze", parameters={1: "axes"})
 def squeeze(b: Builder, node: Node, x: Value) -> Value:
     ones = [axis for axis, size in enumerate(x.shape) if size == 1]
-    # An empty input lists no axes. An empty attribute, as older opsets have it, is an absent one.
-    listed = node.get("axes", ones) if node.opset >= 13 else node.get("axes") or ones
-    axes = to_axes(listed, x.ndim)
+    axes = to_axes(node.get("axes") or ones, x.ndim)  # an empty list is none, as in onnxruntime
     return b.reshape(x, [size for axis, size in enumerate(x.shape) if axis not in axes])
 
 
@@ -97,7 +95,7 @@ def split(b: Builder, node: Node, x: Value) -> list[Value]:
         raise ValueError(f"num_outputs is {node.get('num_outputs')}, but it has {parts} outputs")
     size = x.shape[axis]
     share = -(-size // parts)
-    sizes = node.get("split", [share] * (parts - 1) + [size - share * (parts - 1)])
+    sizes = node.get("split") or [share] * (parts - 1) + [size - share * (parts - 1)]
     if len(sizes) != parts or sum(sizes) != size or min(sizes) < 0:
         raise ValueError(f"{size} elements do not split into {parts} parts of sizes {sizes}")
     ends = accumulate(sizes)

@@ -1,15 +1,17 @@
-"""Chooses what runs in float16: the layers, and the tensors that only lead from one to another.
+"""Chooses what runs in float16: the inner layers, and the tensors that lead from one to another.
 
-All else stays float32. That covers a model's last nodes, which often decode coordinates, and
+All else stays float32. That covers the layers that read a model's inputs or make its outputs, and
 whatever leads to a function that magnifies errors or leaves the range, as a variance may.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from ..ir import HALF, Graph, Node
-from ..linear import Linear
+from ..ir import FLOAT, HALF, Graph, Node
+from ..linear import Linear, rebuilt
 from ..operators import OPERATORS
-from ..support import SHAPE_QUERIES
+from ..support import SHAPE_QUERIES, known_values
 
 # Rounding an input of these does no more harm than rounding their result.
 TOLERANT = {
@@ -45,6 +47,27 @@ def made_from_layers(graph: Graph) -> set[str]:
     return reached
 
 
+def holding_inputs(graph: Graph) -> set[str]:
+    """The model's inputs, what is made of them alone with no layer, and any Concat with those."""
+    known = known_values(graph)
+    held = {each.name for each in graph.inputs} - known
+    for node in graph.nodes:
+        operands = [name in held for name in node.inputs if name not in known]
+        holds = any(operands) and (all(operands) or node.op == "Concat")
+        if holds and node.op not in ("Layer", "IntegerLayer", *SHAPE_QUERIES):
+            held.update(filter(None, node.outputs))
+    return held
+
+
+def leading_to_outputs(graph: Graph) -> set[str]:
+    """The model's outputs, and the values that reach them through no layer."""
+    leading = set(graph.outputs)
+    for node in reversed(graph.nodes):
+        if node.op not in ("Layer", *SHAPE_QUERIES) and leading.intersection(node.outputs):
+            leading.update(filter(None, node.inputs))
+    return leading
+
+
 def detach_exact_residuals(graph: Graph, wanted_wide: set[str]) -> None:
     """Takes a sum that must be float32 out of a float16 layer, if it adds what no layer made.
 
@@ -53,7 +76,7 @@ def detach_exact_residuals(graph: Graph, wanted_wide: set[str]) -> None:
     rounded, nodes = made_from_layers(graph), []
     for node in graph.nodes:
         nodes.append(node)
-        if node.op != "Layer" or not node.half or len(node.inputs) < 2:
+        if node.op != "Layer" or not node.get("linear").half or len(node.inputs) < 2:
             continue
         (x, residual), (result,) = node.inputs, node.outputs
         if result in wanted_wide and residual not in rounded:
@@ -66,20 +89,38 @@ def detach_exact_residuals(graph: Graph, wanted_wide: set[str]) -> None:
 
 
 def choose_halves(graph: Graph) -> None:
+    first, last = holding_inputs(graph), leading_to_outputs(graph)
     wanted_wide = set(graph.outputs)
     coordinates: set[str] = set()  # which even a layer must make in float32
     for node in reversed(graph.nodes):
         makes_coordinates = bool(coordinates.intersection(node.outputs))
+        may_round = not wanted_wide.intersection(node.outputs)
         if node.op == "Layer":
             linear = node.get("linear")
             linear.apply_gain()
-            node.half = not makes_coordinates and fits(linear)
+            tolerant = not makes_coordinates and fits(linear)
+            at_an_end = first.intersection(node.inputs) or last.intersection(node.outputs)
+            linear.half = tolerant and not at_an_end
+            # A residual has the result's type, and that of a float32 layer must not be rounded.
+            node.half = linear.half or (tolerant and may_round and len(node.inputs) == 1)
         else:
-            node.half = is_tolerant(node, graph) and not wanted_wide.intersection(node.outputs)
+            tolerant = is_tolerant(node, graph) and may_round
+            node.half = tolerant and not first.intersection(node.outputs)
             if makes_coordinates:
                 coordinates.update(filter(None, node.inputs))
         if node.op == "GridSample":
             coordinates.add(node.inputs[1])
-        if not node.half and node.op not in SHAPE_QUERIES:
+        if not tolerant and node.op not in SHAPE_QUERIES:
             wanted_wide.update(filter(None, node.inputs))
     detach_exact_residuals(graph, wanted_wide)
+
+
+def widened(graph: Graph) -> Graph:
+    """A copy of a packed graph in which nothing is float16. The weights stay rounded."""
+    nodes = [replace(node, half=False) for node in graph.nodes]
+    for node in nodes:
+        if node.op == "Layer" and node.get("dtype") == HALF:
+            options = node.get("options")
+            options = options | {"layer": rebuilt(options["layer"], FLOAT)}
+            node.attributes = {"options": options, "rank": node.get("rank"), "dtype": FLOAT}
+    return replace(graph, nodes=nodes)
