@@ -94,12 +94,13 @@ static loudness loudness_of(const ag_extremes_args *extremes, int64_t left, int 
     return tile;
 }
 
-// The most of a tile's energy that one pixel may have. Under a large kernel a few loud pixels may
-// be in every window. No window is quiet then, but the outputs are small beside the errors.
+// The most of a tile's energy that one pixel may have. Under a large kernel, loud pixels may be in
+// every window. No window is quiet then, but the outputs are small beside the errors. These shares
+// catch two such pixels where the windows have one in common, and three where they have more.
 static float max_share(const ag_tiling *tiling) {
-    const bool windows_share_a_block =
-        tiling->y.taps > tiling->y.outputs && tiling->x.taps > tiling->x.outputs;
-    return windows_share_a_block ? 0.25f : 0.75f;
+    const int64_t side_in_common =
+        1 + ag_min(tiling->y.taps - tiling->y.outputs, tiling->x.taps - tiling->x.outputs);
+    return side_in_common > 1 ? 0.25f : side_in_common == 1 ? 0.4f : 1;
 }
 
 void ag_mark_uneven_tiles(const ag_plan *plan, const ag_tile_row *row, char *scratch,
