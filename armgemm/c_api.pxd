@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, int64_t
 
 cdef extern from "armgemm.h" nogil:
     const char *AG_VERSION
-    enum: AG_MAX_RANK, AG_NAME_BYTES
+    enum: AG_MAX_RANK, AG_MAX_THREADS, AG_NAME_BYTES
 
     ctypedef enum ag_status: AG_OK, AG_INVALID_VALUE, AG_INVALID_TYPE, AG_OUT_OF_MEMORY
     ctypedef enum ag_type: AG_FLOAT32, AG_FLOAT16, AG_INT8, AG_UINT8, AG_INT32
@@ -152,3 +152,4 @@ cdef extern from "armgemm.h" nogil:
     ag_status ag_set_num_threads(int64_t)
     int64_t ag_get_num_threads()
     ag_status ag_get_cpu_info(ag_cpu_info *)
+    const char *ag_omitted_isas()

@@ -25,6 +25,17 @@ def test_info_names_the_kernels_and_the_threads(capsys):
     assert json.loads(capsys.readouterr().out)["available"] == list(ag.cpu_info().isas)
 
 
+def test_info_says_which_kernels_an_old_compiler_left_out(capsys, monkeypatch):
+    monkeypatch.setattr("armgemm._core.omitted_isas", lambda: ())
+    assert main(["info"]) == 0
+    assert "omitted" not in capsys.readouterr().out
+    monkeypatch.setattr("armgemm._core.omitted_isas", lambda: ("neon-i8mm",))
+    assert main(["info"]) == 0
+    assert re.search(r"omitted +neon-i8mm .*compiler.*too old", capsys.readouterr().out)
+    assert main(["info", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["omitted"] == ["neon-i8mm"]
+
+
 def test_info_names_each_kind_of_core():
     cpuinfo = "CPU part\t: 0xd05\n" * 4 + "CPU part\t: 0xd0b\n" * 4 + "CPU part\t: 0x001\n"
     assert info.cpu_name(cpuinfo) == "Cortex-A55 + Cortex-A76 + part 0x001"

@@ -1,5 +1,7 @@
 # Threads and the CPU.
 
+MAX_THREADS = AG_MAX_THREADS
+
 CpuInfo = namedtuple("CpuInfo", "architecture isa isas features threads", module=__name__)
 CpuInfo.__doc__ = """What `cpu_info` returns.
 
@@ -36,3 +38,8 @@ def cpu_info():
     check(ag_get_cpu_info(&info))
     isas, features = tuple(str(info.isas).split()), tuple(str(info.features).split())
     return CpuInfo(info.architecture, info.isa, isas, features, ag_get_num_threads())
+
+
+def omitted_isas():
+    """The instruction sets that this build lacks because its compiler was too old for them."""
+    return tuple(str(ag_omitted_isas()).split())

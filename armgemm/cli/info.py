@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import armgemm as ag
+from armgemm import _core
 
 # Linux gives an Arm core's part number, but not its name.
 ARM_PARTS = {
@@ -48,6 +49,7 @@ def describe() -> dict[str, object]:
         "features": cpu.features,
         "kernels": cpu.isa,
         "available": cpu.isas,
+        "omitted": _core.omitted_isas(),
         "threads": cpu.threads,
     }
 
@@ -60,7 +62,12 @@ def run(options: Namespace) -> int:
     facts = describe()
     if options.json:
         print(json.dumps(facts, indent=2))
+        return 0
+    omitted = _core.omitted_isas()
+    if omitted:
+        facts["omitted"] = (*omitted, "(the compiler that built armgemm was too old)")
     else:
-        for name, value in facts.items():
-            print(f"{name:14}{' '.join(value) if isinstance(value, tuple) else value}")
+        del facts["omitted"]
+    for name, value in facts.items():
+        print(f"{name:14}{' '.join(value) if isinstance(value, tuple) else value}")
     return 0

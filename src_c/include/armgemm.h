@@ -279,6 +279,9 @@ typedef struct ag_cpu_info {
 
 // Fails, as every operator then does, if ARMGEMM_ISA names no instruction set.
 AG_API ag_status ag_get_cpu_info(ag_cpu_info *info);
+// The instruction sets that this build lacks, and that `isas` therefore never lists, because its
+// compiler was too old for them. Usually "".
+AG_API const char *ag_omitted_isas(void);
 
 #ifdef __cplusplus
 }

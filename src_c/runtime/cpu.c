@@ -64,11 +64,17 @@ static unsigned detect_features(void) {
 static unsigned detect_features(void) { return 0; }
 #endif
 
+#if AG_BUILD_I8MM
+#define I8MM_BYTES &ag_i8mm_bytes
+#else
+#define I8MM_BYTES NULL
+#endif
+
 // Slowest first.
 static const struct target {
     const char *name;
     const ag_kernels *kernels;
-    const ag_integer_kernels *bytes;
+    const ag_integer_kernels *bytes;  // NULL if the compiler was too old to build them
     unsigned needs;
     const ag_kernels *halves;
 } targets[] = {
@@ -78,7 +84,7 @@ static const struct target {
     {"neon", &ag_neon_kernels, &ag_neon_bytes, NEON, NULL},
     {"neon-fp16", &ag_neon_kernels, &ag_neon_bytes, NEON | FP16, &ag_neon_halves},
     {"neon-dot", &ag_neon_kernels, &ag_dot_bytes, NEON | DOTPROD, &ag_neon_halves},
-    {"neon-i8mm", &ag_neon_kernels, &ag_i8mm_bytes, NEON | DOTPROD | I8MM, &ag_neon_halves},
+    {"neon-i8mm", &ag_neon_kernels, I8MM_BYTES, NEON | DOTPROD | I8MM, &ag_neon_halves},
 #elif defined(__x86_64__)
 #define ARCHITECTURE "x86_64"
     {"avx2", &ag_avx2_kernels, &ag_avx2_bytes, AVX2, NULL},
@@ -96,6 +102,7 @@ const ag_kernels *ag_cpu, *ag_cpu_halves;
 const ag_integer_kernels *ag_cpu_bytes;
 static const struct target *chosen;
 static char requested[LIST_BYTES], known[LIST_BYTES], runnable[LIST_BYTES], features[LIST_BYTES];
+static char omitted[LIST_BYTES];
 
 static void append(char list[LIST_BYTES], const char *word) {
     size_t used = strlen(list);
@@ -113,7 +120,9 @@ static void choose(void) {
     for (size_t i = 0; i < COUNT(targets); i++) {
         const char *name = targets[i].name;
         append(known, name);
-        if ((found & targets[i].needs) == targets[i].needs) {
+        if (!targets[i].bytes) {
+            append(omitted, name);
+        } else if ((found & targets[i].needs) == targets[i].needs) {
             best = &targets[i];
             append(runnable, name);
         }
@@ -124,9 +133,13 @@ static void choose(void) {
     ag_cpu_halves = found & FP16 ? chosen->halves : NULL;
 }
 
-ag_status ag_cpu_init(void) {
+static void choose_once(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, choose);
+}
+
+ag_status ag_cpu_init(void) {
+    choose_once();
     AG_REQUIRE(ag_cpu, "ARMGEMM_ISA is '%s', but must be one of: %s", requested, known);
     return AG_OK;
 }
@@ -136,4 +149,9 @@ ag_status ag_get_cpu_info(ag_cpu_info *info) {
     AG_TRY(ag_cpu_init());
     *info = (ag_cpu_info){ARCHITECTURE, chosen->name, runnable, features};
     return AG_OK;
+}
+
+const char *ag_omitted_isas(void) {
+    choose_once();
+    return omitted;
 }

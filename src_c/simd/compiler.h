@@ -3,6 +3,21 @@
 
 #include <stdint.h>
 
+// The kernels round by adding and subtracting a constant, and they test for NaN and infinity. These
+// options let the compiler delete both, and the results would be wrong with no other sign.
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__)
+#error "-ffast-math, -Ofast and -funsafe-math-optimizations give wrong results: add -fno-fast-math"
+#elif defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+#error "-ffinite-math-only gives wrong results: add -fno-fast-math"
+#elif defined(__clang__)
+// Clang has no macro for the parts of -ffast-math, but it refuses float_control under them.
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wignored-pragmas"
+#pragma float_control(except, on, push)  // -ffast-math's parts give wrong results: -fno-fast-math
+#pragma float_control(pop)
+#pragma clang diagnostic pop
+#endif
+
 #define PRAGMA(...) _Pragma(#__VA_ARGS__)
 
 // Kernels take their tile sizes as constant arguments: inlined and unrolled, arrays are registers.

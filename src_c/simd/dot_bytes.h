@@ -7,7 +7,13 @@
 #define BYTE_ORDER_OF_WEIGHTS AG_BY_FOURS
 
 INLINE ivec ivec_dot(ivec sum, ivec x, ivec weights) {
+#if defined(__clang__) && __clang_major__ < 16
+    // These versions declare the intrinsic only if the command line enables it.
+    __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(x), "w"(weights));
+    return sum;
+#else
     return (ivec)vdotq_s32((int32x4_t)sum, (int8x16_t)x, (int8x16_t)weights);
+#endif
 }
 
 // Given the intrinsic, GCC 12 copies and spills sums inside the loop of the largest tile.

@@ -1,6 +1,6 @@
 #include "targets/targets.h"
 
-#ifdef __aarch64__
+#if defined(__aarch64__) && AG_BUILD_I8MM
 #include <arm_neon.h>
 
 #define HAS_MATRIX_MULTIPLY

@@ -3,7 +3,7 @@
 #ifdef __aarch64__
 #include <arm_neon.h>
 
-BEGIN_TARGET("arch=armv8.2-a+fp16", "fp16")
+BEGIN_TARGET("arch=armv8.2-a+fp16", "fullfp16")
 #include "simd/neon_halves.h"
 
 #include "kernels/float_sums.h"

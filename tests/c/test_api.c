@@ -228,6 +228,7 @@ int main(void) {
     }
     ag_cpu_info cpu;
     SUCCEEDS(ag_get_cpu_info(&cpu));
+    if (*ag_omitted_isas()) printf("omitted: %s\n", ag_omitted_isas());
     printf("%s %s: %d passed, %d failed\n", cpu.architecture, cpu.isa, passed, failed);
     return failed != 0;
 }
