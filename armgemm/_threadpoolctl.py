@@ -16,7 +16,10 @@ with suppress(ImportError):
             return _core.get_num_threads()
 
         def set_num_threads(self, num_threads: int) -> None:
-            _core.set_num_threads(num_threads)
+            # One number goes to every library in the process, so none may be refused. Callers pass
+            # 0 or -1 to mean "no limit", and a large machine's core count may exceed our maximum.
+            if num_threads > 0:
+                _core.set_num_threads(min(num_threads, _core.MAX_THREADS))
 
         def get_version(self) -> str:
             return _core.__version__

@@ -68,6 +68,15 @@ def test_threadpoolctl_sees_and_limits_the_pool():
     assert ag.get_num_threads() == 4
 
 
+@pytest.mark.parametrize(("limit", "expected"), [(0, 4), (-1, 4), (384, 256), (2**31 - 1, 256)])
+def test_a_limit_meant_for_other_libraries_is_not_refused(limit, expected):
+    threadpoolctl = pytest.importorskip("threadpoolctl")
+    ag.set_num_threads(4)
+    with threadpoolctl.threadpool_limits(limit, user_api="armgemm"):
+        assert ag.get_num_threads() == expected
+    assert ag.get_num_threads() == 4
+
+
 @native_only
 def test_the_onnx_loader_is_imported_on_first_use():
     loaded = "print('armgemm.graph' in sys.modules)"
