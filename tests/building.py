@@ -10,7 +10,10 @@ from support import ROOT, native_only
 
 EXAMPLE = ROOT / "examples" / "c" / "camera.c"
 C_TESTS = ROOT / "tests" / "c" / "test_api.c"
+SOURCES = ROOT / "src_c"
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+# All that one of the library's files needs to compile.
+FLAGS = ["-std=c11", *WARNINGS, f"-I{SOURCES}", f"-I{SOURCES / 'include'}"]
 
 needs_compiler = [native_only, pytest.mark.skipif(not shutil.which("cc"), reason="no C compiler")]
 

@@ -2,10 +2,11 @@
 
 import ctypes
 import os
+import sys
 
 import pytest
 
-from building import WARNINGS, needs_compiler, run
+from building import FLAGS, SOURCES, needs_compiler, run
 from support import ROOT, run_python
 
 pytestmark = needs_compiler
@@ -45,7 +46,17 @@ def capacities(*values):
     return {f"{folder}/cpu{cpu}/cpu_capacity": value for cpu, value in enumerate(values)}
 
 
+def cores(*identities):
+    folder = "sys/devices/system/cpu"
+    return {
+        f"{folder}/cpu{cpu}/regs/identification/midr_el1": f"{midr:#018x}"
+        for cpu, midr in enumerate(identities)
+    }
+
+
+A53, A55, A72, A73, A76 = 0x410FD034, 0x412FD050, 0x410FD083, 0x410FD092, 0x414FD0B0
 RK3588 = capacities(*[414] * 4, *[1024] * 4)
+MT8183 = capacities(*[741] * 4, *[1024] * 4) | cores(*[A53] * 4, *[A73] * 4)
 SYSTEMS = {
     "no cgroup or sys": ({}, 8),
     "v2 without a quota": ({SELF: "0::/"} | version_2("", "max 100000"), 8),
@@ -81,6 +92,12 @@ SYSTEMS = {
     "overlong group": ({SELF: "0::" + "/group" * 1000}, 8),
     "big and little": (RK3588, 4),
     "prime, big and little": (capacities(*[280] * 4, *[855] * 3, 1024), 4),
+    "in-order cores of a high capacity": (MT8183, 4),
+    "in-order cores and no capacities": (cores(*[A53] * 6, *[A72] * 2), 2),
+    "Qualcomm's in-order cores": (cores(*[0x51DF805E] * 6, *[0x51FF804F] * 2), 2),
+    "another maker's part of the same number": (cores(*[0x480FD030] * 6, *[A76] * 2), 8),
+    "only in-order cores": (capacities(*[820] * 4, *[1024] * 4) | cores(*[A55] * 8), 8),
+    "slow out-of-order cores": (capacities(*[400] * 5, *[1024] * 3) | cores(*[A76] * 8), 3),
     "big cores and a quota": (RK3588 | {SELF: "0::/"} | version_2("", "300000 100000"), 3),
 }
 
@@ -88,9 +105,8 @@ SYSTEMS = {
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
     """The function is not public, so its file is compiled alone."""
-    path, sources = tmp_path_factory.mktemp("cores") / "cores.so", ROOT / "src_c"
-    flags = ["-std=c11", "-shared", "-fPIC", *WARNINGS, f"-I{sources}"]
-    run("cc", *flags, sources / "runtime" / "cores.c", "-o", path)
+    path = tmp_path_factory.mktemp("cores") / "cores.so"
+    run("cc", *FLAGS, "-shared", "-fPIC", SOURCES / "runtime" / "cores.c", "-o", path)
     return ctypes.CDLL(str(path))
 
 
@@ -112,8 +128,47 @@ def test_quotas_and_little_cores_lower_the_count(usable_cores, files, expected):
 
 
 @pytest.mark.parametrize(("allowed", "expected"), [({0, 1, 2}, 3), ({0, 1, 6, 7}, 2), ({3, 4}, 1)])
-def test_the_fastest_cores_of_the_affinity_mask_count(usable_cores, allowed, expected):
-    assert usable_cores(RK3588, allowed) == expected
+@pytest.mark.parametrize("chip", [RK3588, MT8183], ids=["RK3588", "MT8183"])
+def test_the_fastest_cores_of_the_affinity_mask_count(usable_cores, chip, allowed, expected):
+    assert usable_cores(chip, allowed) == expected
+
+
+@pytest.fixture(scope="module")
+def on_a_mac(tmp_path_factory):
+    """The macOS branch of the same file, with a sysctl that reads the environment."""
+    path = tmp_path_factory.mktemp("mac") / "cores.so"
+    mock = ROOT / "tests" / "c" / "mock_macos"
+    sources = SOURCES / "runtime" / "cores.c", mock / "sysctl.c"
+    system = "-D__APPLE__", "-U__linux__", f"-I{mock}"
+    run("cc", *FLAGS, *system, "-shared", "-fPIC", *sources, "-o", path)
+    return ctypes.CDLL(str(path))
+
+
+MACS = {
+    "M1": ([("Performance", 4), ("Efficiency", 4)], 4),
+    "M5": ([("Super", 4), ("Efficiency", 6)], 4),
+    "M5 Pro": ([("Super", 6), ("Performance", 12)], 18),
+    "three levels": ([("Super", 2), ("Performance", 5), ("Efficiency", 4)], 7),
+    "unnamed levels": ([(None, 6), (None, 2)], 6),
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the mock would clash with the real sysctl")
+@pytest.mark.parametrize(("levels", "expected"), MACS.values(), ids=MACS)
+def test_a_mac_uses_all_but_its_efficiency_cores(on_a_mac, monkeypatch, levels, expected):
+    for level, (name, count) in enumerate(levels):
+        monkeypatch.setenv(f"hw.perflevel{level}.physicalcpu", str(count))
+        if name:
+            monkeypatch.setenv(f"hw.perflevel{level}.name", name)
+    assert on_a_mac.ag_usable_cores() == expected
+
+
+@pytest.mark.skipif(sys.maxsize < 2**32, reason="addresses have 32 bits")
+def test_the_pool_shares_a_job_of_over_2_to_the_32_tasks(tmp_path):
+    runtime = [SOURCES / "runtime" / f"{name}.c" for name in ("clock", "error", "memory", "pool")]
+    program = tmp_path / "many_tasks"
+    run("cc", *FLAGS, ROOT / "tests/c/many_tasks.c", *runtime, "-lm", "-pthread", "-o", program)
+    assert int(run(program)) == 2**33
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="no affinity masks")

@@ -218,7 +218,7 @@ static bool pays(const chain *job, int64_t threads) {
 }
 
 ag_status ag_run_chain(const ag_placed_step *steps, int count, bool *done, double *seconds) {
-    static _Atomic uint64_t last_id;
+    static atomic_uintptr_t last_id;  // a wider atomic would need libatomic on ARMv6
     chain job = {.count = count, .id = ++last_id, .seconds = seconds};
     double cycles = 0;
     for (int i = 0; i < count; i++) {

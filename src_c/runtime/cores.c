@@ -49,19 +49,79 @@ static int capacity(const char *root, int cpu) {
     return scan_file(root, name, "%9d", &value) && value > 0 ? value : 0;
 }
 
-// In-order cores have under half the capacity of the fastest, and would hold up the last tile of
-// every job. The middle cluster of three has more, and counts as big.
-static int big_cores(const char *root, const bool *allowed, int cpus) {
-    int fastest = 0, count = 0;
+// Whether the CPU's ID register names an in-order core. Only 64-bit Arm kernels show it.
+static bool is_in_order(const char *root, int cpu) {
+    // The implementer and the part number, from Linux's arch/arm64/include/asm/cputype.h.
+    static const unsigned in_order[][2] = {
+        {0x41, 0xD03},  // Cortex-A53
+        {0x41, 0xD04},  // Cortex-A35
+        {0x41, 0xD05},  // Cortex-A55
+        {0x41, 0xD46},  // Cortex-A510
+        {0x41, 0xD80},  // Cortex-A520
+        {0x41, 0xD88},  // Cortex-A520AE
+        {0x51, 0x801},  // Kryo 2xx Silver
+        {0x51, 0x803},  // Kryo 3xx Silver
+        {0x51, 0x805},  // Kryo 4xx Silver
+    };
+    char name[80];
+    snprintf(name, sizeof name, "sys/devices/system/cpu/cpu%d/regs/identification/midr_el1", cpu);
+    unsigned long long midr;
+    if (!scan_file(root, name, "%18llx", &midr)) return false;
+    unsigned implementer = midr >> 24 & 0xFF;
+    unsigned part = midr >> 4 & 0xFFF;
+    for (size_t i = 0; i < sizeof in_order / sizeof *in_order; i++) {
+        if (implementer == in_order[i][0] && part == in_order[i][1]) return true;
+    }
+    return false;
+}
+
+// Counts the allowed CPUs of one kind that have at least 60% of the capacity of its fastest. The
+// middle cluster of three passes that test.
+static int fast_cores(const char *root, const bool *allowed, int cpus, bool in_order) {
+    int fastest = 0;
     for (int cpu = 0; cpu < cpus; cpu++) {
-        int value = allowed[cpu] ? capacity(root, cpu) : 0;
+        if (!allowed[cpu] || is_in_order(root, cpu) != in_order) continue;
+        int value = capacity(root, cpu);
         if (value > fastest) fastest = value;
     }
+    int count = 0;
     for (int cpu = 0; cpu < cpus; cpu++) {
-        count += allowed[cpu] && (!fastest || capacity(root, cpu) >= 0.6 * fastest);
+        if (!allowed[cpu] || is_in_order(root, cpu) != in_order) continue;
+        count += capacity(root, cpu) >= 0.6 * fastest;
     }
     return count;
 }
+
+// A little core would hold up the last tile of every job. Capacity alone does not tell them apart:
+// it measures integer code, at which an MT8183's Cortex-A53 has over 60% of its Cortex-A73's speed.
+// So in-order cores count only if there are no others.
+static int big_cores(const char *root, const bool *allowed, int cpus) {
+    int out_of_order = fast_cores(root, allowed, cpus, false);
+    return out_of_order ? out_of_order : fast_cores(root, allowed, cpus, true);
+}
+
+#if defined(__APPLE__)
+// Reads hw.perflevelN.`field`, and says whether it exists.
+static bool read_level(int level, const char *field, void *value, size_t bytes) {
+    char name[64];
+    snprintf(name, sizeof name, "hw.perflevel%d.%s", level, field);
+    return sysctlbyname(name, value, &bytes, NULL, 0) == 0;
+}
+
+// macOS lists the kinds of core as levels, fastest first. An M1 has "Performance" and "Efficiency",
+// but an M5 Pro has "Super" and "Performance". Returns 0 if there are no levels.
+static int apple_big_cores(void) {
+    int total = 0;
+    int cores;
+    for (int level = 0; read_level(level, "physicalcpu", &cores, sizeof cores); level++) {
+        char kind[64] = "";
+        // A system too old to name its levels has only efficiency cores after the first.
+        bool named = read_level(level, "name", kind, sizeof kind - 1);
+        if (level == 0 || (named && strcmp(kind, "Efficiency") != 0)) total += cores;
+    }
+    return total;
+}
+#endif
 
 // ---- cgroups
 
@@ -168,11 +228,8 @@ int ag_usable_cores_under(const char *root, const bool *allowed, int cpus) {
 
 int ag_usable_cores(void) {
 #if defined(__APPLE__)
-    int cores = 0;
-    size_t bytes = sizeof cores;
-    if (!sysctlbyname("hw.perflevel0.physicalcpu", &cores, &bytes, NULL, 0) && cores > 0) {
-        return cores;
-    }
+    int cores = apple_big_cores();
+    if (cores > 0) return cores;
 #elif defined(__linux__)
     cpu_set_t mask;
     if (!sched_getaffinity(0, sizeof mask, &mask)) {

@@ -10,6 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef __APPLE__
+#include <mach/mach.h>
+#endif
+
 #include "runtime/clock.h"
 #include "runtime/cores.h"
 #include "runtime/error.h"
@@ -29,10 +33,11 @@ enum {
     OPEN = 1 << 30,
 };
 
-// Each thread starts on a range of its own, which keeps neighbouring tiles in one cache.
+// Each thread starts on a range of its own, which keeps neighbouring tiles in one cache. The
+// counter is as wide as a pointer, since a wider atomic would need libatomic on ARMv6.
 typedef struct task_range {
-    _Alignas(AG_CACHE_LINE) _Atomic int64_t next;
-    int64_t end;
+    _Alignas(AG_CACHE_LINE) atomic_intptr_t next;
+    intptr_t end;
 } task_range;
 
 typedef struct worker {
@@ -43,7 +48,7 @@ typedef struct worker {
 } worker;
 
 static struct {
-    atomic_bool taken;  // by the caller whose job this is; only it changes `job` and `started`
+    atomic_int taken;   // by the caller whose job this is; only it changes `job` and `started`
     atomic_int joined;  // workers in the job, plus OPEN while more may come
     ag_job job;
     int64_t started;
@@ -93,6 +98,15 @@ int64_t ag_threads_for(double cycles) {
     return ag_min(threads, 2 * cpus_for(ag_ceil_div(threads, 2)));
 }
 
+static void yield_core(void) {
+#ifdef __APPLE__
+    // Here sched_yield also drops the thread to the lowest priority for a time slice.
+    thread_switch(MACH_PORT_NULL, SWITCH_OPTION_NONE, 0);
+#else
+    sched_yield();
+#endif
+}
+
 // One turn of a spin. It yields now and then, in case the thread it waits for needs this core.
 static void relax(unsigned turn) {
 #if defined(__aarch64__)
@@ -100,7 +114,7 @@ static void relax(unsigned turn) {
 #elif defined(__x86_64__)
     __builtin_ia32_pause();
 #endif
-    if (turn % 64 == 63) sched_yield();
+    if (turn % 64 == 63) yield_core();
 }
 
 static void drain(int64_t thread, char *scratch) {
@@ -198,8 +212,10 @@ static void call(worker *callee) {
     pthread_mutex_unlock(&callee->mutex);
 }
 
-// Returns false, having run nothing, if the pool is serving another caller.
+// Returns false, having run nothing, if the pool is serving another caller, or if the tasks are too
+// many to count in 32 bits on such a system. Each thread may count one past the end of a range.
 static bool share(const ag_job *job, int64_t threads, char *scratch) {
+    if (job->tasks > INTPTR_MAX - AG_MAX_THREADS) return false;
     if (!survives_fork() || atomic_exchange(&pool.taken, true)) return false;
     while (pool.started + 1 < threads && start_worker(&pool.workers[pool.started + 1])) {
         pool.started++;
@@ -207,8 +223,8 @@ static bool share(const ag_job *job, int64_t threads, char *scratch) {
     pool.job = *job;
     pool.job.threads = threads = ag_min(threads, pool.started + 1);
     for (int64_t i = 0; i < threads; i++) {
-        pool.ranges[i].next = job->tasks * i / threads;
-        pool.ranges[i].end = job->tasks * (i + 1) / threads;
+        pool.ranges[i].next = (intptr_t)(job->tasks * i / threads);
+        pool.ranges[i].end = (intptr_t)(job->tasks * (i + 1) / threads);
     }
     pool.joined = OPEN;
     for (int64_t i = 1; i < threads; i++) call(&pool.workers[i]);
