@@ -60,14 +60,5 @@ install(FILES ${PROJECT_BINARY_DIR}/armgemm.pc DESTINATION ${CMAKE_INSTALL_LIBDI
 
 if(ARMGEMM_BUILD_TESTS)
     enable_testing()
-    foreach(source tests/c/test_api.c examples/c/camera.c)
-        get_filename_component(program ${source} NAME_WE)
-        add_executable(${program} ${source})
-        target_link_libraries(${program} PRIVATE armgemm m)
-        add_test(NAME ${program} COMMAND ${program})
-    endforeach()
-    # These stand between the library and the system, which takes a static link and --wrap.
-    if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT BUILD_SHARED_LIBS)
-        add_subdirectory(tests/c/fuzz fuzzing)
-    endif()
+    add_subdirectory(tests/c)
 endif()

@@ -1,6 +1,7 @@
 #define _GNU_SOURCE
 #include "runtime/memory.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -29,36 +30,54 @@ typedef struct buffer {
     int64_t bytes;
 } buffer;
 
-static _Thread_local buffer buffers[AG_SCRATCH_USES];
+// A thread's buffers. The table is on the heap rather than _Thread_local, because macOS and
+// emulated TLS free a thread's variables before they call the destructor of our key.
+typedef struct scratch_table {
+    buffer buffers[AG_SCRATCH_USES];
+} scratch_table;
+
+// The key under which each thread keeps its table, or 0 until some thread needs one.
+static atomic_uintptr_t key_plus_one;
 
 static void release(void *owned) {
-    for (buffer *each = owned; each < (buffer *)owned + AG_SCRATCH_USES; each++) {
-        free(each->memory);
-        *each = (buffer){0};
-    }
+    scratch_table *table = owned;
+    for (int use = 0; use < AG_SCRATCH_USES; use++) free(table->buffers[use].memory);
+    free(table);
 }
 
 // Not pthread_once, which would never try again after a failure, nor a lock, which a fork could
 // leave held: of threads that race to make the key, one wins.
-static bool release_at_thread_exit(void) {
-    static atomic_uintptr_t key_plus_one;
-    if (!key_plus_one) {
-        pthread_key_t key;
-        uintptr_t unset = 0;
-        if (pthread_key_create(&key, release)) return false;
-        if (!atomic_compare_exchange_strong(&key_plus_one, &unset, (uintptr_t)key + 1)) {
-            pthread_key_delete(key);
-        }
+static bool make_key(void) {
+    if (key_plus_one) return true;
+    pthread_key_t key;
+    if (pthread_key_create(&key, release)) return false;
+    uintptr_t unset = 0;
+    if (!atomic_compare_exchange_strong(&key_plus_one, &unset, (uintptr_t)key + 1)) {
+        pthread_key_delete(key);
     }
-    return pthread_setspecific((pthread_key_t)(key_plus_one - 1), buffers) == 0;
+    return true;
+}
+
+// The calling thread's table, made on first use. NULL if there is no memory for it.
+static scratch_table *thread_table(void) {
+    if (!make_key()) return NULL;
+    pthread_key_t key = (pthread_key_t)(key_plus_one - 1);
+    void *table = pthread_getspecific(key);
+    if (table) return table;
+    if (ag_allocate(sizeof(scratch_table), &table) != AG_OK) return NULL;
+    *(scratch_table *)table = (scratch_table){0};
+    if (pthread_setspecific(key, table)) {
+        free(table);
+        return NULL;
+    }
+    return table;
 }
 
 ag_status ag_scratch(ag_scratch_use use, int64_t bytes, void **memory) {
-    buffer *kept = &buffers[use];
+    scratch_table *table = thread_table();
+    if (!table) return ag_fail(AG_OUT_OF_MEMORY, "cannot allocate thread-local storage");
+    buffer *kept = &table->buffers[use];
     if (bytes > kept->bytes) {
-        if (!release_at_thread_exit()) {
-            return ag_fail(AG_OUT_OF_MEMORY, "cannot allocate thread-local storage");
-        }
         free(kept->memory);
         kept->bytes = 0;
         AG_TRY(ag_allocate(bytes, &kept->memory));
@@ -66,4 +85,25 @@ ag_status ag_scratch(ag_scratch_use use, int64_t bytes, void **memory) {
     }
     *memory = kept->memory;
     return AG_OK;
+}
+
+// Weak, so that no program needs -ldl. Where they are absent, nothing can unload us either.
+#pragma weak dladdr
+#pragma weak dlerror
+#pragma weak dlsym
+
+// The key's destructor, the workers and the fork handlers run our code for as long as the process
+// lives. So dlclose must not unmap it, even from a plugin that linked the static library with
+// flags of its own. This lives here because every file that leaves code behind links this one.
+__attribute__((constructor)) static void stay_loaded(void) {
+    Dl_info self;
+    if (!dladdr || !dlerror || !dlsym || !dladdr(&key_plus_one, &self)) return;
+    // Calling dlopen by name would make the linker warn about every fully static program.
+    union {
+        void *symbol;
+        void *(*call)(const char *file, int mode);
+    } reopen = {dlsym(RTLD_DEFAULT, "dlopen")};
+    if (!reopen.symbol || !reopen.call(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE)) {
+        dlerror();  // we are in the main program, which must not find an error of ours
+    }
 }
