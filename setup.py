@@ -37,11 +37,14 @@ def run_compiler(*arguments: str | Path) -> None:
 
 
 def build_library(library: Path, scratch: Path) -> None:
+    # Unlike CFLAGS these do not reach the code that Cython generates, which is not ours to lint.
+    library_flags = shlex.split(os.environ.get("ARMGEMM_CFLAGS", ""))
+
     def compile_source(source: Path) -> Path:
         output = scratch / source.with_suffix(".o")
         output.parent.mkdir(parents=True, exist_ok=True)
         flags = ["-std=c11", "-O2", "-fPIC", "-fvisibility=hidden", "-Isrc_c", f"-I{HEADER.parent}"]
-        run_compiler(*flags, "-c", source, "-o", output)
+        run_compiler(*flags, *library_flags, "-c", source, "-o", output)
         return output
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:

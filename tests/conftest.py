@@ -7,12 +7,23 @@ pytest.register_assert_rewrite("cases", "support")
 import armgemm as ag  # noqa: E402
 from catalogue import CATALOGUE  # noqa: E402
 from draw import Draw  # noqa: E402
+from skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: E402, F401
+from support import ONNX_TESTS  # noqa: E402
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "kernels: is run again on every other instruction set")
+    config.addinivalue_line("markers", "lengthy: an ONNX test that is too slow to repeat")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    """Any model may reach any kernel, so the ONNX tests need not ask for the `kernels` mark."""
+    for item in items:
+        if item.path.match(ONNX_TESTS) and not item.get_closest_marker("lengthy"):
+            item.add_marker("kernels")
 
 
 def pytest_report_header():

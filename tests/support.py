@@ -15,6 +15,7 @@ import pytest
 import reference
 
 ROOT = Path(__file__).resolve().parent.parent
+ONNX_TESTS = "tests/test_onnx_*.py"
 EMULATED_CPU = os.environ.get("ARMGEMM_TEST_EMULATED_CPU")
 # The documented bound for each dtype, as a share of the largest output before the activation.
 TOLERANCES = {np.dtype(np.float32): 2e-5, np.dtype(np.float16): 1e-2}

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import armgemm as ag
-from support import EMULATED_CPU, ROOT, native_only, run_python
+from support import EMULATED_CPU, ONNX_TESTS, ROOT, native_only, run_python
 
 INFO = ag.cpu_info()
 MARKED = re.compile(r"mark\.kernels")
@@ -42,7 +42,8 @@ def test_an_unknown_instruction_set_is_an_error():
 @pytest.mark.parametrize("isa", [isa for isa in INFO.isas if isa != INFO.isa])
 def test_the_kernels_of_another_instruction_set(isa):
     # Naming the files spares each run the import of PyTorch.
-    files = [f for f in sorted(ROOT.glob("tests/test_*.py")) if MARKED.search(f.read_text("utf-8"))]
+    marked = [f for f in ROOT.glob("tests/test_*.py") if MARKED.search(f.read_text("utf-8"))]
+    files = sorted({*marked, *ROOT.glob(ONNX_TESTS)})
     options = "-m", "kernels", "-x", "--tb=short", "--verbosity=0", "-p", "no:cacheprovider"
     report = run_python("-m", "pytest", *options, *files, ARMGEMM_ISA=isa)
     assert f"isa='{isa}'" in report

@@ -9,6 +9,8 @@ from support import linux_only, native_only, run_python
 pytest.importorskip("onnx")
 pytest.importorskip("onnxruntime")
 
+pytestmark = pytest.mark.lengthy
+
 
 @native_only
 @linux_only

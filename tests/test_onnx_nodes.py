@@ -12,6 +12,8 @@ from armgemm.graph.passes.qlinear import FLOAT_FORMS
 
 onnx = pytest.importorskip("onnx")
 
+pytestmark = pytest.mark.lengthy  # onnx takes seconds to make its cases
+
 # The kinds of case that docs/onnx.md lists as left out.
 LEFT_OUT = re.compile(
     r"of type|its type must be|3 spatial axes|training|Indices output|antialias=1|block_size"

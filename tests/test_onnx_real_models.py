@@ -10,7 +10,7 @@ import armgemm as ag
 from onnx_models import plain_session
 from support import ROOT, native_only, run_python
 
-pytestmark = native_only
+pytestmark = [native_only, pytest.mark.lengthy]
 
 OCR_SHAPES = {
     "det": [(1, 3, 96, 160), (2, 3, 64, 32)],

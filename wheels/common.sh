@@ -21,11 +21,22 @@ as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
+# locked NAME COMMAND...: waits until no other script runs a command under that name.
+locked() {
+  (
+    flock 9
+    "${@:2}" 9>&-
+  ) 9>"$cache/$1.lock"
+}
+
 need_packages() {
   local installed
   installed=$(dpkg-query --show --showformat '${db:Status-Status}\n' "$@" 2>/dev/null |
     grep -cx installed) || true
-  ((installed >= $#)) && return
+  ((installed >= $#)) || locked apt install_packages "$@"
+}
+
+install_packages() {
   as_root apt-get update -qq
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >&2
 }
@@ -40,7 +51,9 @@ need_cross_compiler() {
 }
 
 # A virtual environment for this host in $cache/tools, as the system's Python may have no pip.
-need_pip() {
+need_pip() { locked tools make_tools_environment; }
+
+make_tools_environment() {
   [[ -x $cache/tools/bin/pip ]] && return
   python3 -c 'import ensurepip' 2>/dev/null || need_packages python3-venv
   python3 -m venv --clear "$cache/tools"
@@ -48,7 +61,7 @@ need_pip() {
 
 need_tools() {
   need_pip
-  "$cache/tools/bin/pip" install --quiet "$@" >&2
+  locked tools "$cache/tools/bin/pip" install --quiet "$@" >&2
 }
 
 # bootstrap_debian TARGET OPTION...: Debian 12 for arm64, which Raspberry Pi OS is built on. It
@@ -62,7 +75,9 @@ bootstrap_debian() {
 }
 
 # An aarch64 Python with its headers. It is only unpacked: no container and no binfmt_misc.
-need_sysroot() {
+need_sysroot() { locked sysroot make_sysroot; }
+
+make_sysroot() {
   [[ -d $sysroot ]] && return
   as_root rm -rf "$sysroot.partial"
   bootstrap_debian "$sysroot.partial" --variant=extract \
@@ -80,9 +95,14 @@ guest_pip() {
     "${platforms[@]}" >&2
 }
 
-# Sets $site to a folder that holds aarch64 builds of the given requirements.
+# Sets $site to a folder that holds aarch64 builds of NumPy, pytest and the given requirements.
 need_site() {
+  set -- numpy pytest threadpoolctl "$@"
   site=$cache/sites/$(sha256sum <<<"$*" | cut -c1-12)
+  locked "site-${site##*/}" make_site "$@"
+}
+
+make_site() {
   [[ -d $site ]] && return
   rm -rf "$site.partial"
   guest_pip install --target "$site.partial" --no-warn-conflicts "$@"

@@ -4,6 +4,9 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "17 3 * * 1"
+  workflow_dispatch:
 
 permissions:
   contents: read
@@ -16,7 +19,8 @@ jobs:
       - run: apt-get update && apt-get install -y git python3
       - uses: actions/checkout@v6
       - run: git config --global --add safe.directory "$PWD"
-      - run: .ci/run
+      # The slow stages run weekly, and on request.
+      - run: .ci/run ${{ (github.event_name == 'schedule' || github.event_name == 'workflow_dispatch') && 'full' || '' }}
 
   arm:
     strategy:
@@ -30,6 +34,15 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
-      - run: pip install ".[test]"
+      # onnxruntime has no wheels for free-threaded Python on every system.
+      - run: pip install ".[${{ endsWith(matrix.python, 't') && 'test-minimal' || 'test' }}]"
       - run: pytest
+        env:
+          # Any other skip fails. See tests/skips.py.
+          ARMGEMM_TEST_EXPECTED_SKIPS: |
+            could not import '(torch|PIL.Image|safetensors|skimage|_testcapi)'
+            rapidocr is not installed
+            not under wheels/cross-test
+            ${{ endsWith(matrix.python, 't') && 'could not import .onnx' || '' }}
+            ${{ startsWith(matrix.os, 'macos') && 'reads /proc|no affinity masks|the real sysctl' || '' }}
       - run: armgemm bench

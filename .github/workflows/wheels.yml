@@ -43,6 +43,7 @@ jobs:
         env:
           QEMU_CPU: cortex-a53
           ARMGEMM_TEST_EMULATED_CPU: cortex-a53
+          CIBW_TEST_EXTRAS: test-minimal # onnxruntime crashes on the host's /proc/cpuinfo
       - uses: actions/upload-artifact@v6
         with:
           name: emulated-${{ matrix.build }}
