@@ -23,6 +23,7 @@ typedef struct campaign {
     time_t deadline;  // or 0
     const family *only;
     int64_t counts[16][OUTCOMES];
+    uint64_t digest;
     char notes[NOTES_BYTES];
 } campaign;
 
@@ -83,6 +84,7 @@ int main(int count, char **arguments) {
     uint64_t first = run->next;
     run->end = cases ? first + cases : run->deadline ? UINT64_MAX : first + 1000;
     notes = run->notes;
+    digest = &run->digest;
     int faults = count_faults(run);
     printf("%-16s %9s %9s %11s\n", "", "right", "refused", "shape only");
     FOR(i, family_count) {
@@ -90,6 +92,7 @@ int main(int count, char **arguments) {
         printf("%-16s %9" PRId64 " %9" PRId64 " %11" PRId64 "\n", families[i].name, counts[RIGHT],
                counts[REFUSED], counts[RIGHT_SHAPE]);
     }
+    printf("digest of the results: %016" PRIx64 "\n", run->digest);
     printf("%s %s: %" PRIu64 " cases, %d faults\n", cpu.architecture, cpu.isa, run->next - first,
            faults);
     return faults != 0;

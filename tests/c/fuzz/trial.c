@@ -140,7 +140,7 @@ static void check_unchanged(const char *reason) {
 static void spoil(ag_tensor *tensor, bool is_inferred) {
     if (!tensor->rank || !count_elements(tensor)) return;
     int64_t axis = between(0, tensor->rank - 1), way = between(0, is_inferred ? 6 : 4);
-    if (way == 0) tensor->type = (ag_type)ONE_OF(-1, AG_INT32 + 1, INT32_MAX);
+    if (way == 0) tensor->type = (ag_type)ONE_OF(-1, 64, INT32_MAX);
     if (way == 1) tensor->rank = ONE_OF(-1, AG_MAX_RANK + 1, INT64_MIN, INT64_MAX);
     if (way == 2) tensor->shape[axis] = ONE_OF(-1, INT64_MIN, INT64_MAX, (INT64_C(1) << 48) + 1);
     if (way == 3) tensor->strides[axis] = ONE_OF(INT64_MIN, INT64_MAX, INT64_C(1) << 49);
@@ -179,6 +179,13 @@ static void check_other_threads(const trial *call, const array *out) {
     free(first);
 }
 
+uint64_t *digest;
+
+// FNV-1a over the memory of a result.
+static void add_to_digest(const array *out) {
+    FOR(i, digest ? out->bytes : 0) *digest = (*digest ^ (uint8_t)out->first[i]) * 0x100000001B3;
+}
+
 static outcome run_and_check(const trial *call, const ag_tensor *outline) {
     array *out = chance(0.1) ? new_output_within(outline, arrays) : NULL;
     if (!out) out = new_output(outline);
@@ -192,6 +199,7 @@ static outcome run_and_check(const trial *call, const ag_tensor *outline) {
     if (status != AG_OK) return check_refusal(status);
     if (!is_valid()) fail("an invalid call was accepted");
     check_values(call, out);
+    add_to_digest(out);
     if (chance(0.2)) check_other_threads(call, out);
     undo(out);
     check_unchanged("memory outside the result was written");

@@ -51,3 +51,6 @@ outcome try_case(const family *kind, uint64_t seed);
 outcome try_conv2d(void), try_conv_transpose2d(void), try_conv_gemm(void), try_dense(void);
 outcome try_gemm(void), try_pool2d(void), try_correlation(void), try_infer_plane(void);
 outcome try_slice(void), try_slice_grad(void), try_quantize(void), try_dequantize(void);
+
+// If not NULL, the bits of every result are hashed into this.
+extern uint64_t *digest;
