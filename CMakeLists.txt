@@ -17,7 +17,7 @@ set(ARMGEMM_SANITIZE "" CACHE STRING "Sanitizers for all targets: address,undefi
 
 if(ARMGEMM_SANITIZE)
     # Instrumented kernels take minutes to compile if they are inlined and unrolled.
-    set(optimization -Og -Dalways_inline=)
+    set(optimization -Og -Dalways_inline= -DAG_CHECK_CONTRACTS)
     add_compile_options(-g1 -fsanitize=${ARMGEMM_SANITIZE} -fno-sanitize-recover=all)
     add_link_options(-fsanitize=${ARMGEMM_SANITIZE})
 else()

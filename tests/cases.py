@@ -11,6 +11,7 @@ import numpy as np
 
 import armgemm as ag
 import reference
+from armgemm._core import force_method
 from support import assert_close
 
 
@@ -49,8 +50,16 @@ class Case:
 class Prepared:
     """Makes and runs a layer in one call, so that a test can treat it as a function."""
 
-    def __init__(self, layer_type, **options):
-        self.prepare = partial(layer_type, **options)
+    def __init__(self, layer_type, method=None, points=0, **options):
+        self.make = partial(layer_type, **options)
+        self.method = method
+        self.points = points
+
+    def prepare(self, weight, bias=None):
+        layer = self.make(weight, bias)
+        if self.method:
+            force_method(layer, self.method, self.points)
+        return layer
 
     def __call__(self, x, weight, bias=None, **arguments):
         return self.prepare(weight, bias)(x, **arguments)
@@ -96,9 +105,12 @@ def conv(
     residual=False,
     activation=None,
     algorithm="auto",
+    method=None,
+    points=0,
     groups=1,
     **geometry,
 ):
+    """A prepared layer can be forced to a `method`, and Winograd to transforms of `points`."""
     window, channels = reference.pair(window), shape[-1]
     matrix = (channels, filters // groups) if transposed else (channels // groups, filters)
     weight = draw.array(*window, *matrix, terms=window[0] * window[1] * channels // groups)
@@ -113,7 +125,9 @@ def conv(
     exact = partial(reference.conv2d, transposed=transposed, **options)
     options.update(activation=activation, algorithm=algorithm)
     if prepared:
-        operator = Prepared(ag.ConvTranspose2d if transposed else ag.Conv2d, **options)
+        operator = Prepared(
+            ag.ConvTranspose2d if transposed else ag.Conv2d, method, points, **options
+        )
     else:
         operator = partial(ag.conv_transpose2d if transposed else ag.conv2d, **options)
     return Case(operator, exact, operands, activation)

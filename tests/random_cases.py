@@ -33,7 +33,7 @@ def channels_filters_groups(draw, grouping):
     return groups * draw.randint(2, 9), groups * draw.choice([1, 2, 4, 5, 8, 17]), groups
 
 
-def conv(draw, layout, grouping, transposed=False):
+def conv(draw, layout, grouping, transposed=False, **fixed):
     channels, filters, groups = channels_filters_groups(draw, grouping)
     window = draw.choice([(1, 1), (3, 3), (3, 3), (5, 5), draw.pair(1, 4), draw.pair(1, 7)])
     stride, dilation, padding = draw.mostly_ones(4), draw.mostly_ones(3), draw.padding(4)
@@ -46,6 +46,7 @@ def conv(draw, layout, grouping, transposed=False):
     else:
         plane = draw.pair(1, 12) if padding == "same" else plane_fitting(draw, window, dilation)
     options.update(prepared=draw.flag(), algorithm=draw.choice(["auto", "auto", "direct"]))
+    options.update(fixed)
     shape = *batch(draw), *plane, channels
     return cases.conv(
         draw, shape, window, filters, layout, transposed=transposed, groups=groups, **options

@@ -165,7 +165,8 @@ def test_a_mac_uses_all_but_its_efficiency_cores(on_a_mac, monkeypatch, levels, 
 
 @pytest.mark.skipif(sys.maxsize < 2**32, reason="addresses have 32 bits")
 def test_the_pool_shares_a_job_of_over_2_to_the_32_tasks(tmp_path):
-    runtime = [SOURCES / "runtime" / f"{name}.c" for name in ("clock", "error", "memory", "pool")]
+    names = "clock", "error", "memory", "pool", "tuning"
+    runtime = [SOURCES / "runtime" / f"{name}.c" for name in names]
     program = tmp_path / "many_tasks"
     run("cc", *FLAGS, ROOT / "tests/c/many_tasks.c", *runtime, "-lm", "-pthread", "-o", program)
     assert int(run(program)) == 2**33

@@ -199,13 +199,15 @@ def test_the_run_command(net, path, tmp_path, capsys):
     assert "missing.onnx" in capsys.readouterr().err
 
 
-def test_the_bench_command_names_each_kernel(path, capsys):
+def test_the_bench_command_names_each_kernel(path, net, capsys):
     assert main(["bench", str(path)]) == 2
     assert "--shape" in capsys.readouterr().err
     command = ["bench", str(path), "--shape", "1x3x4x4", "--seconds", "0"]
     assert main(command) == 0
     assert "Conv2d direct + relu" in capsys.readouterr().out
-    assert main([*command, "--precision", "float16"]) == 0
-    assert "Conv2d direct float16 + relu" in capsys.readouterr().out
     assert main([*command, "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["layers"][0]["shape"] == [1, 8, 4, 4]
+    # The layers at a model's ends stay float32, so this takes two more.
+    onnx.save(net.proto(net.conv(net.Relu(net.conv(net.conv(net.y, 4, 8), 8, 8)), 8, 4)), path)
+    assert main([*command, "--precision", "float16"]) == 0
+    assert "Conv2d direct float16 + relu" in capsys.readouterr().out

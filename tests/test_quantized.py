@@ -11,61 +11,12 @@ import cases
 import random_cases
 import reference
 import views
+from armgemm._core import force_method
 from catalogue import LARGE
+from integer_cases import BYTES, integers, quantized, requantize
 from support import assert_same_bits, trials
 
 pytestmark = pytest.mark.kernels
-BYTES = [np.int8, np.uint8]
-
-
-def integers(draw, shape, dtype, low=None, high=None):
-    """Over the whole range by default, with the two extremes far more often than by chance."""
-    info, random = np.iinfo(dtype), np.random.default_rng(draw.getrandbits(32))
-    low, high = info.min if low is None else low, info.max if high is None else high
-    return random.integers(low - 20, high + 20, shape).clip(low, high).astype(dtype)
-
-
-def requantize(sums, q, dtype, activation=None, axis=-1):
-    if q.output_scale is None:
-        return np.maximum(sums, 0 if activation else -np.inf).astype(np.int32)
-    scale, info = np.float32(q.output_scale), np.iinfo(dtype)
-    multiplier = np.float32(q.input_scale) * np.float32(q.weight_scale) / scale
-    y = np.rint(np.moveaxis(sums, axis, -1).astype(np.float32) * multiplier)
-    named = {None: (-np.inf, np.inf), "relu": (0, np.inf), "relu6": (0, 6)}
-    y = y.clip(*np.rint(np.float32(named.get(activation) or activation[1:]) / scale))
-    y = (y.astype(float) + q.output_zero_point).clip(info.min, info.max)
-    return np.moveaxis(y, -1, axis).astype(dtype)
-
-
-def quantized(draw, case, layout="NHWC", transposed=False):
-    """A float case's geometry on integers: its layer, its input and the expected result."""
-    shape, options = case.operands["weight"].shape, case.reference.keywords
-    kind, weight_kind = draw.choice(BYTES), draw.choice(BYTES)
-    filters = case.exact().shape[-1 if layout == "NHWC" else -3]
-    x, bias = integers(draw, case.input.shape, kind), integers(draw, filters, np.int32, -9999, 9999)
-    weight, middle = integers(draw, shape, weight_kind), np.iinfo(weight_kind).min + 128
-    zero_point = draw.choice([middle, middle, integers(draw, (), weight_kind).item()])
-    if draw.flag():
-        weight = weight.clip(middle - 127, None)
-    centred = weight.astype(float) - zero_point
-    if not transposed and draw.random() < 0.2:
-        zero_point = integers(draw, filters, weight_kind)
-        centred = weight - zero_point.astype(float).reshape(-1, *[1] * 3 * (layout == "NCHW"))
-    typical = 100 * (weight.size / filters) ** 0.5
-    q = ag.Quantization(
-        input_scale=0.05,
-        input_zero_point=integers(draw, (), kind).item(),
-        weight_scale=draw.choice([0.5, 2 ** draw.array(filters)]) / typical,
-        weight_zero_point=zero_point,
-        output_scale=draw.choice([0.05, 0.07, 0.1, None]),
-        output_zero_point=integers(draw, (), kind).item(),
-    )
-    activation = draw.choice([None, "relu", *["relu6", ("clip", -1.3, 2.1)] * bool(q.output_scale)])
-    sums = case.reference(x=x - np.float64(q.input_zero_point), weight=centred, bias=bias)
-    make = ag.ConvTranspose2d if transposed else ag.Conv2d
-    options = {name: value for name, value in options.items() if name != "transposed"}
-    layer = make(weight, bias, activation=activation, quantization=q, **options)
-    return layer, x, requantize(sums, q, kind, activation, -1 if layout == "NHWC" else -3)
 
 
 @trials(16)
@@ -88,7 +39,7 @@ def test_large_inputs(draw, name):
 
 @trials(12)
 def test_wide_3x3_layers(draw, layout, trial):
-    """ARMv8.0 takes these through an integer Winograd transform."""
+    """ARMv8.0 takes these through an integer Winograd transform, if their weights allow."""
     groups = draw.choice([1, 1, 2])
     shape = draw.randint(1, 2), *draw.pair(13, 20), 8 * groups * draw.randint(6, 8)
     filters, dilation = groups * draw.randint(40, 70), draw.choice([1, 1, (2, 1)])
@@ -96,6 +47,7 @@ def test_wide_3x3_layers(draw, layout, trial):
         draw, shape, 3, filters, layout, groups=groups, dilation=dilation, padding=draw.padding(2)
     )
     layer, x, expected = quantized(draw, case, layout)
+    force_method(layer, "winograd")
     out = views.guarded(np.zeros_like(expected), draw.flag())
     assert_same_bits(layer(views.guarded(x, draw.flag()), out=out), expected)
 
@@ -109,6 +61,7 @@ def test_the_largest_sums_and_weights_of_integer_winograd(channels, level, zero_
     x[:9:2, ::2] = x[1:9:2, 1::2] = 127
     weight = np.full((3, 3, channels, 32), level, np.int8)
     layer = ag.Conv2d(weight, quantization=Q(weight_zero_point=zero_point, output_scale=None))
+    force_method(layer, "winograd")
     if ag.cpu_info().isa == "neon":
         assert layer.algorithm(x.shape).startswith("winograd") == (
             channels < 232 and zero_point < 100

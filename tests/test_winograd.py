@@ -1,4 +1,4 @@
-"""Layers wide enough for Winograd. Each test first makes sure that it is what runs."""
+"""Winograd in every geometry, and when it is chosen. test_methods.py has every tile."""
 
 import numpy as np
 import pytest

@@ -62,7 +62,8 @@ def test_an_outlier_does_not_disturb_the_windows_that_miss_it(draw, name, dtype,
 )
 def test_the_bound_holds_for_bright_pixels_anywhere_in_a_tile(draw, window, dtype, pixels):
     draw.dtype = np.dtype(dtype)
-    case = cases.conv(draw, (window + 17, window + 17, 32), window, 32, activation="relu")
+    shape = window + 17, window + 17, 32
+    case = cases.conv(draw, shape, window, 32, activation="relu", method="winograd")
     case.operands["weight"], case.operands["bias"][...] = abs(case.operands["weight"]), 0
     assert case.algorithm().startswith("winograd")
     layer, x = case.layer(), case.input

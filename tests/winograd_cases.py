@@ -1,6 +1,4 @@
-"""Layers that are wide enough for Winograd."""
-
-import pytest
+"""Layers of every geometry, forced to Winograd."""
 
 import cases
 
@@ -22,10 +20,8 @@ def winograd_case(draw, name, layout="NHWC", **options):
     options |= LAYERS[name]
     scale = 1 if options.get("transposed") else options.get("stride", 1)
     groups = options.get("groups", 1)
-    for width in (48, 64, 96, 128):  # where Winograd starts to pay depends on the instruction set
-        channels, filters = (groups * size for size in draw.pair(width - 1, width + 1))
-        shape = 1, *draw.pair(14 * scale, 19 * scale), channels
-        case = cases.conv(draw, shape, filters=filters, layout=layout, **options)
-        if case.algorithm().startswith("winograd"):
-            return case
-    pytest.fail("Winograd is not chosen at any width")
+    channels, filters = (groups * size for size in draw.pair(47, 49))
+    shape = 1, *draw.pair(14 * scale, 19 * scale), channels
+    case = cases.conv(draw, shape, filters=filters, layout=layout, method="winograd", **options)
+    assert case.algorithm().startswith("winograd")
+    return case

@@ -5,7 +5,12 @@ cdef enum:
     ALIGNED_FROM = 1 << 16
 
 cdef object ndarray = np.ndarray, new_array = np.empty
-cdef tuple DTYPES = tuple(map(np.dtype, ("float32", "float16", "int8", "uint8", "int32")))
+# The types that operators compute in.
+cdef dict DTYPES = {
+    AG_FLOAT32: np.dtype("float32"), AG_FLOAT16: np.dtype("float16"), AG_INT8: np.dtype("int8"),
+    AG_UINT8: np.dtype("uint8"), AG_INT32: np.dtype("int32"),
+}
+cdef object FLOAT32 = DTYPES[AG_FLOAT32]
 
 
 cdef int check(ag_status status) except -1:
@@ -34,7 +39,7 @@ cdef int type_of(const Py_buffer *buffer) noexcept:
 
 
 cdef inline bint is_plain(array):
-    return type(array) is ndarray and array.dtype is DTYPES[AG_FLOAT32]
+    return type(array) is ndarray and array.dtype is FLOAT32
 
 
 cdef object as_array(value, str name):
@@ -46,7 +51,7 @@ cdef object as_array(value, str name):
 
 cdef object native_dtype(array, str name):
     dtype = array.dtype.newbyteorder("=")
-    if dtype not in DTYPES:
+    if dtype not in DTYPES.values():
         raise TypeError(
             f"{name} is {array.dtype}, which armgemm does not compute in: "
             "cast it with astype(numpy.float32)"

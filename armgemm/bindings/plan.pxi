@@ -9,7 +9,8 @@ cdef extern from "armgemm_plan.h" nogil:
     ctypedef enum ag_border: AG_BORDER_ZEROS, AG_BORDER_NEAREST, AG_BORDER_REFLECT
 
     ctypedef struct ag_view:
-        int base, kind, item_bytes, rank
+        int base, rank
+        ag_type type
         int64_t offset
         int64_t shape[AG_VIEW_RANK]
         int64_t strides[AG_VIEW_RANK]
@@ -40,6 +41,11 @@ CHAIN_STEPS = AG_CHAIN_STEPS
 cdef dict OPERATIONS = {
     ag_operation_name(<ag_operation><int>code): code for code in range(<int>AG_OPERATIONS)
 }
+cdef dict VIEW_TYPES = {dtype: code for code, dtype in DTYPES.items()} | {
+    np.dtype("bool"): AG_BOOL, np.dtype("float64"): AG_FLOAT64, np.dtype("int16"): AG_INT16,
+    np.dtype("int64"): AG_INT64, np.dtype("uint16"): AG_UINT16, np.dtype("uint32"): AG_UINT32,
+    np.dtype("uint64"): AG_UINT64,
+}
 cdef dict BORDERS = {
     "zeros": AG_BORDER_ZEROS, "border": AG_BORDER_NEAREST, "reflection": AG_BORDER_REFLECT
 }
@@ -54,7 +60,9 @@ cdef int set_view(ag_view *to, view) except -1:
     if len(shape) > AG_VIEW_RANK:
         raise ValueError(f"a tensor has shape {shape}, but may have at most {AG_VIEW_RANK} axes")
     to.base, to.offset, to.rank = buffer.base, buffer.offset + offset, len(shape)
-    to.kind, to.item_bytes = ord(dtype.kind), dtype.itemsize
+    if dtype not in VIEW_TYPES:
+        raise TypeError(f"a tensor is {dtype}, which no step can read")
+    to.type = VIEW_TYPES[dtype]
     to.scale = 1
     for axis in range(to.rank):
         to.shape[axis], to.strides[axis] = shape[axis], strides[axis]

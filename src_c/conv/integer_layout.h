@@ -1,64 +1,83 @@
-// Where each integer weight lies once it is packed.
+// Where each integer weight lies once it is packed. docs/architecture.md draws the layouts.
+//
+// In every layout, one filter's weights are a "column" of terms. The layouts differ in which tap
+// and channel each term is, and in how a column's terms are interleaved with those of its
+// neighbours.
 #pragma once
 
-#include "conv/integer_filter.h"
-#include "conv/multiply.h"
+#include "conv/filter_bank.h"
 
-// Where one column's terms are in a packed panel: `order` together, then on to the next such set.
+// An element of the kernels is 4 bytes, which are four terms of one sum.
+enum { AG_ELEMENT_TERMS = 4 };
+
+// What the kernels see of a value of an input of `type`. They read one type of byte, and staging
+// shifts the other by 128 into that type's range.
+static inline int ag_staged_value(const ag_filter_bank *bank, int value, ag_type type) {
+    return value - ag_min_byte(type) + ag_min_byte(bank->kernels->input);
+}
+
+// ---- AG_TAP_LIST_LAYOUT: [piece][tap][filter]
+
+// The bytes from one tap to the next.
+static inline int64_t ag_tap_row_bytes(const ag_filter_bank *bank) {
+    return ag_round_up(ag_all_filters(bank), AG_TAP_CHANNELS);
+}
+
+// ---- AG_INTERLEAVED_LAYOUT: [panel][shift][quad][piece][window column][filter][row of the quad]
+//
+// An element of the input is one channel of a "quad" of four rows, so that one dot product takes
+// four taps. A 3-row window fits a quad at two "shifts", rows 0 to 2 or 1 to 3, and so one quad
+// serves two rows of outputs. The weights are stored for each shift, with zeros in the rows that it
+// leaves out.
+
+static inline int64_t ag_window_quads(const ag_filter_bank *bank) {
+    return ag_ceil_div(bank->window.height, AG_ELEMENT_TERMS);
+}
+
+static inline int64_t ag_window_shifts(const ag_filter_bank *bank) {
+    return AG_ELEMENT_TERMS * ag_window_quads(bank) - bank->window.height + 1;
+}
+
+// The elements that one filter has.
+static inline int64_t ag_interleaved_elements(const ag_filter_bank *bank) {
+    return ag_window_shifts(bank) * ag_window_quads(bank) * bank->pieces * bank->window.width;
+}
+
+// ---- Any layout
+
 typedef struct ag_column {
-    int8_t *first;
-    int64_t row_bytes, piece_bytes;
-    ag_byte_order order;
+    int8_t *first;        // term 0 of piece 0
+    int k_interleave;     // so many of its consecutive terms are adjacent: 1, 2, 4 or 8
+    int64_t row_bytes;    // of the packed matrix: a row has one element of each column, or one term
+    int64_t piece_bytes;  // from one piece of a term to the next
 } ag_column;
 
-static inline ag_column ag_column_at(char *panel, int64_t index, int64_t row_bytes,
-                                     int64_t piece_rows, ag_byte_order order) {
-    int64_t offset = order == AG_BY_TWOS ? index / 4 * 16 + index % 4 * 2 : index * order;
-    return (ag_column){(int8_t *)panel + offset, row_bytes, piece_rows * row_bytes, order};
-}
+// The column of a filter, counting through all groups.
+ag_column ag_column_of(const ag_filter_bank *bank, int64_t filter);
 
-static inline int8_t *ag_term_of(const ag_column *at, int64_t term) {
-    if (at->order == AG_BY_ONES) return at->first + term * at->row_bytes;
-    if (at->order == AG_BY_EIGHTS) return at->first + (term >> 3) * 2 * at->row_bytes + (term & 7);
-    return at->first + (term >> 2) * at->row_bytes +
-           (at->order == AG_BY_TWOS ? (term & 2) * 4 + (term & 1) : term & 3);
-}
+// The term that is channel 0 of tap (y, x). The other channels follow it. `shift` is 0 except in
+// AG_INTERLEAVED_LAYOUT.
+int64_t ag_term_of_tap(const ag_filter_bank *bank, int64_t shift, int64_t y, int64_t x);
 
-static inline ag_column ag_column_of(const ag_filter *filter, int64_t output) {
-    if (ag_lists_taps(filter)) {
-        return ag_column_at(filter->packed, output, ag_tap_row_bytes(filter),
-                            ag_filter_depth(filter), AG_BY_ONES);
+// The first piece of a term.
+static inline int8_t *ag_term_address(const ag_column *column, int64_t term) {
+    const int64_t element = term >> 2;
+    switch (column->k_interleave) {
+    case 1: return column->first + term * column->row_bytes;
+    // A vector has the first two terms of four columns, and then their last two.
+    case 2: return column->first + element * column->row_bytes + (term & 2) * 4 + (term & 1);
+    case 4: return column->first + element * column->row_bytes + (term & 3);
+    // Two rows together have eight terms of each column.
+    case 8: return column->first + (element & -2) * column->row_bytes + (term & 7);
     }
-    if (filter->depthwise) {
-        int64_t panel = ag_cpu->depthwise_panel, index = output % panel;
-        return ag_column_at(filter->packed + (output - index) * ag_interleaved_taps(filter) * 4,
-                            index, panel * 4, filter->size.width, AG_BY_FOURS);
-    }
-    int64_t within = output % filter->filters, index = within % ag_cpu->panel,
-            first = within - index;
-    return ag_column_at(ag_filter_panels(filter, output / filter->filters, first), index,
-                        ag_packed_row_bytes(ag_cpu, ag_min(ag_cpu->panel, filter->filters - first)),
-                        ag_filter_runs(filter) * ag_run_words(filter), ag_cpu_bytes->gemm_order);
-}
-
-// The term of tap (y, x) and channel 0, in the first piece. `start` is for depthwise weights.
-static inline int64_t ag_term_at(const ag_filter *filter, int64_t start, int64_t y, int64_t x) {
-    int64_t width = filter->size.width;
-    if (ag_lists_taps(filter)) return y * width + x;
-    if (filter->depthwise) {
-        int64_t group = start * ag_row_groups(filter) + (start + y) / 4;
-        return (group * filter->integer.pieces * width + x) * 4 + (start + y) % 4;
-    }
-    int64_t run = ag_run_words(filter) * 4;
-    return filter->joins_taps ? y * run + x * filter->channels : (y * width + x) * run;
+    AG_UNREACHABLE();
 }
 
 // A weight less its zero point.
-static inline int ag_read_term(const ag_filter *filter, const ag_column *at, int64_t term) {
-    const int8_t *packed = ag_term_of(at, term);
+static inline int ag_read_term(const ag_filter_bank *bank, const ag_column *column, int64_t term) {
+    const int8_t *first = ag_term_address(column, term);
     int value = 0;
-    for (int64_t piece = 0; piece < filter->integer.pieces; piece++) {
-        value += packed[piece * at->piece_bytes];
-    }
+    for (int64_t piece = 0; piece < bank->pieces; piece++)
+        value += first[piece * column->piece_bytes];
     return value;
 }

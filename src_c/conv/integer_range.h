@@ -4,5 +4,5 @@
 
 #include "conv/convolution.h"
 
-// Fails if a sum does not fit int32. The zero point and the padding are in the input's own type.
-ag_status ag_check_integer_sums(const ag_convolution *convolution, int zero_point, int padding);
+// Fails if a sum does not fit int32.
+ag_status ag_check_integer_sums(const ag_convolution *c);

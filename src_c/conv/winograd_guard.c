@@ -5,13 +5,15 @@
 #include <math.h>
 #include <string.h>
 
+#include "runtime/cpu.h"
+
 // The loudest pixel may have this many times the energy of the quietest window's loudest. At these
 // ratios, 8 and 4 in amplitude, one such pixel leaves the other outputs within the accuracy bound
 // of their own size. Under 1 in 1,000 of ResNet-18's tiles pass the first on photos.
 enum { MAX_FLOAT32_RATIO = 8 * 8, MAX_FLOAT16_RATIO = 4 * 4 };
 
 // Kernels read and write up to a vector and a window past the last column.
-static int64_t padded_width(int64_t columns) { return columns + ag_cpu->lanes + AG_MAX_POINTS; }
+static int64_t padded_width(int64_t columns) { return columns + ag_vector->lanes + AG_MAX_POINTS; }
 
 // The rows of energies, then three rows that sum them up: see ag_extremes_args.
 static int64_t measured_bytes(int64_t columns) {
@@ -29,13 +31,13 @@ static int64_t whole_taps(const ag_axis_tiling *axis) {
 }
 
 // Measures one group under `count` tiles from `first` on. Column 0 of the result is their first.
-static ag_extremes_args measure(const ag_plan *plan, const ag_tile_row *row, int64_t group,
-                                int64_t first, int64_t count, ag_energy_source source,
-                                char *scratch) {
-    const ag_axis_tiling *y = &plan->winograd.tiling.y;
-    const ag_axis_tiling *x = &plan->winograd.tiling.x;
+static ag_extremes_args measure(const ag_convolution *c, const ag_tiling *tiling,
+                                const ag_tile_inputs *row, int64_t group, int64_t first,
+                                int64_t count, ag_energy_source source, char *scratch) {
+    const ag_axis_tiling *y = &tiling->y;
+    const ag_axis_tiling *x = &tiling->x;
     const ag_patch *patch = &row->patch;
-    const int64_t channels = plan->convolution.filter->channels;
+    const int64_t channels = c->bank->channels;
     const int64_t left = first * x->outputs;
     const int64_t columns = (count - 1) * x->outputs + x->points;
     const int64_t width = padded_width(columns);
@@ -45,7 +47,7 @@ static ag_extremes_args measure(const ag_plan *plan, const ag_tile_row *row, int
     const int64_t real_end = ag_min(left + columns, row->real.end);
     if (real_first < real_end) {
         const ag_size2d step = {ag_window_step(patch, AG_H), ag_window_step(patch, AG_W)};
-        ag_cpu->energies(&(ag_energy_args){
+        ag_vector->energies(&(ag_energy_args){
             .source = source,
             .from = patch->image.data + (real_first - row->real.first) * step.width +
                     group * channels * patch->image.stride[AG_C],
@@ -70,12 +72,14 @@ static ag_extremes_args measure(const ag_plan *plan, const ag_tile_row *row, int
                                        .total = energies + AG_MAX_POINTS * width,
                                        .loudest = energies + (AG_MAX_POINTS + 1) * width,
                                        .quietest = energies + (AG_MAX_POINTS + 2) * width};
-    ag_cpu->energy_extremes(&extremes);
+    ag_vector->energy_extremes(&extremes);
     return extremes;
 }
 
 typedef struct loudness {
-    float total, loudest, quietest;
+    float total;
+    float loudest;
+    float quietest;
 } loudness;
 
 // Of the tile whose first column is `left`, and which has `outputs` columns of outputs.
@@ -94,7 +98,7 @@ static loudness loudness_of(const ag_extremes_args *extremes, int64_t left, int 
     return tile;
 }
 
-// The most of a tile's energy that one pixel may have. Under a large kernel, loud pixels may be in
+// The most of a tile's energy that one pixel may have. Under a large window, loud pixels may be in
 // every window. No window is quiet then, but the outputs are small beside the errors. These shares
 // catch two such pixels where the windows have one in common, and three where they have more.
 static float max_share(const ag_tiling *tiling) {
@@ -103,23 +107,23 @@ static float max_share(const ag_tiling *tiling) {
     return side_in_common > 1 ? 0.25f : side_in_common == 1 ? 0.4f : 1;
 }
 
-void ag_mark_uneven_tiles(const ag_plan *plan, const ag_tile_row *row, char *scratch,
-                          bool *uneven) {
-    const ag_axis_tiling *x = &plan->winograd.tiling.x;
-    const bool halves = plan->convolution.reads == AG_FLOAT16;
+void ag_mark_uneven_tiles(const ag_convolution *c, const ag_tiling *tiling,
+                          const ag_tile_inputs *row, char *scratch, bool *uneven) {
+    const ag_axis_tiling *x = &tiling->x;
+    const bool halves = c->reads == AG_FLOAT16;
     const ag_energy_source source = halves ? AG_ENERGY_OF_HALVES : AG_ENERGY_OF_FLOATS;
     const float max_ratio = halves ? MAX_FLOAT16_RATIO : MAX_FLOAT32_RATIO;
-    const float share = max_share(&plan->winograd.tiling);
-    const int64_t groups = row->patch.image.size[AG_C] / plan->convolution.filter->channels;
+    const float share = max_share(tiling);
+    const int64_t groups = row->patch.image.size[AG_C] / c->bank->channels;
     for (int64_t group = 0; group < groups; group++) {
-        const ag_extremes_args all = measure(plan, row, group, 0, row->tiles, source, scratch);
+        const ag_extremes_args all = measure(c, tiling, row, group, 0, row->tiles, source, scratch);
         for (int64_t i = 0; i < row->tiles; i++) {
             const int64_t outputs = ag_min(x->outputs, row->wanted.width - i * x->outputs);
             loudness tile = loudness_of(&all, i * x->outputs, x->points, outputs);
             if (!halves && tile.loudest < 1 / AG_TINY_FLOAT_GAIN) {
                 // The squares may have underflowed, and then a window of zeros would not show.
                 const ag_extremes_args one =
-                    measure(plan, row, group, i, 1, AG_ENERGY_OF_TINY_FLOATS,
+                    measure(c, tiling, row, group, i, 1, AG_ENERGY_OF_TINY_FLOATS,
                             scratch + measured_bytes(all.columns));
                 tile = loudness_of(&one, 0, x->points, outputs);
             }

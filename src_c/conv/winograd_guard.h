@@ -6,19 +6,21 @@
 // loudness of the whole tile.
 #pragma once
 
-#include "conv/convolution.h"
+#include "conv/winograd_tiling.h"
 
-// The inputs of consecutive tiles in one row. A column of `patch` is a step of the transform.
-typedef struct ag_tile_row {
+// The inputs of consecutive tiles in one row. A column of `patch` is one input of the transform
+// across.
+typedef struct ag_tile_inputs {
     ag_patch patch;    // which has only the columns in `real`: the others are zeros
     ag_range real;     // among all the columns under the tiles
     int64_t tiles;     // in the row
     ag_size2d wanted;  // the outputs that exist, as the last tiles may overhang the image
-} ag_tile_row;
+} ag_tile_inputs;
 
 // The scratch that ag_mark_uneven_tiles needs, for so many columns.
 int64_t ag_guard_bytes(int64_t columns);
 
 // Sets `uneven[i]` if tile i is uneven in any group of the patch's channels, and leaves the others.
 // The answer depends on the tile's values alone, so it is the same however work is shared.
-void ag_mark_uneven_tiles(const ag_plan *plan, const ag_tile_row *row, char *scratch, bool *uneven);
+void ag_mark_uneven_tiles(const ag_convolution *c, const ag_tiling *tiling,
+                          const ag_tile_inputs *row, char *scratch, bool *uneven);

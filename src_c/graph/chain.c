@@ -5,23 +5,24 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "conv/winograd.h"
 #include "graph/steps.h"
-#include "ops/layer.h"
+#include "ops/layer_run.h"
 #include "runtime/clock.h"
 #include "runtime/memory.h"
 #include "runtime/range_flags.h"
+#include "runtime/tuning.h"
 #include "tensor/half_range.h"
 
 enum { IMAGE, CHANNEL, ROW, COLUMN };
 enum {
-    WINDOW_BYTES = AG_L2_BUDGET,  // of all windows together
-    FEWEST_PIXELS = 96,           // of a strip, to repay reading the weights
-    BYTES_PER_CYCLE = 16,         // of storing or loading a tensor that is not in cache
+    FEWEST_PIXELS = 96,    // of a strip, to repay reading the weights
+    BYTES_PER_CYCLE = 16,  // of storing or loading a tensor that is not in cache
 };
 
 typedef struct chain_link {
     const ag_placed_step *step;
-    ag_plan plan;               // of a layer, over whole images
+    ag_schedule schedule;       // of a layer, over whole images
     ag_span rows;               // the input rows under each row of the result
     int64_t height, row_bytes;  // of the result
     int64_t window;             // its place in scratch
@@ -58,37 +59,26 @@ static ag_range rows_under(const chain_link *link, ag_range rows) {
 // ag_run for use inside a task: all on this thread.
 static ag_status run_here(const ag_job *job) {
     void *scratch;  // the windows take the thread's scratch for tasks
-    AG_TRY(ag_scratch(AG_FOR_PLANS, job->scratch_bytes, &scratch));
+    AG_TRY(ag_scratch(AG_FOR_SCHEDULES, job->scratch_bytes, &scratch));
     for (int64_t task = 0; task < job->tasks; task++) job->run(job->context, task, scratch);
     return AG_OK;
-}
-
-static void run_block(const void *context, int64_t task, char *scratch) {
-    const ag_plan *plan = context;
-    ag_box block = ag_block(&plan->grid, task);
-    plan->method->run(plan, &block, scratch);
-}
-
-// The method is the one for whole images, and so each sum is the same as without strips.
-static ag_status convolve(ag_plan *plan, const ag_tensor *const *parts, int64_t origin) {
-    ag_convolution *c = &plan->convolution;
-    c->out = ag_image_of(parts[0], AG_NCHW), c->in = ag_image_of(parts[1], AG_NCHW);
-    c->residual = ag_image_of(parts[2], AG_NCHW), c->origin.height = origin;
-    AG_TRY(plan->method->prepare(plan, 1));
-    return run_here(&(ag_job){run_block, plan, ag_blocks(&plan->grid), plan->scratch_bytes, 1});
 }
 
 // `origin` is the row of the input part at which the first window starts.
 static ag_status run_strip(chain *job, const chain_link *link, const ag_tensor *const *parts,
                            int64_t origin) {
     const bool halves = parts[0]->type == AG_FLOAT16;
-    ag_plan plan = link->plan;
+    ag_schedule schedule = link->schedule;
+    const ag_layer_images images = {.in = ag_image_of(parts[1], AG_NCHW),
+                                    .residual = ag_image_of(parts[2], AG_NCHW),
+                                    .out = ag_image_of(parts[0], AG_NCHW)};
     if (halves) ag_swap_range_flags(0);
-    AG_TRY(is_layer(link) ? convolve(&plan, parts, origin)
+    AG_TRY(is_layer(link) ? ag_convolve_strip(&schedule, &images, origin, run_here)
                           : ag_run_rows_by(run_here, link->step->step, parts));
     if (!halves) return AG_OK;
     const unsigned flags = ag_swap_range_flags(0);
-    if (ag_left_half_range(parts[0], flags) || (is_layer(link) && ag_left_range(&plan, flags))) {
+    if (ag_f16_out_of_range(parts[0], flags) ||
+        (is_layer(link) && ag_needs_wider_sums(&schedule, flags))) {
         job->left_range = true;
     }
     return AG_OK;
@@ -155,7 +145,7 @@ static void run_band(const void *context, int64_t task, char *scratch) {
         if (!first || progress.chain != job->id || progress.next_row != row) {
             memset(progress.held, 0, sizeof progress.held);
         }
-        int64_t count = ag_part_size(ag_min(end - row, height - first), job->strip, 1);
+        int64_t count = ag_even_share(ag_min(end - row, height - first), job->strip, 1);
         ag_status status =
             make_rows(job, job->count - 1, row / height, (ag_range){first, first + count}, scratch);
         if (status != AG_OK) {
@@ -170,10 +160,11 @@ static void describe(chain_link *link, const ag_placed_step *step) {
     const ag_tensor *const *tensors = step->tensors;
     link->step = step, link->rows = (ag_span){0, 1, 1, 1, 1};
     link->height = tensors[0]->shape[ROW], link->row_bytes = tensors[0]->strides[ROW];
-    link->plan.cycles = (double)ag_elements(tensors[0]) / 2;
+    link->schedule.cycles = (double)ag_elements(tensors[0]) / 2;
     if (!is_layer(link)) return;
-    ag_plan_layer(step->step->layer, tensors[1], tensors[2], tensors[0], &link->plan);
-    link->rows = ag_input_span(&link->plan.convolution, AG_H, 0, 1);
+    ag_choose_layer_method(&link->schedule, step->step->layer,
+                           &(ag_layer_tensors){tensors[1], tensors[2], tensors[0]});
+    link->rows = ag_input_span(&link->schedule.convolution, AG_H, 0, 1);
 }
 
 // Places the windows that a strip of so many rows needs, and returns their bytes.
@@ -199,7 +190,7 @@ static int64_t strip_rows(chain *job) {
         step *= link->rows.stride;  // a window should gain more rows than it has to move
         rows = ag_max(rows, ag_ceil_div(2 * shared_rows(&link->rows), step));
     }
-    while (rows < last->height && lay_out(job, rows + 1) <= WINDOW_BYTES) rows++;
+    while (rows < last->height && lay_out(job, rows + 1) <= ag_tuned->cache.l2_bytes) rows++;
     return rows;
 }
 
@@ -212,7 +203,7 @@ static bool pays(const chain *job, int64_t threads) {
         double rows = (double)(made->shape[IMAGE] * link[-1].height);
         shared = shared * link->rows.stride + shared_rows(&link->rows);
         saved += 2 * rows * (double)link[-1].row_bytes / BYTES_PER_CYCLE;
-        repeated += (double)(shared * (threads - 1)) * link[-1].plan.cycles / rows;
+        repeated += (double)(shared * (threads - 1)) * link[-1].schedule.cycles / rows;
     }
     return repeated < saved && job->all_rows >= ag_tasks_for(threads);
 }
@@ -223,8 +214,8 @@ ag_status ag_run_chain(const ag_placed_step *steps, int count, bool *done, doubl
     double cycles = 0;
     for (int i = 0; i < count; i++) {
         describe(&job.links[i], &steps[i]);
-        cycles += job.links[i].plan.cycles;
-        if (job.links[i].plan.method == &ag_winograd) return AG_OK;  // its tiles span rows
+        cycles += job.links[i].schedule.cycles;
+        if (job.links[i].schedule.method == &ag_winograd) return AG_OK;  // its tiles span rows
         if (is_layer(&job.links[i]) && ag_may_overflow(steps[i].step->layer, steps[i].tensors[1])) {
             return AG_OK;  // its sums are checked before it runs
         }
@@ -233,7 +224,7 @@ ag_status ag_run_chain(const ag_placed_step *steps, int count, bool *done, doubl
     job.all_rows = steps->tensors[0]->shape[IMAGE] * job.links[count - 1].height;
     job.strip = strip_rows(&job), job.tasks = ag_tasks_for(threads);
     int64_t scratch_bytes = lay_out(&job, job.strip);
-    *done = pays(&job, threads) && scratch_bytes <= AG_MOST_SCRATCH;
+    *done = pays(&job, threads) && scratch_bytes <= AG_MAX_SCRATCH;
     if (!*done) return AG_OK;
     for (int i = 0; seconds && i < count; i++) seconds[i] = 0;
     progress.timed = seconds ? &job : NULL;

@@ -1,12 +1,13 @@
 // Cuts tensors of one shape and any strides into blocks of dense rows, for the row kernels.
+#include "gemm/requantizing.h"
 #include "graph/steps.h"
 #include "ops/activation.h"
-#include "ops/quantization.h"
 #include "runtime/cpu.h"
 #include "runtime/error.h"
 #include "runtime/integers.h"
 #include "runtime/memory.h"
 #include "runtime/pool.h"
+#include "simd/compiler.h"
 #include "tensor/copy.h"
 #include "tensor/image.h"
 
@@ -20,8 +21,64 @@ typedef struct axis {
     int64_t size, strides[AG_ROW_OPERANDS];
 } axis;
 
+// The kernel that computes a step.
+typedef struct row_kernel {
+    enum { ELEMENTWISE, ROWWISE, CAST } kind;
+    ag_elementwise elementwise;
+    ag_rowwise rowwise;
+} row_kernel;
+
+static row_kernel elementwise(ag_elementwise function) {
+    return (row_kernel){.kind = ELEMENTWISE, .elementwise = function};
+}
+
+static row_kernel rowwise(ag_rowwise function) {
+    return (row_kernel){.kind = ROWWISE, .rowwise = function};
+}
+
+static row_kernel kernel_of(ag_operation operation) {
+    switch (operation) {
+    case AG_OP_ACTIVATE: return elementwise(AG_ELEMENTWISE_IDENTITY);
+    case AG_OP_ABS: return elementwise(AG_ELEMENTWISE_ABS);
+    case AG_OP_SQRT: return elementwise(AG_ELEMENTWISE_SQRT);
+    case AG_OP_EXP: return elementwise(AG_ELEMENTWISE_EXP);
+    case AG_OP_ERF: return elementwise(AG_ELEMENTWISE_ERF);
+    case AG_OP_TANH: return elementwise(AG_ELEMENTWISE_TANH);
+    case AG_OP_ADD: return elementwise(AG_ELEMENTWISE_ADD);
+    case AG_OP_SUBTRACT: return elementwise(AG_ELEMENTWISE_SUBTRACT);
+    case AG_OP_MULTIPLY: return elementwise(AG_ELEMENTWISE_MULTIPLY);
+    case AG_OP_DIVIDE: return elementwise(AG_ELEMENTWISE_DIVIDE);
+    case AG_OP_MINIMUM: return elementwise(AG_ELEMENTWISE_MINIMUM);
+    case AG_OP_MAXIMUM: return elementwise(AG_ELEMENTWISE_MAXIMUM);
+    case AG_OP_POWER: return elementwise(AG_ELEMENTWISE_POWER);
+    case AG_OP_PRELU: return elementwise(AG_ELEMENTWISE_PRELU);
+    case AG_OP_MULTIPLY_ADD: return elementwise(AG_ELEMENTWISE_MULTIPLY_ADD);
+    case AG_OP_CAST: return (row_kernel){.kind = CAST};
+    case AG_OP_SOFTMAX: return rowwise(AG_ROWWISE_SOFTMAX);
+    case AG_OP_LAYER_NORM: return rowwise(AG_ROWWISE_LAYER_NORM);
+    case AG_OP_SUM: return rowwise(AG_ROWWISE_SUM);
+    case AG_OP_ARGMAX: return rowwise(AG_ROWWISE_ARGMAX);
+    case AG_OP_LAST_ARGMAX: return rowwise(AG_ROWWISE_LAST_ARGMAX);
+    // These do not work on rows.
+    case AG_OP_COPY:
+    case AG_OP_QUANTIZE:
+    case AG_OP_DEQUANTIZE:
+    case AG_OP_LAYER:
+    case AG_OP_CONV:
+    case AG_OP_CONV_TRANSPOSE:
+    case AG_OP_GEMM:
+    case AG_OP_POOL:
+    case AG_OP_GLOBAL_POOL:
+    case AG_OP_CORRELATION:
+    case AG_OP_SAMPLE:
+    case AG_OPERATIONS: break;
+    }
+    AG_UNREACHABLE();
+}
+
 typedef struct row_job {
     const ag_step *step;
+    row_kernel kernel;
     const ag_tensor *const *tensors;
     ag_activation activation;
     bool adds_bytes;
@@ -81,7 +138,7 @@ static bool is_converted(const row_job *job, int operand) {
 }
 
 static int64_t staged_item_bytes(const row_job *job, int operand) {
-    return is_converted(job, operand) ? 4 : job->step->views[operand].item_bytes;
+    return is_converted(job, operand) ? 4 : ag_type_bytes(job->tensors[operand]->type);
 }
 
 // Moves between an operand's own memory and its dense rows: inputs in, and the result out.
@@ -115,9 +172,9 @@ static void run_block(const void *context, int64_t task, char *scratch) {
         int64_t blocks = ag_ceil_div(job->axes[a].size, block_size(job, a));
         first[a] = task % blocks * block_size(job, a), task /= blocks;
     }
-    ag_rows block = {step->operation, .width = ag_min(job->width, job->axes[0].size - first[0]),
+    ag_rows block = {.width = ag_min(job->width, job->axes[0].size - first[0]),
                      .count = ag_min(job->rows, job->axes[1].size - first[1]),
-                     .epsilon = step->epsilon, .bytes = job->adds_bytes ? &job->byte_sum : NULL};
+                     .epsilon = step->epsilon};
     char *own[AG_ROW_OPERANDS] = {0};
     for (int i = 0; i < job->operands; i++) {
         own[i] = job->tensors[i]->data;
@@ -129,14 +186,20 @@ static void run_block(const void *context, int64_t task, char *scratch) {
         block.repeated[i] = !staged && !job->axes[0].strides[i];
         if (staged && i) stage(job, &block, i, own[i]);
     }
-    if (step->operation == AG_OP_CAST) {
-        ag_cast_rows(&block, &step->views[0], &step->views[1]);
-    } else {
-        ag_cpu->compute_rows(&block);
+    switch (job->kernel.kind) {
+    case ELEMENTWISE:
+        if (job->adds_bytes) {
+            ag_vector->add_bytes(&job->byte_sum, &block);
+        } else {
+            ag_vector->elementwise(job->kernel.elementwise, &block);
+        }
+        break;
+    case ROWWISE: ag_vector->rowwise(job->kernel.rowwise, &block); break;
+    case CAST: ag_cast_rows(&block, step->views[0].type, step->views[1].type); break;
     }
     if (job->activation.kind != AG_IDENTITY && !job->adds_bytes) {
-        ag_cpu->activate(&job->activation, block.data[0], block.count, block.strides[0],
-                         block.width);
+        ag_vector->activate(&job->activation, block.data[0], block.count, block.strides[0],
+                            block.width);
     }
     if (job->staged[0] >= 0) stage(job, &block, 0, own[0]);
 }
@@ -153,24 +216,25 @@ static bool plan_byte_sum(row_job *job) {
     ag_byte_sum *sum = &job->byte_sum;
     *sum = (ag_byte_sum){.low = bounds.low,
                          .high = bounds.high,
-                         .zero_point = views->zero_point - ag_lowest_byte(type),
+                         .zero_point = views->zero_point - ag_min_byte(type),
                          .is_signed = type == AG_INT8};
     for (int i = 0; i < 2; i++) {
         sum->factors[i] = views[i + 1].scale / views->scale;
         if (job->tensors[i + 1]->type != type || sum->factors[i] > LARGEST_FACTOR) return false;
-        sum->offset -= sum->factors[i] *
-                       (float)(views[i + 1].zero_point - ag_lowest_byte(type) + AG_BYTE_BIAS);
+        sum->offset -=
+            sum->factors[i] * (float)(views[i + 1].zero_point - ag_min_byte(type) + AG_BYTE_BIAS);
     }
     return true;
 }
 
 ag_status ag_run_rows_by(ag_runner *run, const ag_step *step, const ag_tensor *const *tensors) {
-    row_job job = {.step = step, .tensors = tensors};
+    row_job job = {.step = step, .kernel = kernel_of(step->operation), .tensors = tensors};
     int64_t elements = ag_elements(tensors[0]);
     if (!elements) return AG_OK;
     AG_TRY(ag_resolve_activation(&step->activation, &job.activation));
     while (job.operands < AG_ROW_OPERANDS && tensors[job.operands]) job.operands++;
-    bool whole_rows = step->operation >= AG_OP_SOFTMAX, staged[AG_ROW_OPERANDS];
+    bool whole_rows = job.kernel.kind == ROWWISE;
+    bool staged[AG_ROW_OPERANDS];
     job.adds_bytes = plan_byte_sum(&job);
     arrange_axes(&job, whole_rows);
 
@@ -178,13 +242,13 @@ ag_status ag_run_rows_by(ag_runner *run, const ag_step *step, const ag_tensor *c
     for (int i = 0; i < job.operands; i++) {
         int64_t stride = job.axes[0].strides[i];
         bool may_repeat = whole_rows ? i == 0 : step->operation != AG_OP_CAST && !job.adds_bytes;
-        bool scattered = stride != step->views[i].item_bytes && (stride || !may_repeat);
+        bool scattered = stride != ag_type_bytes(tensors[i]->type) && (stride || !may_repeat);
         staged[i] = scattered || is_converted(&job, i);
         if (scattered) widest = STAGED_WIDTH;
         if (is_converted(&job, i)) most = BLOCK_ELEMENTS / 2;
     }
     job.width =
-        whole_rows ? job.axes[0].size : ag_part_size(job.axes[0].size, ag_min(widest, most), 64);
+        whole_rows ? job.axes[0].size : ag_even_share(job.axes[0].size, ag_min(widest, most), 64);
     job.rows = ag_clamp(most / job.width, 1, job.axes[1].size);
     for (int i = 0; i < job.operands; i++) {
         int64_t bytes = job.width * job.rows * staged_item_bytes(&job, i);

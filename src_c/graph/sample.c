@@ -89,8 +89,8 @@ static void sample_row(const void *context, int64_t task, char *scratch) {
         int64_t count = ag_min(BATCH, size[COLUMN] - x);
         for (int64_t i = 0; i < count; i++) blends[i] = blend_at(job, image, y, x + i);
         for (int64_t c = 0; c < size[CHANNEL]; c += together) {
-            ag_cpu->blend(out + x * to[COLUMN] + c * to[CHANNEL], to[COLUMN],
-                          in + c * from[CHANNEL], blends, count, together);
+            ag_vector->blend(out + x * to[COLUMN] + c * to[CHANNEL], to[COLUMN],
+                             in + c * from[CHANNEL], blends, count, together);
         }
     }
 }

@@ -5,12 +5,6 @@
 #include "kernels/table.h"
 #include "runtime/pool.h"
 
-// Steps on elements that are no ag_type read the kind and the size from the view itself.
-static inline ag_type ag_type_of(const ag_view *view) {
-    if (view->kind == 'f') return view->item_bytes == 2 ? AG_FLOAT16 : AG_FLOAT32;
-    return view->item_bytes > 1 ? AG_INT32 : view->kind == 'i' ? AG_INT8 : AG_UINT8;
-}
-
 // A step, with its views in place. An absent one is NULL in `tensors`.
 typedef struct ag_placed_step {
     const ag_step *step;
@@ -21,7 +15,6 @@ typedef struct ag_placed_step {
 // The operations that go element by element, or along the last axis.
 ag_status ag_run_rows(const ag_step *step, const ag_tensor *const *tensors);
 // The same, with something else in the place of ag_run.
-typedef ag_status ag_runner(const ag_job *job);
 ag_status ag_run_rows_by(ag_runner *run, const ag_step *step, const ag_tensor *const *tensors);
 ag_status ag_run_sample(const ag_step *step, const ag_tensor *const *tensors);
 
@@ -31,4 +24,4 @@ ag_status ag_run_sample(const ag_step *step, const ag_tensor *const *tensors);
 ag_status ag_run_chain(const ag_placed_step *steps, int count, bool *done, double *seconds);
 
 // The kernel of AG_OP_CAST.
-void ag_cast_rows(const ag_rows *rows, const ag_view *to, const ag_view *from);
+void ag_cast_rows(const ag_rows *rows, ag_type to, ag_type from);

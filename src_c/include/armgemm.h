@@ -30,7 +30,22 @@ AG_API const char *ag_error_message(void);
 #define AG_MAX_WINDOW (1 << 24)
 #define AG_MAX_THREADS 256
 
-typedef enum ag_type { AG_FLOAT32, AG_FLOAT16, AG_INT8, AG_UINT8, AG_INT32 } ag_type;
+typedef enum ag_type {
+    AG_FLOAT32,
+    AG_FLOAT16,
+    AG_INT8,
+    AG_UINT8,
+    AG_INT32,
+    // Of the operators, only slice takes these.
+    AG_INT64,
+    AG_BOOL,
+    AG_FLOAT64,
+    AG_BFLOAT16,
+    AG_INT16,
+    AG_UINT16,
+    AG_UINT32,
+    AG_UINT64,
+} ag_type;
 
 // A view of the caller's memory. Strides count bytes, and may be negative, zero or unaligned.
 typedef struct ag_tensor {

@@ -12,8 +12,8 @@
 // A tensor at an offset from one of the base addresses that a run is given.
 typedef struct ag_view {
     int32_t base;  // negative for an operand that is absent
-    char kind;     // of number, as NumPy's: 'f', 'i', 'u' or 'b'
-    int8_t item_bytes, rank;
+    ag_type type;
+    int8_t rank;
     int64_t offset, shape[AG_VIEW_RANK], strides[AG_VIEW_RANK];
     float scale;  // an integer q stands for (q - zero_point) * scale, where a step converts it
     int32_t zero_point;
@@ -57,8 +57,7 @@ typedef enum ag_operation {
     AG_OP_GLOBAL_POOL,
     AG_OP_CORRELATION,
     // x, then the row and the column to read for each (image, y, x) of the result. Those are
-    // float32
-    // if they are normalized, and else float64.
+    // float32 if they are normalized, and else float64.
     AG_OP_SAMPLE,
     AG_OPERATIONS,
 } ag_operation;

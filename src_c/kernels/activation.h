@@ -1,150 +1,162 @@
-// Activations as a pass of their own. Each gives NaN for NaN.
+// Activations, as a pass of their own over results that are still in cache.
+//
+// To add one, write a function like those below, and give it a case in activate_any. It must give
+// NaN for NaN.
+//
+// Needs: a float32 vocabulary.
 #pragma once
 
-#include "kernels/vectors.h"
+#include "kernels/f32_vectors.h"
+#include "kernels/math/clamp.h"
+#include "kernels/math/exp.h"
+#include "kernels/math/polynomial.h"
 
-INLINE vec clamp(vec x, float low, float high) {
-    return vec_at_most(vec_at_least(x, vec_splat(low)), vec_splat(high));
+// ---- The functions. Each works in place on `count` vectors, at most BATCH.
+
+INLINE void clip(vec *x, int count, ag_activation how) {
+    EACH (v, count) x[v] = clamp(x[v], how.low, how.high);
 }
 
-// Each function is one long chain of steps, so it takes a few vectors through each step together.
-enum { CHAINS = 4 };
-
-// NEON's FMA overwrites its addend. Loading a constant afresh, unlike copying it from a register,
-// takes no vector pipe, so each is stored as wide as any vector.
-typedef struct wide_constant {
-    _Alignas(64) float lanes[16];
-} wide_constant;
-#define WIDE(x)                                            \
-    {                                                      \
-        {                                                  \
-            x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x \
-        }                                                  \
+INLINE void leaky_relu(vec *x, int count, ag_activation how) {
+    const vec zero = vec_splat(0);
+    EACH (v, count) {
+        x[v] = vec_fma(vec_at_least(x[v], zero), vec_at_most(x[v], zero), vec_splat(how.slope));
     }
-
-// y = constant + a * b
-INLINE void add_products(vec *y, const wide_constant *constant, const vec *a, const vec *b,
-                         int count) {
-    EACH (v, count) y[v] = vec_fma(*(const volatile vec *)constant, a[v], b[v]);
 }
 
-// Coefficients come highest power first.
-INLINE void polynomials(vec *y, const vec *x, int count, const wide_constant *coefficients,
-                        int terms) {
-    coefficients = (const wide_constant *)opaque(coefficients);
-    EACH (v, count) y[v] = vec_load(coefficients);
-    EACH (i, terms - 1) add_products(y, coefficients + i + 1, y, x, count);
+INLINE void hardswish(vec *x, int count, ag_activation how) {
+    (void)how;
+    EACH (v, count) x[v] *= clamp(vec_fma(vec_splat(0.5f), x[v], vec_splat(1.0f / 6)), 0, 1);
 }
 
-// e^-x within 2e-7, for |x| up to ln(2) / 2.
-INLINE void exp_negative_near_zero(vec *y, const vec *x, int count) {
-    static const wide_constant coefficients[] = {WIDE(-8.29029e-3f), WIDE(4.189812e-2f),
-                                                 WIDE(-0.16667637f), WIDE(0.49999148f),
-                                                 WIDE(-0.9999997f),  WIDE(1)};
-    polynomials(y, x, count, coefficients, 6);
+// 1 / (1 + e^-x)
+INLINE void sigmoid(vec *x, int count, ag_activation how) {
+    (void)how;
+    static const splat_constant one = SPLAT(1);
+    vec power[BATCH];
+    vec factor[BATCH];
+    exp_negative(power, factor, x, count);
+    add_products(x, &one, factor, power, count);
+    EACH (v, count) x[v] = vec_reciprocal(x[v]);
 }
 
-// e^-x as a power of two times a factor near 1. It is zero above 87.7, and infinite below -88.4,
-// which suits a sigmoid or a softmax. The rounding of ln 2 costs 2e-9 for each doubling.
-INLINE void decays(vec *power, vec *factor, const vec *x, int count) {
-    // Adding this leaves the nearest integer, with the exponent's bias, in the lowest bits.
-    static const wide_constant rounder = WIDE(0x1.8p23f + 127);
-    vec rest[CHAINS], to_base_two[CHAINS];
-    EACH (v, count) rest[v] = clamp(x[v], -89, 88), to_base_two[v] = vec_splat(-1.442695f);
-    add_products(power, &rounder, rest, to_base_two, count);
-    EACH (v, count) rest[v] = vec_fma(rest[v], power[v] - rounder.lanes[0], vec_splat(0.69314718f));
-    EACH (v, count) power[v] = vec_bits_to_exponent(power[v]);
-    exp_negative_near_zero(factor, rest, count);
+// x sigmoid(x)
+INLINE void silu(vec *x, int count, ag_activation how) {
+    vec gate[BATCH];
+    EACH (v, count) gate[v] = x[v];
+    sigmoid(gate, count, how);
+    EACH (v, count) x[v] = x[v] * gate[v];
 }
 
-INLINE void sigmoids(vec *y, const vec *x, int count) {
-    static const wide_constant one = WIDE(1);
-    vec power[CHAINS];
-    decays(power, y, x, count);
-    add_products(y, &one, y, power, count);
-    EACH (v, count) y[v] = vec_reciprocal(y[v]);
-}
-
-// max(x, 0) - |x| erfc(|x| / sqrt 2) / 2, within 2e-7. The 16th root of that tail is nearly a
-// polynomial, which spares an exponential and a division.
-INLINE void gelus(vec *x, int count) {
-    static const wide_constant root_of_tail[] = {
-        WIDE(6.485253e-7f),   WIDE(-8.498534e-6f),  WIDE(-2.8687557e-6f), WIDE(5.870322e-4f),
-        WIDE(-1.2608935e-3f), WIDE(-1.7855471e-2f), WIDE(-4.7754005e-2f), WIDE(0.9576033f)};
-    vec size[CHAINS], tail[CHAINS], zero = vec_splat(0);
-    EACH (v, count) size[v] = vec_at_most(vec_distance(x[v], zero), vec_splat(7));
-    polynomials(tail, size, count, root_of_tail, 8);
+// GELU is max(x, 0) - |x| tail(|x|), where tail(t) = erfc(t / sqrt 2) / 2 is the upper tail of the
+// normal distribution. The 16th root of the tail is nearly a polynomial, so four squarings take the
+// place of an exponential and a division. The result is within 2e-7.
+INLINE void gelu(vec *x, int count, ag_activation how) {
+    (void)how;
+    static const splat_constant root_of_tail[] = {
+        SPLAT(6.485253e-7f),   SPLAT(-8.498534e-6f),  SPLAT(-2.8687557e-6f), SPLAT(5.870322e-4f),
+        SPLAT(-1.2608935e-3f), SPLAT(-1.7855471e-2f), SPLAT(-4.7754005e-2f), SPLAT(0.9576033f)};
+    const vec zero = vec_splat(0);
+    vec magnitude[BATCH];
+    vec tail[BATCH];
+    EACH (v, count) magnitude[v] = vec_at_most(vec_distance(x[v], zero), vec_splat(7));
+    polynomials(tail, magnitude, count, root_of_tail, 8);
     EACH (squaring, 4) {
         EACH (v, count) tail[v] *= tail[v];
     }
-    EACH (v, count) x[v] = vec_fma(vec_at_least(x[v], zero), size[v], -tail[v]);
+    EACH (v, count) x[v] = vec_fma(vec_at_least(x[v], zero), magnitude[v], -tail[v]);
 }
 
-// In place, on up to CHAINS vectors.
-INLINE void activate_vectors(vec *x, int count, ag_activation how) {
-    vec gate[CHAINS], zero = vec_splat(0);
+// ---- The loops around them
+
+// The rows to be activated, which are float16 if `halves`, and else float32.
+typedef struct activated_rows {
+    char *data;
+    int64_t count, stride, width;
+    bool halves;
+} activated_rows;
+
+// In these two, `offset` counts bytes as if the row were float32.
+INLINE void load_batch(vec *x, int vectors, const char *row, int64_t offset, int lanes,
+                       bool halves) {
+    EACH (v, vectors) {
+        int64_t at = offset + v * VECTOR_BYTES;
+        x[v] = halves ? vec_load_halves(row + (at >> 1), lanes) : load_lanes(row + at, lanes);
+    }
+}
+
+INLINE void store_batch(const vec *x, int vectors, char *row, int64_t offset, int lanes,
+                        bool halves) {
+    EACH (v, vectors) {
+        int64_t at = offset + v * VECTOR_BYTES;
+        if (halves) {
+            vec_store_halves(row + (at >> 1), x[v], lanes);
+        } else {
+            store_lanes(row + at, x[v], lanes);
+        }
+    }
+}
+
+#define ACTIVATE_STEP(offset, lanes, function, how, vectors, row, halves) \
+    do {                                                                  \
+        vec x[BATCH];                                                     \
+        load_batch(x, vectors, row, offset, lanes, halves);               \
+        function(x, vectors, how);                                        \
+        store_batch(x, vectors, row, offset, lanes, halves);              \
+    } while (0)
+
+// Applies `function` along each row, in whole batches and then a vector at a time. This is a macro
+// because the function must be inlined, which compilers do not promise through a pointer.
+#define ACTIVATE_ROWS(function, how, rows)                                                      \
+    do {                                                                                        \
+        const int64_t bulk = (rows).width & -(BATCH * LANES);                                   \
+        for (int64_t i = 0; i < (rows).count; i++) {                                            \
+            for (int64_t at = 0; at < bulk * ELEMENT_BYTES; at += BATCH * VECTOR_BYTES) {       \
+                ACTIVATE_STEP(at, LANES, function, how, BATCH, (rows).data + i * (rows).stride, \
+                              (rows).halves);                                                   \
+            }                                                                                   \
+            EACH_VECTOR((rows).width - bulk, ACTIVATE_STEP, function, how, 1,                   \
+                        (rows).data + i * (rows).stride + bulk * ((rows).halves ? 2 : 4),       \
+                        (rows).halves);                                                         \
+        }                                                                                       \
+    } while (0)
+
+INLINE void activate_any(ag_activation how, activated_rows rows) {
+    // Rows with no gaps between them are as good as one long row.
+    if (rows.stride == rows.width * (rows.halves ? 2 : 4)) {
+        rows.width *= rows.count;
+        rows.count = 1;
+    }
     switch (how.kind) {
-    case AG_CLIP:
-        EACH (v, count) x[v] = clamp(x[v], how.low, how.high);
-        return;
-    case AG_LEAKY_RELU:
-        EACH (v, count) {
-            x[v] = vec_fma(vec_at_least(x[v], zero), vec_at_most(x[v], zero), vec_splat(how.slope));
-        }
-        return;
-    case AG_HARDSWISH:
-        EACH (v, count) x[v] *= clamp(vec_fma(vec_splat(0.5f), x[v], vec_splat(1.0f / 6)), 0, 1);
-        return;
-    case AG_SILU:
-    case AG_SIGMOID:
-        sigmoids(gate, x, count);
-        EACH (v, count) x[v] = how.kind == AG_SILU ? x[v] * gate[v] : gate[v];
-        return;
-    default: gelus(x, count);
+    case AG_CLIP: ACTIVATE_ROWS(clip, how, rows); return;
+    case AG_LEAKY_RELU: ACTIVATE_ROWS(leaky_relu, how, rows); return;
+    case AG_HARDSWISH: ACTIVATE_ROWS(hardswish, how, rows); return;
+    case AG_SILU: ACTIVATE_ROWS(silu, how, rows); return;
+    case AG_SIGMOID: ACTIVATE_ROWS(sigmoid, how, rows); return;
+    case AG_GELU: ACTIVATE_ROWS(gelu, how, rows); return;
+    // Drivers skip the identity, and ag_resolve_activation restates the other two as AG_CLIP.
+    case AG_IDENTITY:
+    case AG_RELU:
+    case AG_RELU6: break;
     }
-}
-
-// `offset` counts as for float32.
-INLINE void activate_step(int64_t offset, int lanes, ag_activation how, bool halves, int vectors,
-                          char *row) {
-    vec values[CHAINS];
-    EACH (v, vectors) {
-        int64_t at = offset + v * VECTOR_BYTES;
-        values[v] = halves ? vec_load_halves(row + (at >> 1), lanes) : load_lanes(row + at, lanes);
-    }
-    activate_vectors(values, vectors, how);
-    EACH (v, vectors) {
-        int64_t at = offset + v * VECTOR_BYTES;
-        halves ? vec_store_halves(row + (at >> 1), values[v], lanes)
-               : store_lanes(row + at, values[v], lanes);
-    }
-}
-
-INLINE void activate_rows(ag_activation how, ag_activation_kind kind, bool halves, char *row,
-                          int64_t count, int64_t stride, int64_t width) {
-    const int64_t item_bytes = halves ? 2 : 4;
-    if (stride == width * item_bytes) width *= count, count = 1;
-    int64_t bulk = width & -(CHAINS * LANES);
-    if (kind < AG_CLIP) __builtin_unreachable();
-    how.kind = kind;
-    for (int64_t i = 0; i < count; i++) {
-        for (int64_t offset = 0; offset < bulk * 4; offset += CHAINS * VECTOR_BYTES) {
-            activate_step(offset, LANES, how, halves, CHAINS, row + i * stride);
-        }
-        EACH_VECTOR(width - bulk, activate_step, how, halves, 1,
-                    row + i * stride + bulk * item_bytes);
-    }
+    AG_UNREACHABLE();
 }
 
 static void activate(const ag_activation *activation, char *rows, int64_t count, int64_t stride,
                      int64_t width) {
-    WITH_CONSTANT(kind, (int)activation->kind, AG_GELU,
-                  activate_rows(*activation, kind, false, rows, count, stride, width));
+    const activated_rows floats = {.data = rows, .count = count, .stride = stride, .width = width};
+    activate_any(*activation, floats);
 }
 
-// In float32, whose range the exponentials need.
+// The arithmetic is still float32, as the exponentials need its range.
 static void activate_halves(const ag_activation *activation, char *rows, int64_t count,
                             int64_t stride, int64_t width) {
-    WITH_CONSTANT(kind, (int)activation->kind, AG_GELU,
-                  activate_rows(*activation, kind, true, rows, count, stride, width));
+    const activated_rows halves = {
+        .data = rows,
+        .count = count,
+        .stride = stride,
+        .width = width,
+        .halves = true,
+    };
+    activate_any(*activation, halves);
 }

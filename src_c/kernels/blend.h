@@ -1,7 +1,9 @@
-// Pixels as weighted sums of others, for resizing and warping.
+// Pixels as weighted sums of others, for resizing and warping: see ag_blend.
+//
+// Needs: a float32 vocabulary.
 #pragma once
 
-#include "kernels/vectors.h"
+#include "kernels/f32_vectors.h"
 
 INLINE void blend_step(int64_t offset, int lanes, char *to, const char *from, const ag_blend *how,
                        int taps) {
@@ -19,10 +21,10 @@ static void blend(char *to, int64_t to_stride, const char *from, const ag_blend 
         char *pixel = to + i * to_stride;
         ag_blend how = blends[i];
         if (how.taps) {
-            WITH_CONSTANT(taps, how.taps, 4,
+            WITH_CONSTANT(taps, how.taps, AG_MAX_BLEND_TAPS,
                           EACH_VECTOR(channels, blend_step, pixel, from, &how, taps));
         } else {
-            __builtin_memset(pixel, 0, (size_t)channels * 4);
+            __builtin_memset(pixel, 0, (size_t)channels * ELEMENT_BYTES);
         }
     }
 }

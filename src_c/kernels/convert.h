@@ -1,45 +1,124 @@
-// Between element types: float32 and any other, and int8 and uint8.
+// Conversions between float32 and the other types that operators compute with, and between int8 and
+// uint8: see ag_vector_kernels.convert.
+//
+// Needs: a float32 vocabulary.
 #pragma once
 
-#include "kernels/rounding.h"
+#include "kernels/f32_vectors.h"
+#include "kernels/math/rounding.h"
+
+// The types that tensors may have, but that are never converted here.
+#define CASE_UNCONVERTED_TYPES \
+    case AG_INT64:             \
+    case AG_BOOL:              \
+    case AG_FLOAT64:           \
+    case AG_BFLOAT16:          \
+    case AG_INT16:             \
+    case AG_UINT16:            \
+    case AG_UINT32:            \
+    case AG_UINT64
+
+// Loads bytes as (q - zero_point) * scale. They load as unsigned, so an int8 has its top bit
+// flipped, which makes it 128 too large, and that is taken away with the zero point.
+INLINE vec load_dequantized(const char *from, int lanes, bool is_signed, ag_scaling scaling) {
+    int flip = is_signed ? 128 : 0;
+    ivec centred = (ivec_load_bytes(from, lanes) ^ flip) - (flip + scaling.zero_point);
+    return vec_of_integers(centred) * scaling.scale;
+}
+
+// Stores round(x / scale) + zero_point, clamped to the range of the type. NaN counts as 0.
+INLINE void store_quantized(char *to, vec x, int lanes, bool is_signed, ag_scaling scaling) {
+    float low = (float)((is_signed ? -128 : 0) - scaling.zero_point);
+    // All ones unless x is NaN, whose bits without the sign are above those of infinity.
+    ivec is_number = ((vec_bits(x) & INT32_MAX) - 0x7F800001) >> 31;
+    if (scaling.scale != 1) x /= scaling.scale;
+    ivec rounded = round_within(x, low, low + 255) & is_number;
+    ivec_store_bytes(to, &rounded, 1, lanes, scaling.zero_point);
+}
+
+// In these two, `offset` counts bytes as if the array were float32.
+INLINE vec load_as_float(const char *from, ag_type type, int64_t offset, int lanes,
+                         ag_scaling scaling) {
+    int64_t index = offset / ELEMENT_BYTES;
+    switch (type) {
+    case AG_FLOAT32: return load_lanes(from + offset, lanes);
+    case AG_FLOAT16: return vec_load_halves(from + 2 * index, lanes);
+    case AG_INT8: return load_dequantized(from + index, lanes, true, scaling);
+    case AG_UINT8: return load_dequantized(from + index, lanes, false, scaling);
+    case AG_INT32:
+        return vec_of_integers(vec_bits(load_lanes(from + offset, lanes))) * scaling.scale;
+    CASE_UNCONVERTED_TYPES:
+        break;
+    }
+    AG_UNREACHABLE();
+}
+
+INLINE void store_from_float(char *to, ag_type type, int64_t offset, vec x, int lanes,
+                             ag_scaling scaling) {
+    int64_t index = offset / ELEMENT_BYTES;
+    switch (type) {
+    case AG_FLOAT32: store_lanes(to + offset, x, lanes); return;
+    case AG_FLOAT16: vec_store_halves(to + 2 * index, x, lanes); return;
+    case AG_INT8: store_quantized(to + index, x, lanes, true, scaling); return;
+    case AG_UINT8: store_quantized(to + index, x, lanes, false, scaling); return;
+    case AG_INT32:
+    CASE_UNCONVERTED_TYPES:
+        break;
+    }
+    AG_UNREACHABLE();
+}
 
 INLINE void convert_step(int64_t offset, int lanes, ag_type to_type, ag_type from_type,
                          ag_scaling scaling, char *to, const char *from) {
-    int64_t index = offset / 4;
-    vec x;
-    if (from_type == AG_FLOAT32) {
-        x = load_lanes(from + offset, lanes);
-    } else if (from_type == AG_FLOAT16) {
-        x = vec_load_halves(from + 2 * index, lanes);
-    } else if (from_type == AG_INT32) {
-        x = vec_of_integers(vec_bits(load_lanes(from + offset, lanes))) * scaling.scale;
-    } else {
-        int flip = from_type == AG_INT8 ? 128 : 0;
-        x = vec_of_integers((ivec_load_bytes(from + index, lanes) ^ flip) -
-                            (flip + scaling.zero_point)) *
-            scaling.scale;
-    }
-    if (to_type == AG_FLOAT32) {
-        store_lanes(to + offset, x, lanes);
-    } else if (to_type == AG_FLOAT16) {
-        vec_store_halves(to + 2 * index, x, lanes);
-    } else {
-        float low = (float)((to_type == AG_INT8 ? -128 : 0) - scaling.zero_point);
-        ivec is_number = ((vec_bits(x) & INT32_MAX) - 0x7F800001) >> 31;
-        if (scaling.scale != 1) x /= scaling.scale;
-        ivec rounded = round_within(x, low, low + 255) & is_number;
-        ivec_store_bytes(to + index, &rounded, 1, lanes, scaling.zero_point);
-    }
+    vec x = load_as_float(from, from_type, offset, lanes, scaling);
+    store_from_float(to, to_type, offset, x, lanes, scaling);
 }
 
+// Both types must be constants, so that the switches above fold away.
+INLINE void convert_run(char *to, ag_type to_type, const char *from, ag_type from_type,
+                        int64_t count, ag_scaling scaling) {
+    EACH_VECTOR(count, convert_step, to_type, from_type, scaling, to, from);
+}
+
+INLINE void convert_from_float(char *to, ag_type type, const char *from, int64_t count,
+                               ag_scaling scaling) {
+    switch (type) {
+    case AG_FLOAT16: convert_run(to, AG_FLOAT16, from, AG_FLOAT32, count, scaling); return;
+    case AG_INT8: convert_run(to, AG_INT8, from, AG_FLOAT32, count, scaling); return;
+    case AG_UINT8: convert_run(to, AG_UINT8, from, AG_FLOAT32, count, scaling); return;
+    case AG_FLOAT32:
+    case AG_INT32:
+    CASE_UNCONVERTED_TYPES:
+        break;
+    }
+    AG_UNREACHABLE();
+}
+
+INLINE void convert_to_float(char *to, const char *from, ag_type type, int64_t count,
+                             ag_scaling scaling) {
+    switch (type) {
+    case AG_FLOAT16: convert_run(to, AG_FLOAT32, from, AG_FLOAT16, count, scaling); return;
+    case AG_INT8: convert_run(to, AG_FLOAT32, from, AG_INT8, count, scaling); return;
+    case AG_UINT8: convert_run(to, AG_FLOAT32, from, AG_UINT8, count, scaling); return;
+    case AG_INT32: convert_run(to, AG_FLOAT32, from, AG_INT32, count, scaling); return;
+    case AG_FLOAT32:
+    CASE_UNCONVERTED_TYPES:
+        break;
+    }
+    AG_UNREACHABLE();
+}
+
+// Flipping the top bit turns int8 into uint8 and back, with the range shifted by 128.
 static void flip_signs(char *to, const char *from, int64_t count) {
     int64_t done = 0;
-    for (ivec bytes; done + VECTOR_BYTES <= count; done += VECTOR_BYTES) {
+    for (; done + VECTOR_BYTES <= count; done += VECTOR_BYTES) {
+        ivec bytes;
         __builtin_memcpy(&bytes, from + done, sizeof bytes);
         bytes ^= (int32_t)0x80808080;
         __builtin_memcpy(to + done, &bytes, sizeof bytes);
     }
-    for (uint64_t eight; done + 8 <= count; done += 8) {
+    for (; done + 8 <= count; done += 8) {
+        uint64_t eight;
         __builtin_memcpy(&eight, from + done, 8);
         eight ^= 0x8080808080808080;
         __builtin_memcpy(to + done, &eight, 8);
@@ -47,21 +126,15 @@ static void flip_signs(char *to, const char *from, int64_t count) {
     for (; done < count; done++) to[done] = (char)(from[done] ^ 0x80);
 }
 
-INLINE void convert_run(char *to, ag_type to_type, const char *from, ag_type from_type,
-                        int64_t count, ag_scaling scaling) {
-    if (to_type == AG_INT32) __builtin_unreachable();
-    EACH_VECTOR(count, convert_step, to_type, from_type, scaling, to, from);
-}
-
 static void convert(char *to, ag_type to_type, const char *from, ag_type from_type, int64_t count,
                     ag_scaling scaling) {
     if (from_type == AG_FLOAT32) {
-        WITH_CONSTANT(type, (int)to_type, AG_UINT8,
-                      convert_run(to, type, from, AG_FLOAT32, count, scaling));
+        convert_from_float(to, to_type, from, count, scaling);
     } else if (to_type == AG_FLOAT32) {
-        WITH_CONSTANT(type, (int)from_type, AG_INT32,
-                      convert_run(to, AG_FLOAT32, from, type, count, scaling));
+        convert_to_float(to, from, from_type, count, scaling);
     } else {
+        AG_ASSERT((from_type == AG_INT8 && to_type == AG_UINT8) ||
+                  (from_type == AG_UINT8 && to_type == AG_INT8));
         flip_signs(to, from, count);
     }
 }

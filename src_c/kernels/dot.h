@@ -1,16 +1,24 @@
-// Products with too few rows or columns for the GEMM: correlation, and matrices times vectors.
+// Dot products, for matrices with too few rows or columns for the GEMM: see ag_dot_args. Vectors
+// run along the depth, so neither operand is packed, and each sum ends by adding up its lanes.
+//
+// Needs: a float32 vocabulary.
 #pragma once
 
-#include "kernels/vectors.h"
+#include "kernels/f32_vectors.h"
 
 enum {
-    DOT_ROWS = REGISTERS == 32 ? 5 : 2,  // with four columns, and a vector of each in registers
-    DOT_RUN = 512 * LANES,               // longer sums restart, to bound their rounding error
+    // A tile has a vector of sums for each row and column, and needs more registers for operands.
+    DOT_ROWS = REGISTERS == 32 ? 5 : 2,
+    DOT_COLUMNS = 4,
+    // A longer sum is made in parts, to bound its rounding error.
+    MAX_DOT_DEPTH = 512 * LANES,
 };
 
+_Static_assert(DOT_COLUMNS * sizeof(float) == sizeof(floats4), "vec_sum4 finishes a row of a tile");
+
 INLINE void dot_step(int64_t offset, int lanes, const char *const *a, int rows,
-                     const char *const *b, int columns, bool distance, vec sums[][4]) {
-    vec right[4];
+                     const char *const *b, int columns, bool distance, vec sums[][DOT_COLUMNS]) {
+    vec right[DOT_COLUMNS];
     EACH (j, columns) right[j] = load_lanes(b[j] + offset, lanes);
     EACH (i, rows) {
         vec left = load_lanes(a[i] + offset, lanes);
@@ -21,10 +29,11 @@ INLINE void dot_step(int64_t offset, int lanes, const char *const *a, int rows,
     }
 }
 
+// `columns` is DOT_COLUMNS or 1.
 INLINE void dot_tile(const ag_dot_args *args, const char *const *a, int rows, int64_t column,
                      int columns, bool distance, char *c) {
-    const char *b[4];
-    vec sums[DOT_ROWS][4];
+    const char *b[DOT_COLUMNS];
+    vec sums[DOT_ROWS][DOT_COLUMNS];
     EACH (j, columns) {
         b[j] = args->b + (column + j) * args->b_stride;
         EACH (i, rows) sums[i][j] = vec_zero();
@@ -32,7 +41,7 @@ INLINE void dot_tile(const ag_dot_args *args, const char *const *a, int rows, in
     EACH_VECTOR(args->depth, dot_step, a, rows, b, columns, distance, sums);
     EACH (i, rows) {
         float *to = (float *)(c + i * args->c_stride) + column;
-        if (columns == 4) {
+        if (columns == DOT_COLUMNS) {
             floats4 results = vec_sum4(sums[i]) * args->scale;
             if (args->resume) results += *(floats4 *)to;
             *(floats4 *)to = results;
@@ -48,40 +57,34 @@ INLINE void dot_rows(const ag_dot_args *args, int64_t row, int rows, bool distan
     EACH (i, rows) a[i] = args->a + (row + i) * args->a_stride;
     char *c = args->c + row * args->c_stride;
     int64_t j = 0;
-    for (; j + 4 <= args->columns; j += 4) dot_tile(args, a, rows, j, 4, distance, c);
+    for (; j + DOT_COLUMNS <= args->columns; j += DOT_COLUMNS) {
+        dot_tile(args, a, rows, j, DOT_COLUMNS, distance, c);
+    }
     for (; j < args->columns; j++) dot_tile(args, a, rows, j, 1, distance, c);
 }
 
-INLINE void dot_run(const ag_dot_args *args, bool distance) {
-    for (int64_t row = 0, rows; row < args->rows; row += rows) {
+INLINE void dot_part(const ag_dot_args *args, bool distance) {
+    for (int64_t row = 0; row < args->rows;) {
+        // The last two tiles share their rows evenly, as a very short one would be slow.
         int64_t left = args->rows - row;
-        rows = left <= DOT_ROWS ? left : left < 2 * DOT_ROWS ? (left + 1) / 2 : DOT_ROWS;
+        int64_t rows = left <= DOT_ROWS ? left : left < 2 * DOT_ROWS ? (left + 1) / 2 : DOT_ROWS;
         WITH_CONSTANT(count, rows, DOT_ROWS, dot_rows(args, row, count, distance));
+        row += rows;
     }
 }
 
 static void dot(const ag_dot_args *args) {
-    ag_dot_args run = *args;
-    for (int64_t done = 0; done < args->depth; done += DOT_RUN) {
-        run.a = args->a + done * 4, run.b = args->b + done * 4;
-        run.depth = args->depth - done < DOT_RUN ? args->depth - done : DOT_RUN;
-        run.distance ? dot_run(&run, true) : dot_run(&run, false);
-        run.resume = true;
+    AG_ASSERT(args->depth >= 0);
+    ag_dot_args part = *args;
+    for (int64_t done = 0; done < args->depth; done += MAX_DOT_DEPTH) {
+        part.a = args->a + done * ELEMENT_BYTES;
+        part.b = args->b + done * ELEMENT_BYTES;
+        part.depth = args->depth - done < MAX_DOT_DEPTH ? args->depth - done : MAX_DOT_DEPTH;
+        if (part.distance) {
+            dot_part(&part, true);
+        } else {
+            dot_part(&part, false);
+        }
+        part.resume = true;
     }
-}
-
-INLINE void sweep_step(int64_t offset, int lanes, char *sums, const vec *factors, const char *rows,
-                       int64_t stride) {
-    vec halves[2] = {load_lanes(sums + offset, lanes), vec_splat(0)};
-    rows = opaque(rows + offset);
-    EACH (i, AG_SWEPT_ROWS) {
-        halves[i % 2] = vec_fma(halves[i % 2], load_lanes(rows + i * stride, lanes), factors[i]);
-    }
-    store_lanes(sums + offset, halves[0] + halves[1], lanes);
-}
-
-static void sweep(char *sums, const float *x, const char *rows, int64_t stride, int64_t width) {
-    vec factors[AG_SWEPT_ROWS];
-    EACH (i, AG_SWEPT_ROWS) factors[i] = vec_splat(x[i]);
-    EACH_VECTOR(width, sweep_step, sums, factors, rows, stride);
 }

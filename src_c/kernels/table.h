@@ -1,80 +1,115 @@
-// The contract between operators and kernels. Kernels are pure: they do not allocate, keep state,
-// or touch a byte outside the arrays described here. Every stride and offset counts bytes.
+// The contract between the kernels and the drivers that call them. Kernels are pure: they do not
+// allocate, keep state, or touch a byte outside the arrays described here. Every stride and offset
+// counts bytes, unless its comment says otherwise. Builds with AG_CHECK_CONTRACTS trap at a
+// kernel's entry if its arguments break a rule.
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "armgemm.h"
-#include "kernels/plan_args.h"
+#include "kernels/row_args.h"
 #include "kernels/winograd_points.h"
 
 enum {
-    AG_TILE_ROWS = 6,                  // of the GEMM's register tile
-    AG_WHOLE_TILES = 12,               // rows that make whole tiles of six, or of ARMv8.0's four
-    AG_MAX_PANEL = 64,                 // the widest `panel` of any instruction set
-    AG_DEPTHWISE_PIXELS = 8,           // outputs that share a depthwise kernel's loads
-    AG_STRIP_TAPS = 5,                 // weights that it holds in registers
-    AG_TAP_CHANNELS = 16,              // a vector of bytes
-    AG_DEPTH_BLOCK = 512,              // the `depth_block` of float32
-    AG_INTEGER_WINOGRAD_CHANNELS = 8,  // must divide those of a layer
-    AG_SWEPT_ROWS = 8,                 // as many streams as prefetchers follow
-    AG_SLIDE_TAPS = 5,                 // the widest pooling window that slides in registers
+    // The rows of the GEMM's largest register tile.
+    AG_TILE_ROWS = 6,
+    // A number of rows that makes whole tiles on every target, whether they have six rows or four.
+    AG_WHOLE_TILES = 12,
+    // The widest `panel` of any target.
+    AG_MAX_PANEL = 64,
+    // The outputs in a tile of the depthwise kernel, which share its loads.
+    AG_DEPTHWISE_PIXELS = 8,
+    // The longest tap set, whose weights the depthwise kernel holds in registers.
+    AG_MAX_SET_TAPS = 5,
+    // The channels that `depthwise_taps` takes at a time: one NEON vector of bytes.
+    AG_TAP_CHANNELS = 16,
+    // The `depth_block` of float32.
+    AG_DEPTH_BLOCK = 512,
+    // Integer Winograd takes this many channels at a time, so a layer needs a multiple of it.
+    AG_INTEGER_WINOGRAD_CHANNELS = 8,
+    // The rows that `sweep` reads side by side: as many streams as hardware prefetchers follow.
+    AG_SWEPT_ROWS = 8,
+    // The widest pooling window that `slide` takes.
+    AG_SLIDE_TAPS = 5,
 };
 
-// Float16 kernels, which only Arm has.
+// For the float16 kernels, which only Arm has.
 enum {
+    // Their `lanes`, `panel` and `depthwise_panel`.
     AG_HALF_LANES = 8,
     AG_HALF_PANEL = 32,
     AG_HALF_DEPTHWISE_PANEL = 16,
-    // Sums have three levels: parts, calls and the whole. Of 16,384 equal terms, whose rounding
-    // errors add up, the sum is then within 9.3e-3.
+    // A long sum has three levels. The GEMM adds terms in parts of AG_HALF_PART, it adds the parts
+    // of one call, and the driver adds the calls. Even if 16,384 terms are all equal, so that their
+    // rounding errors add up, the sum is then within 9.3e-3.
     AG_HALF_PART = 64,
     AG_HALF_DEPTH_BLOCK = 1024,
-    // Of a Winograd transform: larger ones would break the accuracy bound.
-    AG_MOST_HALF_POINTS = 5,
-    AG_MOST_HALF_OUTPUTS = 3,
+    // The largest Winograd transform. A larger one would break the accuracy bound.
+    AG_MAX_HALF_POINTS = 5,
+    AG_MAX_HALF_OUTPUTS = 3,
 };
 
-// Adding this to a float within 2^22 rounds it, half to even, to an integer in the lowest bits.
+_Static_assert(AG_HALF_DEPTH_BLOCK % AG_HALF_PART == 0, "a full call is whole parts");
+_Static_assert((int)AG_MAX_HALF_POINTS <= AG_MAX_POINTS &&
+                   (int)AG_MAX_HALF_OUTPUTS <= AG_MAX_OUTPUTS,
+               "float16 has a subset of the transforms");
+
+// Floats from 2^23 to 2^24 are one apart, and this is the middle of that range. So adding it to a
+// float within 2^22 of zero rounds that to an integer n, half to even. The bits of the sum, read as
+// an int32, are then AG_ROUNDER_BITS + n.
 #define AG_ROUNDER 0x1.8p23f
 enum { AG_ROUNDER_BITS = 0x4B400000 };
 
-// What happens to a sum on its way out: clamp(bias + sum + addend). An integer sum has no addend.
-// It becomes a byte, round(clamp(sum * multiplier)) + zero_point, or with no multipliers it stays
-// an int32, and a `low` of 0 rectifies it.
+// What happens to a sum on its way out.
+// - A float sum becomes clamp(bias + sum + addend).
+// - An integer sum has no addend. With multipliers it is requantized to a byte, as
+//   round(clamp((bias + sum) * multiplier)) + zero_point, and the bounds must keep that in range.
+// - With no multipliers it stays an int32, and the only bound that counts is a `low` of 0 (ReLU).
 typedef struct ag_epilogue {
-    const char *bias;    // of the sums' type, padded to whole vectors; NULL for none
-    const char *addend;  // laid out as the output, which it may be; NULL for none
+    // One for each channel, of the sums' type, and padded to whole vectors. Only a GEMM that is not
+    // `wider` takes NULL, for none.
+    const char *bias;
+    const char *addend;  // laid out as the output, and may be the output itself; NULL for none
     float low, high;     // infinite for no bound
-    const float *multipliers;
+    const float *multipliers;  // one for each channel, padded as the bias is
     int zero_point;
-    // Every sum is within 2^22, and within 32,000 once multiplied. AG_ROUNDER_BITS is in the bias.
+    // Promises that every sum is within 2^22 of zero, and within 32,000 once multiplied, and that
+    // AG_ROUNDER_BITS has been added to the bias. Only for kernels with `uses_small_sums`, which
+    // then skip a conversion: see kernels/sums/requantize_neon.h.
     bool small_sums;
-    const ag_activation *activation;  // applied by the `wide` kernels alone; else NULL
+    const ag_activation *activation;  // for the `wider` kernels, which require it; else NULL
 } ag_epilogue;
 
-// A sum over `taps` runs of `depth` elements: row r of A has run t at a + a_rows[r] + a_taps[t].
-// Packed B is panels of `panel` columns, each stored row by row; the last has whole vectors only.
+// C = epilogue(A B), with `rows` by `columns` results.
+//
+// A is not packed. Each of its rows is `taps` runs (at least one) of `depth` elements, and row r
+// has run t at a + a_rows[r] + a_taps[t]. Row r of C starts at c + c_rows[r].
+//
+// Packed B is panels of `panel` columns, each stored row by row. The last panel may be narrower,
+// and is padded with zeros to whole vectors.
 typedef struct ag_gemm_args {
     const char *a;
     const int64_t *a_rows, *a_taps;
     int64_t taps, depth;
     const char *b;
     int64_t b_depth, b_first;  // the rows that a packed panel has, and the first to use
-    int64_t b_stride;          // if not 0, B is not packed but row-major, and has whole vectors
+    int64_t b_stride;  // if not 0, B is row-major instead, and is still read by whole vectors
 
     char *c;
     const int64_t *c_rows;
     int64_t rows, columns;
-    bool short_parts;  // the parts of a float16 sum, and its most terms, are half as long
+    bool short_parts;  // for float16: divides AG_HALF_PART and `depth_block` by two in this call
     ag_epilogue epilogue;
+    // After this product, `count` more of the same shape, which must have no addend. Each has its
+    // operands `a`, `b` and `c` bytes after those of the one before.
     struct {
         int64_t count, a, b, c;
-    } repeats;  // more products of this shape with no addend, and the steps to their operands
+    } repeats;
 } ag_gemm_args;
 
-// c[i][j] = scale * the sum over `depth` of a[i] * b[j], or of |a[i] - b[j]|.
+// c[i][j] = scale * the sum over `depth` of a[i] * b[j], or with `distance`, of |a[i] - b[j]|.
+// Each a[i] and b[j] is a run of float32, and the strides lead from one to the next.
 typedef struct ag_dot_args {
     const char *a, *b;
     char *c;
@@ -85,35 +120,39 @@ typedef struct ag_dot_args {
     bool resume;  // add to what c holds
 } ag_dot_args;
 
-// Taps of one kernel row that are as far apart as the outputs, so that they share their inputs.
-typedef struct ag_strip {
-    int64_t pixel;   // the first tap's input, from the window's left edge
+// Taps of one kernel row that are as far apart as the outputs, so that neighbouring outputs share
+// their inputs: see kernels/depthwise/tap_sets.h.
+typedef struct ag_tap_set {
+    int64_t pixel;   // the first tap's input, in pixels from the window's left edge
     int64_t weight;  // the first tap's offset in a kernel row
-    int taps;
-    // The kernel's own notes on the current tile: which inputs exist, and the address of the first,
-    // which is an integer because it may lie in the padding, where no array is.
+    int taps;        // 1 to AG_MAX_SET_TAPS
+    // The kernel writes these two for its own use. For the current tile, they hold a bit for each
+    // input that is not padding, and the address of the first input. That is an integer because it
+    // may lie in the padding, outside any array.
     unsigned inside;
     intptr_t in;
-} ag_strip;
+} ag_tap_set;
 
 // One row of a depthwise convolution. Pixels outside [0, width) are skipped as padding. Weights are
 // panels of `depthwise_panel` channels, each [kernel row][kernel column][channel].
 typedef struct ag_depthwise_args {
     const char *in;  // pixel 0 of the first input row
+    // `rows` counts the kernel rows to apply, and leaves out those on padding. It may be 0.
     int64_t rows, row_stride, width, pixel_stride;
-    int64_t left, step;  // the first window's left edge, and the pixels to the next window's
-    ag_strip *strips;
-    int64_t strip_count;
+    int64_t left, step;  // in pixels: the first window's left edge, and from there to the next
+    ag_tap_set *tap_sets;
+    int64_t tap_set_count;
     const char *weights;
-    int64_t tap_stride, kernel_row_stride, panel_stride;  // `tap_stride` is within a strip
+    int64_t tap_stride, kernel_row_stride, panel_stride;  // `tap_stride` is within a tap set
     char *out;
     int64_t pixels, out_stride, channels;
-    int64_t fresh_rows;  // to prefetch: so many after the last input row
+    int64_t fresh_rows;  // how many rows after the last input row to prefetch
     ag_epilogue epilogue;
 } ag_depthwise_args;
 
 // Pixels of an integer depthwise convolution: tap t of pixel p reads in[t] + p * step, and its
-// weights are at weights + t * tap_stride. Both are read for AG_TAP_CHANNELS channels at least.
+// weights are at weights + t * tap_stride. Both are read for AG_TAP_CHANNELS channels even if there
+// are fewer. There is at least one tap.
 typedef struct ag_tap_args {
     const char *const *in;
     const char *weights;
@@ -123,7 +162,7 @@ typedef struct ag_tap_args {
     ag_epilogue epilogue;
 } ag_tap_args;
 
-// A family of equal steps through an input and an output.
+// A loop of `count` steps, each of which advances an input and an output by their strides.
 typedef struct ag_loop {
     int64_t count, from_stride, to_stride;
 } ag_loop;
@@ -136,12 +175,16 @@ typedef struct ag_transform_args {
     int64_t from_step, to_step;  // between the elements of one transform
     ag_loop outer, inner;
     int64_t width;
-    bool from_image;              // the first of two input transforms
-    int outputs, kept;            // an inverse transform's results, and how many of them to store
-    const ag_epilogue *epilogue;  // for the last inverse transform, which has no outer loop
+    // A tile is transformed along one axis and then the other. This marks the first of the two
+    // input transforms, which for integers reads bytes rather than int16.
+    bool from_image;
+    int outputs;                  // the results of an output transform
+    int kept;                     // with an epilogue: how many of them to store, at least one
+    const ag_epilogue *epilogue;  // for the second output transform, which ignores `outer`
 } ag_transform_args;
 
-// Times this, the square of any float32 but zero is a normal number, unless it is too large.
+// The squares of tiny floats underflow. Once multiplied by this, even the smallest has a square
+// that is a normal number.
 #define AG_TINY_FLOAT_GAIN 0x1p100f
 enum { AG_ENERGY_COLUMNS = 4 };
 
@@ -152,7 +195,8 @@ typedef enum ag_energy_source {
 } ag_energy_source;
 
 // to[row * to_width + column] = the sum of the squares of `channels` adjacent elements in each of
-// the phases of that row and column. Rows are filled up to a multiple of AG_ENERGY_COLUMNS.
+// the phases of that row and column. `to_width` counts floats. The last column is repeated to fill
+// each row up to a multiple of AG_ENERGY_COLUMNS.
 typedef struct ag_energy_args {
     ag_energy_source source;
     const char *from;
@@ -162,9 +206,10 @@ typedef struct ag_energy_args {
     int64_t to_width;
 } ag_energy_args;
 
-// Of AG_MAX_POINTS rows of energies, `width` floats apart: total[x] is the sum of column x, and
-// loudest[x] its largest. A window counts as its largest, and quietest[x] is the least of the
-// `window_rows` windows that start in column x. Rows are read and written by whole vectors.
+// Sums up AG_MAX_POINTS rows of energies, which are `width` floats apart. total[x] is the sum of
+// column x, and loudest[x] is its maximum. For quietest[x], take the maximum of each of the first
+// `window_rows` windows whose left edge is column x, and then the minimum of those. Rows are read
+// and written by whole vectors.
 typedef struct ag_extremes_args {
     const float *energies;
     int64_t width, columns;
@@ -177,31 +222,32 @@ typedef enum ag_reduction {
     AG_MAXIMUM,
     AG_SUM,
     AG_SUM_OF_SQUARES,
-    AG_SUM_OF_HALVES,  // which reads float16
+    AG_SUM_OF_HALVES,  // as AG_SUM, but the inputs are float16 and the results float32
 } ag_reduction;
 
-// For each pixel and channel, `to` = scale * the reduction of `taps` inputs, then its root.
+// For each pixel and channel, `to` is the reduction of `taps` inputs, at least one. A sum is then
+// multiplied by `scale`, and with `root` its square root is taken.
 typedef struct ag_reduce_args {
     ag_reduction reduction;
     const char *from;
     char *to;
     ag_loop pixels;
     int64_t channels, taps, tap_stride;
-    bool along_taps;  // one float32 channel with a vector or more of adjacent taps, as in NCHW
+    bool along_taps;  // there is one float32 channel, with at least `lanes` adjacent taps (NCHW)
     bool resume;      // start from what `to` holds
     float scale;
-    bool divides;  // by `scale`, so that a mean of integers rounds exactly
+    bool divides;  // divide by `scale` instead, so that a mean of integers rounds exactly
     bool root;
 } ag_reduce_args;
 
 // A row of small windows in one pass: each input column is reduced once, in registers. Columns
-// outside [0, width) are padding. Output x is scaled by scales[x].
+// outside [0, width) are padding. A sum for output x is multiplied by scales[x].
 typedef struct ag_slide_args {
     ag_reduction reduction;  // AG_MAXIMUM or AG_SUM
     const char *from;        // column 0 of the first row
     int64_t rows, row_stride, width, pixel_stride, channels;
     int64_t left;    // the first window's left edge
-    int taps, step;  // across: 2 to AG_SLIDE_TAPS, and 1 or 2
+    int taps, step;  // along the row: 2 to AG_SLIDE_TAPS taps, and a step of 1 or 2 pixels
     char *to;
     int64_t pixels, to_stride;
     const float *scales;
@@ -213,76 +259,99 @@ typedef struct ag_scaling {
     int zero_point;
 } ag_scaling;
 
-// How many consecutive terms of a column's sum are adjacent in packed integer weights.
-typedef enum ag_byte_order {
-    AG_BY_ONES = 1,
-    AG_BY_TWOS = 2,
-    AG_BY_FOURS = 4,
-    AG_BY_EIGHTS = 8
-} ag_byte_order;
+// ---- The tables
 
-// The GEMM and depthwise kernels on bytes, with the lanes and panels of their float32 twins. Each
-// 4-byte element of an input is four terms. Weights are int8, and never -128 if they are
-// AG_BY_TWOS.
-typedef struct ag_integer_kernels {
+// A GEMM kernel, with the layout of the packed B that it reads.
+typedef struct ag_gemm_kernel {
+    void (*run)(const ag_gemm_args *args);
+    // An element of A or B is one float, or four bytes or two int16 that count as one. A sum is as
+    // large as an element.
+    int64_t element_bytes;
+    int64_t lanes;  // elements in a vector
+    int64_t panel;  // columns in a panel of B
+    // The most elements that one call sums: few enough to keep a panel in cache and to bound the
+    // rounding error. Integer sums are exact and cannot be resumed, so they have no limit.
+    int64_t depth_block;
+    // If a sum takes several calls, the last should get the bias rather than the first. In float16,
+    // a large bias would round away the smaller terms that were added after it.
+    bool adds_bias_last;
+} ag_gemm_kernel;
+
+// What Winograd convolution needs: its transforms, and a GEMM for the values between them.
+typedef struct ag_winograd_kernels {
+    ag_gemm_kernel gemm;
+    int64_t term_bytes;  // of one transformed input or weight
+    int max_points;
+    void (*transform_input)(const ag_transform_args *args);
+    // With an epilogue, returns whether every result was finite before it.
+    bool (*transform_output)(const ag_transform_args *args);
+    // Transforms float weights: to[row][i] is the sum over `terms` of factors[row][term] times
+    // from[term][i], for whole vectors. NULL for integers.
+    void (*combine)(const float factors[][AG_MAX_POINTS], int terms, const char *from,
+                    int64_t from_stride, char *const *to, int rows, int64_t width);
+} ag_winograd_kernels;
+
+// The kernels of one arithmetic (float32, float16 or bytes) on one instruction set.
+typedef struct ag_kernels {
+    // The type that they read. Float weights have the same type, and integer weights are int8.
     ag_type input;
-    ag_byte_order gemm_order;
-    bool uses_small_sums;
-    const struct ag_kernels *winograd;  // where 16-bit products are cheap enough, or NULL
-    void (*gemm)(const ag_gemm_args *args);
-    // Either this exists, or `depthwise` and `interleave`, with weights that are AG_BY_FOURS.
-    void (*depthwise_taps)(const ag_tap_args *args);
+    ag_gemm_kernel gemm;
+    const ag_winograd_kernels *winograd;  // or NULL
+
+    int64_t depthwise_panel;  // channels in a panel of depthwise weights
+    // For bytes, its input is what `interleave` makes. It is NULL if `depthwise_taps` is not.
     void (*depthwise)(const ag_depthwise_args *args);
-    // Makes the depthwise kernel's input: each channel's bytes in four rows become one element, and
-    // each pixel whole vectors. It may read what lies between the pixels of a row. `flips` is
-    // for the other type of byte than `input`.
+
+    // Floats only. Those of float16 take only the maximum, which is exact.
+    void (*reduce)(const ag_reduce_args *args);
+    void (*slide)(const ag_slide_args *args);
+
+    // Float16 only: `gemm` and `depthwise` on the same layouts, but with float32 sums.
+    const struct ag_kernels *wider;
+
+    // Bytes only, from here on.
+    // How many consecutive terms of a column are adjacent in the GEMM's packed weights: 2, 4 or 8.
+    int k_interleave;
+    // The lowest weight that they can take. ARMv8.0 adds two int8 products in an int16, where
+    // 2 x (-128 x -128) would overflow, so there it is -127.
+    int min_weight;
+    bool uses_small_sums;  // see ag_epilogue
+    void (*depthwise_taps)(const ag_tap_args *args);
+    // Makes the input of `depthwise`. Each channel's bytes in four rows become one element, and
+    // each pixel is padded to whole vectors. It may read what lies between the pixels of a row. Set
+    // `flips` if the rows hold the other type of byte than `input`.
     void (*interleave)(char *to, const char *const rows[4], ag_loop pixels, int64_t channels,
                        bool flips);
-} ag_integer_kernels;
+} ag_kernels;
 
-// An instruction set's float32 kernels. Other arithmetic has tables that leave out what it lacks.
-typedef struct ag_kernels {
-    ag_type type;
-    int64_t word;  // the bytes of a sum, and of an element of the GEMM's operands
-    int64_t term;  // the bytes of one of Winograd's transformed inputs
-    int most_points;
-    int64_t lanes, panel, depthwise_panel;
-    // The terms of one call's sum: few enough to keep a panel in cache and to bound rounding error.
-    int64_t depth_block;
-    int64_t last_cache_bytes;  // what a core typically gets, for cost estimates
-
-    const struct ag_kernels *wide;  // for float16: the same layouts, with float32 sums
-
-    void (*gemm)(const ag_gemm_args *args);
+// The other kernels of an instruction set, which serve every arithmetic and compute in float32.
+typedef struct ag_vector_kernels {
+    int64_t lanes;
     void (*dot)(const ag_dot_args *args);
-    // Adds to `sums` the product of a few factors and as many rows of a matrix.
+    // sums[j] += the sum over i of x[i] * row i's element j, for AG_SWEPT_ROWS rows of `width`.
     void (*sweep)(char *sums, const float *x, const char *rows, int64_t stride, int64_t width);
-    void (*depthwise)(const ag_depthwise_args *args);
-    void (*winograd_input)(const ag_transform_args *args);
-    // With an epilogue, returns whether every result was finite before it.
-    bool (*winograd_output)(const ag_transform_args *args);
     void (*energies)(const ag_energy_args *args);
     void (*energy_extremes)(const ag_extremes_args *args);
-    void (*reduce)(const ag_reduce_args *args);
-    // The same for a plain AG_MAXIMUM of bytes.
+    // As ag_kernels.reduce, for bytes. It takes only AG_MAXIMUM, and cannot resume.
     void (*reduce_bytes)(const ag_reduce_args *args, bool is_signed);
-    void (*slide)(const ag_slide_args *args);
-    // Applies in place an activation from AG_CLIP on.
+    // These apply an activation in place, to `count` rows of float32 or of float16. It must come
+    // from ag_resolve_activation, and must not be AG_IDENTITY.
     void (*activate)(const ag_activation *activation, char *rows, int64_t count, int64_t stride,
                      int64_t width);
     void (*activate_halves)(const ag_activation *activation, char *rows, int64_t count,
                             int64_t stride, int64_t width);
-    // to[row][i] = the sum over `terms` of factors[row][term] * from[term][i], for whole vectors.
-    void (*combine)(const float factors[][AG_MAX_POINTS], int terms, const char *from,
-                    int64_t from_stride, char *const *to, int rows, int64_t width);
-    // From or to float32, rounding half to even and saturating, with NaN as 0. Between int8 and
-    // uint8 it shifts the range by 128.
+    // From float32 to float16, int8 or uint8, or from those or int32 to float32. It rounds half to
+    // even, and bytes saturate, with NaN as 0. Between int8 and uint8 it shifts the range by 128.
     void (*convert)(char *to, ag_type to_type, const char *from, ag_type from_type, int64_t count,
                     ag_scaling scaling);
     // Both move 4-byte elements. `transpose` writes column j of `from` at to + j * to_stride.
     void (*copy_rows)(char *to, const char *from, ag_loop rows, int64_t width);
     void (*transpose)(char *to, const char *from, ag_loop rows, int64_t width);
-    void (*compute_rows)(const ag_rows *rows);
+    // These three compute on rows: the first two of float32, and the third of bytes.
+    void (*elementwise)(ag_elementwise function, const ag_rows *rows);
+    void (*rowwise)(ag_rowwise function, const ag_rows *rows);
+    void (*add_bytes)(const ag_byte_sum *sum, const ag_rows *rows);
+    // Makes `count` pixels of float32, each by its own ag_blend, whose offsets count from `from`.
     void (*blend)(char *to, int64_t to_stride, const char *from, const ag_blend *blends,
                   int64_t count, int64_t channels);
-} ag_kernels;
+} ag_vector_kernels;

@@ -1,70 +1,54 @@
-// What all kernels share: partial vectors and the epilogue.
+// What every kernel shares: the sizes of a vector, and loops over rows that end within a vector.
+//
+// The headers in kernels/ are templates. Each file in targets/ includes a vector vocabulary from
+// simd/, and then the kernels, which are thereby compiled for that instruction set. A header that
+// needs such a component from its target says so at its top, and checks for the component's
+// PROVIDES_ macro. Everything else that it needs, it includes itself.
+//
+// Needs: a vector vocabulary.
 #pragma once
+
+#ifndef PROVIDES_VECTORS
+#error "include a vector vocabulary first, such as simd/neon.h"
+#endif
 
 #include <math.h>
 
 #include "kernels/table.h"
 
-enum { VECTOR_BYTES = sizeof(vec), ELEMENT = VECTOR_BYTES / LANES };
+// A kernel that lacks a case for some member of an enum must not build, whatever the build's flags,
+// and whether or not the switch has a default.
+#pragma GCC diagnostic error "-Wswitch"
+#pragma GCC diagnostic error "-Wswitch-enum"
 
-// With a constant `lanes`, as on every hot path, the choice folds away.
+enum { VECTOR_BYTES = sizeof(vec), ELEMENT_BYTES = VECTOR_BYTES / LANES };
+enum { LANES_ARE_F16 = ELEMENT_BYTES == 2 };
+
+_Static_assert((LANES & (LANES - 1)) == 0, "kernels round to whole vectors with masks");
+_Static_assert(ELEMENT_BYTES == 4 || ELEMENT_BYTES == 2, "a lane is float32 or float16");
+_Static_assert(REGISTERS == 16 || REGISTERS == 32, "tiles are sized for 16 or 32 registers");
+
+// These two move the first `lanes` lanes. On every hot path `lanes` is the constant LANES, and they
+// compile to a plain load or store.
 INLINE vec load_lanes(const char *from, int lanes) {
     return __builtin_constant_p(lanes) && lanes == LANES ? vec_load(from)
                                                          : vec_load_first(from, lanes);
 }
 
 INLINE void store_lanes(char *to, vec x, int lanes) {
-    __builtin_constant_p(lanes) && lanes == LANES ? vec_store(to, x)
-                                                  : vec_store_first(to, x, lanes);
+    if (__builtin_constant_p(lanes) && lanes == LANES) {
+        vec_store(to, x);
+    } else {
+        vec_store_first(to, x, lanes);
+    }
 }
 
-// Runs `step(offset, lanes, ...)` over `width` floats: whole vectors, then what is left.
+// Calls `step(offset, lanes, ...)` along a row of `width` elements: for each whole vector, and then
+// for the lanes that are left, if any. `offset` counts bytes from the start of the row.
 #define EACH_VECTOR(width, step, ...)                                                        \
     do {                                                                                     \
-        int64_t offset_ = 0, whole_ = (int64_t)((uint64_t)(width) / LANES) * VECTOR_BYTES;   \
+        int64_t offset_ = 0;                                                                 \
+        int64_t whole_ = (int64_t)((uint64_t)(width) / LANES) * VECTOR_BYTES;                \
         for (; offset_ < whole_; offset_ += VECTOR_BYTES) step(offset_, LANES, __VA_ARGS__); \
         if ((width) & (LANES - 1)) step(offset_, (int)((width) & (LANES - 1)), __VA_ARGS__); \
     } while (0)
-
-// Each bound costs as much as one step of a sum, so a missing one is skipped.
-typedef struct clamping {
-    bool has_low, has_high;
-    float low, high;
-} clamping;
-
-INLINE clamping clamping_of(const ag_epilogue *epilogue) {
-    return (clamping){epilogue->low > -INFINITY, epilogue->high < INFINITY, epilogue->low,
-                      epilogue->high};
-}
-
-INLINE void clamp_all(vec *values, int count, const clamping *clamp) {
-    if (clamp->has_low) {
-        EACH (i, count) values[i] = vec_at_least(values[i], vec_splat(clamp->low));
-    }
-    if (clamp->has_high) {
-        EACH (i, count) values[i] = vec_at_most(values[i], vec_splat(clamp->high));
-    }
-}
-
-// The constants of a tile of sums.
-typedef struct tile_shape {
-    int rows, vectors, last_lanes;
-    bool last_row_first;  // then rows that are not wanted may be aimed at the last one that is
-} tile_shape;
-
-INLINE int lanes_of(tile_shape shape, int vector) {
-    return vector == shape.vectors - 1 ? shape.last_lanes : LANES;
-}
-INLINE int row_in_turn(tile_shape shape, int turn) {
-    return shape.last_row_first ? shape.rows - 1 - turn : turn;
-}
-
-INLINE void store_tile(const vec *values, tile_shape shape, char *out, const int64_t *offsets) {
-    EACH (turn, shape.rows) {
-        int r = row_in_turn(shape, turn);
-        char *row = (char *)opaque(out + offsets[r]);
-        EACH (v, shape.vectors) {
-            store_lanes(row + v * VECTOR_BYTES, values[r * shape.vectors + v], lanes_of(shape, v));
-        }
-    }
-}

@@ -1,9 +1,10 @@
-// Where each Toom-Cook transform evaluates its polynomials. All three of its matrices follow.
+// The points at which each Winograd (Toom-Cook) transform evaluates its polynomials. The transforms
+// of the inputs, the weights and the outputs all follow from them: see kernels/winograd/floats.h.
 //
 // A transform of n points takes, in this order: (n - 1) / 2 pairs +p and -p, then zero if n is
-// even, then infinity. The first pair is 1, which saves multiplies and takes the bias. The others
-// come from a search for the least amplification of rounding error, among numbers short enough for
-// their powers to be exact in float32.
+// even, then infinity. The first pair must be 1: that saves multiplies, and the output transform
+// adds the bias there. The others come from a search for the least amplification of rounding error,
+// among numbers short enough for their powers to be exact in float32.
 #pragma once
 
 #include <stdbool.h>
@@ -12,6 +13,10 @@
 
 enum { AG_MAX_POINTS = 8, AG_MAX_PAIRS = 3, AG_MAX_OUTPUTS = 6 };
 
+_Static_assert(AG_MAX_PAIRS == (AG_MAX_POINTS - 1) / 2, "the table has every pair of a transform");
+_Static_assert(AG_MAX_OUTPUTS < AG_MAX_POINTS, "a transform has more points than outputs");
+
+// The p of each pair, by the number of points.
 static const float ag_winograd_pairs[AG_MAX_POINTS + 1][AG_MAX_PAIRS] = {
     [3] = {1},
     [4] = {1},
@@ -21,8 +26,8 @@ static const float ag_winograd_pairs[AG_MAX_POINTS + 1][AG_MAX_PAIRS] = {
     [8] = {1, 0.5625f, 1.75f},
 };
 
-// One point is the identity, for an axis with one tap. Seven outputs would break the accuracy
-// bound.
+// Whether the kernels have this transform. One point is the identity, for an axis with one tap.
+// Seven outputs would break the accuracy bound.
 INLINE bool ag_winograd_exists(int points, int outputs) {
     return points == 1 ? outputs == 1
                        : points <= AG_MAX_POINTS && outputs >= 2 && outputs < points &&

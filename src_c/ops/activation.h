@@ -1,6 +1,7 @@
+// Checking an activation, and bringing it into the form that the kernels take.
 #pragma once
 
 #include "armgemm.h"
 
-// Checks `given`, which may be NULL, and restates ReLU and ReLU6 as AG_CLIP.
+// ReLU and ReLU6 become clips, so no other code knows of them. `given` may be NULL, for none.
 ag_status ag_resolve_activation(const ag_activation *given, ag_activation *resolved);

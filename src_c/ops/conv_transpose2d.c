@@ -7,6 +7,8 @@ static ag_weights view(const ag_tensor *weight, const ag_conv2d_options *options
     static const int axes[][4] = {[AG_NHWC] = {0, 1, 2, 3}, [AG_NCHW] = {2, 3, 0, 1}};
     ag_weights weights = ag_group_weights(weight, axes[options->layout], 2, options->groups);
     weights.scatters = true;
+    // Then the taps of a phase read neighbouring inputs.
+    weights.adjacent = options->sliding.stride.width % options->sliding.dilation.width == 0;
     return weights;
 }
 
@@ -14,30 +16,32 @@ static ag_status infer(const ag_layer *layer, const ag_tensor *x, ag_tensor *out
     return ag_infer_image_layer(layer, x, AG_BACKWARD, out);
 }
 
-// Tap t sends input i to output i * stride + t * dilation - pad. The part's first tap is its
-// farthest, so each of its others reads a later input for the same output.
-static void place_axis(ag_convolution *c, int axis, int64_t tap, int64_t stride, int64_t dilation,
-                       int64_t pad, int64_t *origin, int64_t *input_step) {
-    int64_t shift = tap * dilation - pad;
-    *origin = -ag_floor_div(shift, stride);
-    *input_step = dilation / ag_gcd(stride, dilation);
-    int64_t first = shift + *origin * stride;
-    int64_t count = ag_max(ag_ceil_div(c->out.size[axis] - first, stride), 0);
+// Tap t sends input i to output i * stride + t * dilation - pad, and `shift` is the last two terms
+// for the phase's first tap. Narrows the output to the positions that this tap reaches, and returns
+// the input that the first of them reads. The phase's later taps read later inputs.
+static int64_t place_axis(ag_convolution *c, int axis, int64_t shift, int64_t stride) {
+    const int64_t origin = -ag_floor_div(shift, stride);
+    const int64_t first = shift + origin * stride;
+    const int64_t count = ag_max(ag_ceil_div(c->out.size[axis] - first, stride), 0);
     ag_narrow(&c->out, axis, count ? first : 0, count, stride);
     ag_narrow(&c->residual, axis, count ? first : 0, count, stride);
+    return origin;
 }
 
-static bool place(const ag_layer *layer, const ag_part *part, ag_convolution *c) {
-    const ag_sliding *sliding = &layer->options.sliding;
-    ag_padding2d padding = ag_layer_padding(layer, &c->in, AG_BACKWARD);
-    place_axis(c, AG_H, part->first_tap.height, sliding->stride.height, sliding->dilation.height,
-               padding.top, &c->origin.height, &c->dilation.height);
-    place_axis(c, AG_W, part->first_tap.width, sliding->stride.width, sliding->dilation.width,
-               padding.left, &c->origin.width, &c->dilation.width);
+static bool place(const ag_layer *layer, const ag_phase *phase, ag_convolution *c) {
+    const ag_size2d stride = layer->sliding.stride;
+    const ag_size2d dilation = layer->sliding.dilation;
+    const ag_size2d tap = phase->first_tap;
+    const ag_padding2d padding = ag_layer_padding(layer, &c->in, AG_BACKWARD);
+    c->origin.height =
+        place_axis(c, AG_H, tap.height * dilation.height - padding.top, stride.height);
+    c->origin.width = place_axis(c, AG_W, tap.width * dilation.width - padding.left, stride.width);
+    c->dilation.height = dilation.height / ag_gcd(stride.height, dilation.height);
+    c->dilation.width = dilation.width / ag_gcd(stride.width, dilation.width);
     return ag_pixels(c->out.size) > 0;
 }
 
-static const ag_layer_kind transposed = {infer, view, place, false};
+static const ag_layer_kind transposed = {.view = view, .infer = infer, .place = place};
 
 ag_status ag_conv_transpose2d_create(const ag_tensor *weight, const ag_tensor *bias,
                                      const ag_conv2d_options *options, ag_layer **layer) {
@@ -45,8 +49,5 @@ ag_status ag_conv_transpose2d_create(const ag_tensor *weight, const ag_tensor *b
     AG_TRY(ag_check_sliding(&options->sliding, AG_BACKWARD));
     AG_TRY(
         ag_check_groups(weight, options->layout == AG_NHWC ? 2 : 0, "channels", options->groups));
-    ag_size2d stride = options->sliding.stride, dilation = options->sliding.dilation;
-    ag_size2d phases = {stride.height / ag_gcd(stride.height, dilation.height),
-                        stride.width / ag_gcd(stride.width, dilation.width)};
-    return ag_new_layer(&transposed, weight, bias, options, phases, true, layer);
+    return ag_new_layer(&transposed, weight, bias, options, layer);
 }

@@ -1,137 +1,209 @@
-// Running a layer: each of its parts becomes a planned convolution of the caller's images.
-#include "conv/integer_range.h"
-#include "ops/arithmetic.h"
-#include "ops/layer.h"
-#include "ops/quantization.h"
-#include "runtime/cpu.h"
+#include "ops/layer_run.h"
+
+#include "conv/direct.h"
 #include "runtime/memory.h"
+#include "runtime/tuning.h"
 #include "tensor/output.h"
 
-enum { MOST_TRANSPOSED_BYTES = 3 << 20 };
+// ---- From tensors to convolutions
 
 static ag_image image_of(const ag_layer *layer, const ag_tensor *tensor, int64_t outer) {
-    return layer->kind->over_last_axis ? ag_last_axes(tensor, outer)
-                                       : ag_image_of(tensor, layer->options.layout);
+    return layer->kind->takes_rows ? ag_last_axes(tensor, outer)
+                                   : ag_image_of(tensor, layer->layout);
 }
 
-static bool plan_part(const ag_layer *layer, const ag_part *part, const ag_convolution *whole,
-                      ag_plan *plan) {
-    ag_convolution *c = &plan->convolution;
-    *c = *whole;
-    c->filter = (ag_filter *)&part->filter;  // which guards its own cache of transformed weights
-    c->stride = c->dilation = (ag_size2d){1, 1};
-    ag_choose_arithmetic(layer, c);
-    if (part == layer->bias_only) {
-        c->in = ag_dense_image(c->in.data, c->reads,
-                               (int64_t[]){c->out.size[0], c->out.size[1], c->out.size[2], 0});
-    } else if (layer->kind->place && !layer->kind->place(layer, part, c)) {
+// A tensor of over four axes is several images, of which this is number `outer`.
+static ag_layer_images images_of(const ag_layer *layer, const ag_layer_tensors *tensors,
+                                 int64_t outer) {
+    return (ag_layer_images){.in = image_of(layer, tensors->x, outer),
+                             .residual = image_of(layer, tensors->residual, outer),
+                             .out = image_of(layer, tensors->out, outer)};
+}
+
+// One schedule serves all the images of a tensor, so it is made for a misaligned one if there is
+// any.
+static ag_image least_aligned_image(const ag_layer *layer, const ag_tensor *tensor) {
+    ag_image image = image_of(layer, tensor, 0);
+    const int64_t count = tensor ? ag_outer_count(tensor) : 0;
+    for (int64_t outer = 1; outer < count && ag_is_aligned(&image); outer++) {
+        image = image_of(layer, tensor, outer);
+    }
+    return image;
+}
+
+// Chooses the method for one phase. False if it has no outputs.
+static bool schedule_phase(ag_schedule *schedule, const ag_layer *layer, const ag_phase *phase,
+                           const ag_layer_images *images) {
+    ag_convolution *c = &schedule->convolution;
+    c->bank = (ag_filter_bank *)&phase->bank;  // which guards its own cache of transformed weights
+    c->settings = &layer->settings;
+    c->in = images->in;
+    c->out = images->out;
+    c->residual = images->residual;
+    c->origin = (ag_size2d){0, 0};
+    c->stride = (ag_size2d){1, 1};
+    c->dilation = (ag_size2d){1, 1};
+    if (phase == layer->bias_only) {  // a 1x1 convolution of no channels
+        const int64_t *size = c->out.size;
+        c->in = ag_dense_image(c->in.data, c->in.type,
+                               (int64_t[]){size[AG_N], size[AG_H], size[AG_W], 0});
+    } else if (!layer->kind->place(layer, phase, c)) {
         return false;
     }
-    ag_choose_method(plan, &layer->options);
+    ag_choose_method(schedule);
     return true;
 }
 
-typedef struct layer_call {
-    const ag_layer *layer;
-    const ag_tensor *x, *residual;
-} layer_call;
-
-static ag_status convolve(const ag_layer *layer, const ag_convolution *whole, ag_plan *plans) {
-    int64_t first = layer->bias_only && plan_part(layer, layer->bias_only, whole, plans);
-    int64_t count = first;
-    for (int64_t i = 0; i < layer->part_count; i++) {
-        count += plan_part(layer, &layer->parts[i], whole, &plans[count]);
-    }
-    for (int64_t i = first; i < count; i++) {
-        if (!plans[i].convolution.filter->integer.any_risks) continue;
-        AG_TRY(ag_check_integer_sums(&plans[i].convolution, layer->quantization.input_zero_point,
-                                     (int)layer->padding_value));
-    }
-    return ag_convolve(plans, count, first);
-}
+// ---- Images that are transposed whole
 
 // Phases and lattices take every so many pixels of a row, which in a planar image are not a vector.
-// So one that is small enough is transposed whole, and this gives the bytes for that.
+// So such an image is transposed whole if it is small enough, and these are the bytes for that.
 static int64_t transposed_bytes(const ag_layer *layer, const ag_image *image) {
-    bool skips_pixels = layer->part_count > 1 || layer->options.sliding.dilation.width > 1;
-    int64_t bytes = ag_pixels(image->size) * image->size[AG_C] * ag_type_bytes(image->type);
-    return skips_pixels && bytes <= MOST_TRANSPOSED_BYTES && !ag_is_usable(image, image->type)
-               ? bytes
-               : 0;
+    const bool skips_pixels = layer->phase_count > 1 || layer->sliding.dilation.width > 1;
+    if (!skips_pixels || ag_is_kernel_ready(image, image->type)) return 0;
+    const int64_t bytes = ag_pixels(image->size) * image->size[AG_C] * ag_type_bytes(image->type);
+    return bytes <= ag_tuned->direct.max_transposed_bytes ? bytes : 0;
 }
 
-static ag_status compute(const void *context, const ag_tensor *out) {
-    const layer_call *call = context;
-    const ag_layer *layer = call->layer;
-    for (int64_t index = 0; index < ag_outer_count(out); index++) {
-        const ag_image given = image_of(layer, call->x, index);
-        const ag_image wanted = image_of(layer, out, index);
-        ag_convolution whole = {
-            .in = given, .out = wanted, .residual = image_of(layer, call->residual, index)};
-        int64_t total = 0;
-        ag_reserve(&total, (layer->part_count + 1) * (int64_t)sizeof(ag_plan));
-        int64_t in_at = ag_reserve(&total, transposed_bytes(layer, &given));
-        int64_t out_at = ag_reserve(&total, transposed_bytes(layer, &wanted));
-        void *memory;
-        AG_TRY(ag_scratch(AG_FOR_PLANS, total, &memory));
-        if (out_at < total) {
-            whole.out = ag_dense_image((char *)memory + out_at, wanted.type, wanted.size);
-        }
-        if (in_at < out_at) {
-            whole.in = ag_dense_image((char *)memory + in_at, given.type, given.size);
-            AG_TRY(ag_share_copy(&whole.in, &given));
-        }
-        AG_TRY(convolve(layer, &whole, memory));
-        if (out_at < total) AG_TRY(ag_share_copy(&wanted, &whole.out));
+// Replaces the images that are transposed by their places in this thread's scratch.
+static ag_status use_transposed(const ag_layer_schedule *schedule, ag_layer_images *images) {
+    int64_t total = 0;
+    const int64_t in_at = ag_reserve(&total, schedule->transposed_in_bytes);
+    const int64_t out_at = ag_reserve(&total, schedule->transposed_out_bytes);
+    if (!total) return AG_OK;
+    void *memory;
+    AG_TRY(ag_scratch(AG_FOR_IMAGES, total, &memory));
+    if (schedule->transposed_in_bytes) {
+        images->in = ag_dense_image((char *)memory + in_at, images->in.type, images->in.size);
+    }
+    if (schedule->transposed_out_bytes) {
+        images->out = ag_dense_image((char *)memory + out_at, images->out.type, images->out.size);
     }
     return AG_OK;
 }
 
+// ---- Prepare, execute, release
+
+int64_t ag_layer_schedule_bytes(const ag_layer *layer) {
+    return (int64_t)sizeof(ag_layer_schedule) +
+           (layer->phase_count + 1) * (int64_t)sizeof(ag_schedule);
+}
+
+ag_status ag_prepare_layer(ag_layer_schedule *schedule, const ag_layer *layer,
+                           const ag_layer_tensors *tensors) {
+    ag_layer_images images = {.in = least_aligned_image(layer, tensors->x),
+                              .residual = least_aligned_image(layer, tensors->residual),
+                              .out = least_aligned_image(layer, tensors->out)};
+    schedule->layer = layer;
+    schedule->transposed_in_bytes = transposed_bytes(layer, &images.in);
+    schedule->transposed_out_bytes = transposed_bytes(layer, &images.out);
+    AG_TRY(use_transposed(schedule, &images));
+
+    ag_conv_job *bias_only = &schedule->bias_only;
+    ag_conv_job *phases = &schedule->phases;
+    *bias_only = (ag_conv_job){.schedules = schedule->schedules};
+    *phases = (ag_conv_job){.schedules = schedule->schedules + 1};
+    for (int64_t i = 0; i < layer->phase_count; i++) {
+        phases->count +=
+            schedule_phase(&phases->schedules[phases->count], layer, &layer->phases[i], &images);
+    }
+    ag_status status = ag_prepare_convolutions(phases, &images);
+    if (status == AG_OK && layer->bias_only) {
+        bias_only->count = schedule_phase(bias_only->schedules, layer, layer->bias_only, &images);
+        status = ag_prepare_convolutions(bias_only, &images);
+        // It takes the scratch for both jobs, so that the second cannot fail once it has written.
+        bias_only->job.scratch_bytes =
+            ag_max(bias_only->job.scratch_bytes, phases->job.scratch_bytes);
+    }
+    if (status != AG_OK) ag_release_layer(schedule);
+    return status;
+}
+
+ag_status ag_execute_layer(const ag_layer_schedule *schedule, const ag_layer_tensors *tensors) {
+    for (int64_t outer = 0; outer < ag_outer_count(tensors->out); outer++) {
+        const ag_layer_images given = images_of(schedule->layer, tensors, outer);
+        ag_layer_images images = given;
+        AG_TRY(use_transposed(schedule, &images));
+        if (schedule->transposed_in_bytes) AG_TRY(ag_share_copy(&images.in, &given.in));
+        AG_TRY(ag_check_convolutions(&schedule->phases, &images));
+        if (schedule->bias_only.count)
+            AG_TRY(ag_execute_convolutions(&schedule->bias_only, &images));
+        AG_TRY(ag_execute_convolutions(&schedule->phases, &images));
+        if (schedule->transposed_out_bytes) AG_TRY(ag_share_copy(&given.out, &images.out));
+    }
+    return AG_OK;
+}
+
+void ag_release_layer(ag_layer_schedule *schedule) {
+    ag_release_convolutions(&schedule->bias_only);
+    ag_release_convolutions(&schedule->phases);
+}
+
+ag_status ag_compute_layer(const ag_layer *layer, const ag_layer_tensors *tensors) {
+    void *memory;
+    AG_TRY(ag_scratch(AG_FOR_SCHEDULES, ag_layer_schedule_bytes(layer), &memory));
+    ag_layer_schedule *schedule = memory;
+    AG_TRY(ag_prepare_layer(schedule, layer, tensors));
+    const ag_status status = ag_execute_layer(schedule, tensors);
+    ag_release_layer(schedule);
+    return status;
+}
+
+void ag_choose_layer_method(ag_schedule *schedule, const ag_layer *layer,
+                            const ag_layer_tensors *tensors) {
+    AG_ASSERT(layer->phase_count == 1 && !layer->bias_only);
+    const ag_layer_images images = images_of(layer, tensors, 0);
+    schedule_phase(schedule, layer, layer->phases, &images);
+}
+
 bool ag_may_overflow(const ag_layer *layer, const ag_tensor *x) {
-    for (int64_t i = 0; i < layer->part_count; i++) {
-        if (layer->parts[i].filter.integer.any_risks & ag_risk_of(x->type)) return true;
+    for (int64_t i = 0; i < layer->phase_count; i++) {
+        if (layer->phases[i].bank.integer.any_risks & ag_risk_of(x->type)) return true;
     }
     return false;
 }
 
-ag_status ag_run_layer_as(const ag_layer *layer, const ag_tensor *x, const ag_tensor *residual,
-                          const ag_tensor *expected, const ag_tensor *out) {
-    if (ag_is_byte(x->type)) {
-        AG_REQUIRE(!residual, "residual is for float layers, but x is %s", ag_type_name(x->type));
-        AG_TRY(ag_check_zero_points(&layer->quantization, x->type));
-    }
-    if (residual) AG_TRY(ag_check_like("residual", residual, expected, 0));
-    ag_call call = {compute, &(layer_call){layer, x, residual},
-                    .inputs = {{"x", x}, {"residual", residual}},
-                    .fails_late = ag_may_overflow(layer, x)};
-    return ag_produce(&call, expected, out);
+// ---- The public calls
+
+typedef struct layer_call {
+    const ag_layer *layer;
+    ag_layer_tensors tensors;
+} layer_call;
+
+static ag_status compute(const void *context, const ag_tensor *out) {
+    const layer_call *call = context;
+    ag_layer_tensors tensors = call->tensors;
+    tensors.out = out;
+    return ag_compute_layer(call->layer, &tensors);
+}
+
+ag_status ag_run_layer_as(const ag_layer *layer, const ag_layer_tensors *tensors,
+                          const ag_tensor *expected) {
+    AG_TRY(ag_check_layer_call(layer, tensors->x, tensors->residual, expected));
+    const ag_call call = {.compute = compute,
+                          .context = &(layer_call){layer, *tensors},
+                          .inputs = {{"x", tensors->x}, {"residual", tensors->residual}},
+                          .fails_late = ag_may_overflow(layer, tensors->x)};
+    return ag_produce(&call, expected, tensors->out);
 }
 
 ag_status ag_layer_run(ag_layer *layer, const ag_tensor *x, const ag_tensor *residual,
                        const ag_tensor *out) {
     ag_tensor expected;
     AG_TRY(ag_layer_infer(layer, x, &expected));
-    return ag_run_layer_as(layer, x, residual, &expected, out);
-}
-
-void ag_plan_layer(const ag_layer *layer, const ag_tensor *x, const ag_tensor *residual,
-                   const ag_tensor *out, ag_plan *plan) {
-    ag_convolution whole = {.in = image_of(layer, x, 0),
-                            .out = image_of(layer, out, 0),
-                            .residual = image_of(layer, residual, 0)};
-    plan_part(layer, layer->parts, &whole, plan);
+    return ag_run_layer_as(layer, &(ag_layer_tensors){x, residual, out}, &expected);
 }
 
 ag_status ag_layer_algorithm(const ag_layer *layer, const ag_tensor *x, char name[AG_NAME_BYTES]) {
     AG_REQUIRE_GIVEN(name);
     ag_tensor out;
     AG_TRY(ag_layer_infer(layer, x, &out));
-    ag_convolution whole = {.in = image_of(layer, x, 0), .out = image_of(layer, &out, 0)};
-    ag_plan plan = {.method = &ag_direct};
-    // The first part has the most taps.
-    for (int64_t i = 0; ag_elements(&out) && i < layer->part_count; i++) {
-        if (plan_part(layer, &layer->parts[i], &whole, &plan)) break;
+    const ag_layer_images images = images_of(layer, &(ag_layer_tensors){.x = x, .out = &out}, 0);
+    ag_schedule schedule = {.method = &ag_direct};  // which stands if there is nothing to compute
+    // The first phase that has outputs has the most taps.
+    for (int64_t i = 0; ag_elements(&out) && i < layer->phase_count; i++) {
+        if (schedule_phase(&schedule, layer, &layer->phases[i], &images)) break;
     }
-    ag_name_method(&plan, name);
+    ag_name_algorithm(&schedule, name);
     return AG_OK;
 }

@@ -1,11 +1,14 @@
-// Matrix products whose operands are used once: shapes and broadcasting. conv/product.c computes.
-#include "conv/product.h"
+#include "ops/matmul.h"
+
 #include "ops/quantization.h"
 #include "runtime/cpu.h"
+#include "runtime/tuning.h"
 #include "tensor/output.h"
 
+// ---- Inference
+
 static ag_status check_operand(const char *name, const ag_tensor *operand) {
-    AG_TRY(ag_check_shape(name, operand, 0));
+    AG_TRY(ag_check_shape(name, operand));
     AG_REQUIRE(operand->rank >= 1, "%s is a scalar, but must have at least one axis", name);
     return ag_check_numbers(name, operand, true);
 }
@@ -15,6 +18,7 @@ static int64_t size_from_end(const ag_tensor *tensor, int64_t back) {
     return back <= tensor->rank ? tensor->shape[tensor->rank - back] : 1;
 }
 
+// An axis of size 1 broadcasts, so its stride is 0.
 static int64_t stride_from_end(const ag_tensor *tensor, int64_t back) {
     return size_from_end(tensor, back) == 1 ? 0 : tensor->strides[tensor->rank - back];
 }
@@ -24,13 +28,15 @@ ag_status ag_matmul_infer(const ag_tensor *a, const ag_tensor *b, ag_tensor *out
     AG_TRY(check_operand("a", a));
     AG_TRY(check_operand("b", b));
     AG_TRY(ag_check_factor("b", b, a->type));
-    int64_t depth = size_from_end(a, 1), b_rows = size_from_end(b, ag_min(b->rank, 2));
+    const int64_t depth = size_from_end(a, 1);
+    const int64_t b_rows = size_from_end(b, ag_min(b->rank, 2));
     AG_REQUIRE(depth == b_rows,
                "a of shape %s has %" PRId64 " columns, but b of shape %s has %" PRId64 " rows",
                AG_SHAPE(a), depth, AG_SHAPE(b), b_rows);
     int64_t rank = 0;
     for (int64_t back = ag_max(a->rank, b->rank); back > 2; back--) {
-        int64_t left = size_from_end(a, back), right = size_from_end(b, back);
+        const int64_t left = size_from_end(a, back);
+        const int64_t right = size_from_end(b, back);
         AG_REQUIRE(left == right || left == 1 || right == 1,
                    "the leading axes of a of shape %s and b of shape %s do not broadcast",
                    AG_SHAPE(a), AG_SHAPE(b));
@@ -38,113 +44,164 @@ ag_status ag_matmul_infer(const ag_tensor *a, const ag_tensor *b, ag_tensor *out
     }
     if (a->rank > 1) out->shape[rank++] = size_from_end(a, 2);
     if (b->rank > 1) out->shape[rank++] = size_from_end(b, 1);
-    out->type = ag_result_type(a->type, NULL), out->rank = rank;
-    return ag_describe_result(out, 0);
+    out->type = ag_result_type(a->type, NULL);
+    out->rank = rank;
+    return ag_describe_result(out);
 }
 
-static ag_image matrix(const ag_tensor *tensor, int64_t rows, int64_t row_stride, int64_t columns,
-                       int64_t column_stride) {
-    return (ag_image){
-        tensor->data, tensor->type, {1, 1, rows, columns}, {0, 0, row_stride, column_stride}};
+ag_status ag_infer_gemm(const ag_tensor *a, const ag_tensor *b, const ag_tensor *c, float alpha,
+                        ag_tensor *out) {
+    AG_TRY(ag_matmul_infer(a, b, out));
+    if (c || alpha != 1) AG_TRY(ag_check_numbers("with alpha or c, a", a, false));
+    if (!c) return AG_OK;
+    AG_TRY(ag_check_shape("c", c));
+    AG_TRY(ag_check_type("c", c, out->type));
+    for (int64_t back = 1; back <= c->rank; back++) {
+        const int64_t size = size_from_end(c, back);
+        AG_REQUIRE(c->rank <= out->rank && (size == 1 || size == size_from_end(out, back)),
+                   "c has shape %s, which does not broadcast to the result's %s", AG_SHAPE(c),
+                   AG_SHAPE(out));
+    }
+    return AG_OK;
 }
 
-static ag_tensor matrix_at(const ag_image *matrix, int64_t offset) {
-    return (ag_tensor){matrix->data ? matrix->data + offset : NULL,
-                       matrix->type,
-                       2,
-                       {matrix->size[AG_W], matrix->size[AG_C]},
-                       {matrix->stride[AG_W], matrix->stride[AG_C]}};
-}
+// ---- Preparing
 
-// Integer and float16 kernels need packed weights, so each B becomes a dense layer.
-static ag_status multiply_by_layers(ag_product *product) {
+// A vector on the left is a matrix of one row, and on the right of one column. The result lacks
+// that axis.
+static void describe_product(ag_product *product, const ag_gemm_tensors *tensors) {
+    const ag_tensor *a = tensors->a;
+    const ag_tensor *b = tensors->b;
+    const ag_tensor *out = tensors->out;
+    const ag_tensor *addend = tensors->c ? tensors->c : out;  // which then is not read
+    const bool has_rows = a->rank > 1;
+    const bool has_columns = b->rank > 1;
+    const int64_t rows = size_from_end(a, 2);
+    const int64_t depth = size_from_end(a, 1);
+    const int64_t columns = has_columns ? size_from_end(b, 1) : 1;
+    product->matrices[AG_A] =
+        ag_matrix(a->data, a->type, rows, stride_from_end(a, 2), depth, stride_from_end(a, 1));
+    product->matrices[AG_B] =
+        ag_matrix(b->data, b->type, depth, stride_from_end(b, 1 + has_columns), columns,
+                  has_columns ? stride_from_end(b, 1) : 0);
+    const int results[] = {AG_OUT, AG_ADDEND};
+    for (int i = 0; i < 2; i++) {
+        const ag_tensor *tensor = results[i] == AG_OUT ? out : addend;
+        product->matrices[results[i]] =
+            ag_matrix(tensor->data, tensor->type, rows,
+                      has_rows ? stride_from_end(tensor, 1 + has_columns) : 0, columns,
+                      has_columns ? stride_from_end(tensor, 1) : 0);
+    }
+    const int64_t matrix_axes = has_rows + has_columns;
+    product->batch_axes = 0;
+    for (int64_t back = 1; back + matrix_axes <= out->rank; back++) {
+        const int64_t size = size_from_end(out, back + matrix_axes);
+        if (size == 1) continue;
+        product->batch[product->batch_axes++] =
+            (ag_batch_axis){.size = size,
+                            .strides = {[AG_A] = stride_from_end(a, back + 2),
+                                        [AG_B] = stride_from_end(b, back + 2),
+                                        [AG_OUT] = stride_from_end(out, back + matrix_axes),
+                                        [AG_ADDEND] = stride_from_end(addend, back + matrix_axes)}};
+    }
     ag_join_batch(product);
+}
+
+// A small float16 product takes less time to convert to float32 than a layer takes to make. And a
+// layer neither scales nor adds.
+static bool takes_layers(const ag_gemm_tensors *tensors, float alpha) {
+    const ag_tensor *a = tensors->a;
+    const ag_tensor *b = tensors->b;
+    if (a->type != AG_FLOAT16) return ag_is_byte(a->type);
+    if (!ag_f16 || tensors->c || alpha != 1 || b->rank == 1) return false;
+    const int64_t columns = size_from_end(b, 1);
+    const double products =
+        (double)size_from_end(a, 2) * (double)size_from_end(b, 2) * (double)columns;
+    return columns >= ag_f16->gemm.lanes && products >= (double)ag_tuned->gemm.min_float16_products;
+}
+
+void ag_prepare_gemm(ag_gemm_schedule *schedule, const ag_gemm_tensors *tensors, float alpha,
+                     float beta) {
+    ag_product *product = &schedule->floats.product;
+    describe_product(product, tensors);
+    product->alpha = alpha;
+    product->beta = tensors->c ? beta : 0;
+    schedule->by_layers = takes_layers(tensors, alpha);
+    if (!schedule->by_layers) ag_prepare_product(&schedule->floats);
+}
+
+// ---- Executing
+
+static ag_tensor matrix_at(const ag_image *matrix, char *data, int64_t offset) {
+    return (ag_tensor){.data = data ? data + offset : NULL,
+                       .type = matrix->type,
+                       .rank = 2,
+                       .shape = {matrix->size[AG_W], matrix->size[AG_C]},
+                       .strides = {matrix->stride[AG_W], matrix->stride[AG_C]}};
+}
+
+static ag_status multiply_by_layers(const ag_product *product, char *const data[AG_OPERANDS]) {
+    const ag_image *matrices = product->matrices;
     ag_layer *layer = NULL;
+    int64_t packed_offset = 0;  // of the B that the layer has
     ag_status status = AG_OK;
-    for (int64_t n = 0, packed = 0; status == AG_OK && n < ag_batch_size(product); n++) {
+    for (int64_t n = 0; status == AG_OK && n < ag_batch_size(product); n++) {
         int64_t offsets[AG_OPERANDS];
         ag_batch_offsets(product, n, offsets);
-        ag_tensor operands[AG_ADDEND];
-        for (int i = 0; i < AG_ADDEND; i++) {
-            operands[i] = matrix_at(&product->matrices[i], offsets[i]);
-        }
-        if (!layer || offsets[AG_B] != packed) {
+        if (!layer || offsets[AG_B] != packed_offset) {
+            const ag_tensor b = matrix_at(&matrices[AG_B], data[AG_B], offsets[AG_B]);
             ag_layer_destroy(layer);
-            layer = NULL, packed = offsets[AG_B];
-            status = ag_dense_create(&operands[AG_B], NULL, NULL, NULL, &layer);
+            layer = NULL;
+            packed_offset = offsets[AG_B];
+            status = ag_dense_create(&b, NULL, NULL, NULL, &layer);
         }
-        if (status == AG_OK) status = ag_layer_run(layer, &operands[AG_A], NULL, &operands[AG_OUT]);
+        const ag_tensor a = matrix_at(&matrices[AG_A], data[AG_A], offsets[AG_A]);
+        const ag_tensor out = matrix_at(&matrices[AG_OUT], data[AG_OUT], offsets[AG_OUT]);
+        if (status == AG_OK) status = ag_layer_run(layer, &a, NULL, &out);
     }
     ag_layer_destroy(layer);
     return status;
 }
 
+ag_status ag_execute_gemm(const ag_gemm_schedule *schedule, const ag_gemm_tensors *tensors) {
+    char *const data[] = {[AG_A] = tensors->a->data,
+                          [AG_B] = tensors->b->data,
+                          [AG_OUT] = tensors->out->data,
+                          [AG_ADDEND] = (tensors->c ? tensors->c : tensors->out)->data};
+    if (schedule->by_layers) return multiply_by_layers(&schedule->floats.product, data);
+    return ag_execute_product(&schedule->floats, data);
+}
+
+// ---- The public calls
+
 typedef struct gemm_call {
-    const ag_tensor *a, *b, *c;
-    float alpha, beta;
-    bool by_layers;
+    ag_gemm_tensors tensors;
+    float alpha;
+    float beta;
 } gemm_call;
 
 static ag_status compute(const void *context, const ag_tensor *out) {
     const gemm_call *call = context;
-    const ag_tensor *a = call->a, *b = call->b, *results[] = {out, call->c ? call->c : out};
-    bool has_rows = a->rank > 1, has_columns = b->rank > 1;
-    int64_t rows = size_from_end(a, 2), depth = size_from_end(a, 1);
-    int64_t columns = has_columns ? size_from_end(b, 1) : 1;
-    ag_product product;
-    product.alpha = call->alpha, product.beta = call->c ? call->beta : 0;
-    product.matrices[AG_A] = matrix(a, rows, stride_from_end(a, 2), depth, stride_from_end(a, 1));
-    product.matrices[AG_B] = matrix(b, depth, stride_from_end(b, 1 + has_columns), columns,
-                                    has_columns ? stride_from_end(b, 1) : 0);
-    for (int i = 0; i < 2; i++) {
-        product.matrices[AG_OUT + i] =
-            matrix(results[i], rows, has_rows ? stride_from_end(results[i], 1 + has_columns) : 0,
-                   columns, has_columns ? stride_from_end(results[i], 1) : 0);
-    }
-    int64_t own = has_rows + has_columns;
-    product.batch_axes = 0;
-    for (int64_t back = 1; back + own <= out->rank; back++) {
-        if (size_from_end(out, back + own) == 1) continue;
-        product.batch[product.batch_axes++] = (ag_batch_axis){
-            size_from_end(out, back + own),
-            {stride_from_end(a, back + 2), stride_from_end(b, back + 2),
-             stride_from_end(out, back + own), stride_from_end(results[1], back + own)}};
-    }
-    return call->by_layers ? multiply_by_layers(&product) : ag_compute_product(&product);
-}
-
-// Smaller products take less time to convert to float32 than a layer takes to make.
-static bool repays_halves(const ag_tensor *a, const ag_tensor *b) {
-    return a->type == AG_FLOAT16 && ag_cpu_halves && b->rank > 1 &&
-           size_from_end(b, 1) >= AG_HALF_LANES &&
-           (double)size_from_end(a, 2) * (double)size_from_end(b, 2) *
-                   (double)size_from_end(b, 1) >=
-               1 << 15;
+    ag_gemm_tensors tensors = call->tensors;
+    tensors.out = out;
+    ag_gemm_schedule schedule;
+    ag_prepare_gemm(&schedule, &tensors, call->alpha, call->beta);
+    return ag_execute_gemm(&schedule, &tensors);
 }
 
 ag_status ag_gemm(const ag_tensor *a, const ag_tensor *b, const ag_tensor *c, float alpha,
                   float beta, const ag_tensor *out) {
     ag_tensor expected;
-    AG_TRY(ag_matmul_infer(a, b, &expected));
-    if (c || alpha != 1) AG_TRY(ag_check_numbers("with alpha or c, a", a, false));
-    if (c) {
-        AG_TRY(ag_check_shape("c", c, 0));
-        AG_TRY(ag_check_type("c", c, expected.type));
-        for (int64_t back = 1; back <= c->rank; back++) {
-            int64_t size = size_from_end(c, back);
-            AG_REQUIRE(
-                c->rank <= expected.rank && (size == 1 || size == size_from_end(&expected, back)),
-                "c has shape %s, which does not broadcast to the result's %s", AG_SHAPE(c),
-                AG_SHAPE(&expected));
-        }
-    }
-    if (beta == 0) c = NULL;
+    AG_TRY(ag_infer_gemm(a, b, c, alpha, &expected));
     AG_TRY(ag_cpu_init());
-    bool by_layers = ag_is_byte(a->type) || (!c && alpha == 1 && repays_halves(a, b));
-    bool may_overflow = ag_is_byte(a->type) && size_from_end(a, 1) > INT32_MAX / (255 * 255);
-    ag_call call = {compute, &(gemm_call){a, b, c, alpha, beta, by_layers},
-                    .inputs = {{"a", a}, {"b", b}, {"c", c}},
-                    .fails_late = (by_layers && b->rank > 2) || may_overflow};
+    const ag_gemm_tensors tensors = {.a = a, .b = b, .c = beta == 0 ? NULL : c};
+    // A later product of a batch can fail: to allocate its layer, or if its sum overflows.
+    const bool packs_again = takes_layers(&tensors, alpha) && b->rank > 2;
+    const bool may_overflow = ag_is_byte(a->type) && size_from_end(a, 1) > INT32_MAX / (255 * 255);
+    const ag_call call = {.compute = compute,
+                          .context = &(gemm_call){tensors, alpha, beta},
+                          .inputs = {{"a", a}, {"b", b}, {"c", tensors.c}},
+                          .fails_late = packs_again || may_overflow};
     return ag_produce(&call, &expected, out);
 }
 

@@ -29,7 +29,9 @@ ag_status ag_check_sliding(const ag_sliding *sliding, ag_direction direction) {
     AG_TRY(ag_check_window("stride", sliding->stride));
     AG_TRY(ag_check_window("dilation", sliding->dilation));
     AG_TRY(ag_padding2d_check(&sliding->padding));
-    ag_size2d extra = sliding->output_padding, stride = sliding->stride, gap = sliding->dilation;
+    const ag_size2d extra = sliding->output_padding;
+    const ag_size2d stride = sliding->stride;
+    const ag_size2d gap = sliding->dilation;
     if (!extra.height && !extra.width) return AG_OK;
     AG_REQUIRE(direction == AG_BACKWARD, "output_padding must be 0 in the forward direction");
     AG_TRY(
@@ -39,17 +41,24 @@ ag_status ag_check_sliding(const ag_sliding *sliding, ag_direction direction) {
 
 typedef struct axis {
     const char *name;
-    int64_t size, span, stride, extra;
-    int64_t *before, *after;  // the padding
+    int64_t size;
+    int64_t span;  // of the dilated window
+    int64_t stride;
+    int64_t extra;  // the output padding
+    // The padding, which "same" sets.
+    int64_t *before;
+    int64_t *after;
 } axis;
 
 static ag_status forward(const axis *along, bool same, ag_rounding rounding, int64_t *result) {
     if (same) {
         int64_t last = (ag_ceil_div(along->size, along->stride) - 1) * along->stride;
         int64_t total = ag_max(last + along->span - along->size, 0);
-        *along->before = total / 2, *along->after = total - total / 2;
+        *along->before = total / 2;
+        *along->after = total - total / 2;
     }
-    int64_t padded = along->size + *along->before + *along->after, room = padded - along->span;
+    const int64_t padded = along->size + *along->before + *along->after;
+    const int64_t room = padded - along->span;
     AG_REQUIRE(rounding != AG_EXACT || room % along->stride == 0,
                "with exact rounding, stride %" PRId64 " must divide the %" PRId64
                " by which the padded %s exceeds the window",
@@ -57,6 +66,7 @@ static ag_status forward(const axis *along, bool same, ag_rounding rounding, int
     *result = ag_floor_div(room, along->stride) + 1;
     if (rounding == AG_CEIL) {
         *result = ag_ceil_div(room, along->stride) + 1;
+        // A last window that would start in the padding at the end is dropped.
         *result -= (*result - 1) * along->stride >= along->size + *along->before;
     }
     AG_REQUIRE(*result >= 1,
@@ -73,7 +83,8 @@ static ag_status backward(const axis *along, bool same, int64_t *result) {
     int64_t full = along->stride * (along->size - 1) + along->span + along->extra;
     if (same) {
         int64_t total = full - along->size * along->stride;
-        *along->before = ag_max(total, 0) / 2, *along->after = total - *along->before;
+        *along->before = ag_max(total, 0) / 2;
+        *along->after = total - *along->before;  // if negative, it adds outputs
     }
     *result = full - *along->before - *along->after;
     AG_REQUIRE(*result >= 1, "padding of %" PRId64 " leaves nothing of the output's %s of %" PRId64,
@@ -86,10 +97,20 @@ ag_status ag_fit_window(ag_size2d plane, ag_size2d window, const ag_sliding *sli
                         ag_padding2d *padding) {
     *padding = sliding->padding;
     const axis axes[] = {
-        {"height", plane.height, (window.height - 1) * sliding->dilation.height + 1,
-         sliding->stride.height, sliding->output_padding.height, &padding->top, &padding->bottom},
-        {"width", plane.width, (window.width - 1) * sliding->dilation.width + 1,
-         sliding->stride.width, sliding->output_padding.width, &padding->left, &padding->right},
+        {.name = "height",
+         .size = plane.height,
+         .span = (window.height - 1) * sliding->dilation.height + 1,
+         .stride = sliding->stride.height,
+         .extra = sliding->output_padding.height,
+         .before = &padding->top,
+         .after = &padding->bottom},
+        {.name = "width",
+         .size = plane.width,
+         .span = (window.width - 1) * sliding->dilation.width + 1,
+         .stride = sliding->stride.width,
+         .extra = sliding->output_padding.width,
+         .before = &padding->left,
+         .after = &padding->right},
     };
     int64_t sizes[2];
     for (int i = 0; i < 2; i++) {
@@ -107,8 +128,10 @@ ag_status ag_fit_window(ag_size2d plane, ag_size2d window, const ag_sliding *sli
 ag_status ag_infer_plane(ag_size2d plane, ag_size2d window, const ag_sliding *sliding,
                          ag_direction direction, ag_rounding rounding, ag_size2d *result) {
     AG_REQUIRE_GIVEN(result);
-    AG_TRY(ag_check_range("direction", direction, AG_FORWARD, AG_BACKWARD));
-    AG_TRY(ag_check_range("rounding", rounding, AG_FLOOR, AG_EXACT));
+    AG_REQUIRE(direction == AG_FORWARD || direction == AG_BACKWARD,
+               "direction is %d, but must be AG_FORWARD or AG_BACKWARD", (int)direction);
+    AG_REQUIRE(rounding == AG_FLOOR || rounding == AG_CEIL || rounding == AG_EXACT,
+               "rounding is %d, but must be AG_FLOOR, AG_CEIL or AG_EXACT", (int)rounding);
     AG_TRY(ag_check_window("window", window));
     AG_TRY(ag_check_sliding(sliding, direction));
     ag_padding2d padding;

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "runtime/error.h"
+#include "runtime/tuning.h"
 #include "targets/targets.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
@@ -20,8 +21,12 @@ enum {
     AVX512 = 1 << 5,
     VNNI = 1 << 6,
 };
-static const char *const feature_names[] = {"neon", "dotprod", "fp16", "i8mm",
-                                            "avx2", "avx512",  "vnni"};
+
+static const struct feature {
+    unsigned bit;
+    const char *name;
+} feature_names[] = {{NEON, "neon"}, {DOTPROD, "dotprod"}, {FP16, "fp16"}, {I8MM, "i8mm"},
+                     {AVX2, "avx2"}, {AVX512, "avx512"},   {VNNI, "vnni"}};
 
 #if defined(__aarch64__) && defined(__APPLE__)
 #include <sys/types.h>
@@ -43,7 +48,8 @@ static unsigned detect_features(void) {
 static unsigned detect_features(void) {
     // The bits of Linux's asm/hwcap.h, as older C libraries do not name them all.
     enum { FPHP = 9, ASIMDHP = 10, ASIMDDP = 20, HWCAP2_INT8_MATRIX = 13 };
-    unsigned long first = getauxval(AT_HWCAP), second = getauxval(AT_HWCAP2);
+    unsigned long first = getauxval(AT_HWCAP);
+    unsigned long second = getauxval(AT_HWCAP2);
     return NEON | DOTPROD * (first >> ASIMDDP & 1) | FP16 * (first >> FPHP & first >> ASIMDHP & 1) |
            I8MM * (second >> HWCAP2_INT8_MATRIX & 1);
 }
@@ -65,31 +71,42 @@ static unsigned detect_features(void) { return 0; }
 #endif
 
 #if AG_BUILD_I8MM
-#define I8MM_BYTES &ag_i8mm_bytes
+#define I8MM_BYTES &ag_i8mm_i8
 #else
 #define I8MM_BYTES NULL
 #endif
 
-// Slowest first.
-static const struct target {
+// An instruction set, as ARMGEMM_ISA names it.
+typedef struct target {
     const char *name;
-    const ag_kernels *kernels;
-    const ag_integer_kernels *bytes;  // NULL if the compiler was too old to build them
-    unsigned needs;
-    const ag_kernels *halves;
-} targets[] = {
-    {"scalar", &ag_scalar_kernels, &ag_scalar_bytes, 0, NULL},
+    unsigned needs;  // features
+    const ag_kernels *f32;
+    const ag_kernels *f16;  // used only if the CPU has FP16; may be NULL
+    const ag_kernels *i8;   // NULL if the compiler was too old to build them
+    const ag_vector_kernels *vector;
+    const ag_tuning *tuning;
+} target;
+
+#define SCALAR_FLOATS .f32 = &ag_scalar_f32, .vector = &ag_scalar_vector, .tuning = &ag_arm_tuning
+#define NEON_FLOATS .f32 = &ag_neon_f32, .vector = &ag_neon_vector, .tuning = &ag_arm_tuning
+#define AVX2_FLOATS .f32 = &ag_avx2_f32, .vector = &ag_avx2_vector, .tuning = &ag_avx2_tuning
+#define AVX512_FLOATS \
+    .f32 = &ag_avx512_f32, .vector = &ag_avx512_vector, .tuning = &ag_avx512_tuning
+
+// Slowest first.
+static const target targets[] = {
+    {"scalar", 0, SCALAR_FLOATS, .i8 = &ag_scalar_i8},
 #if defined(__aarch64__)
 #define ARCHITECTURE "aarch64"
-    {"neon", &ag_neon_kernels, &ag_neon_bytes, NEON, NULL},
-    {"neon-fp16", &ag_neon_kernels, &ag_neon_bytes, NEON | FP16, &ag_neon_halves},
-    {"neon-dot", &ag_neon_kernels, &ag_dot_bytes, NEON | DOTPROD, &ag_neon_halves},
-    {"neon-i8mm", &ag_neon_kernels, I8MM_BYTES, NEON | DOTPROD | I8MM, &ag_neon_halves},
+    {"neon", NEON, NEON_FLOATS, .i8 = &ag_neon_i8},
+    {"neon-fp16", NEON | FP16, NEON_FLOATS, .f16 = &ag_neon_f16, .i8 = &ag_neon_i8},
+    {"neon-dot", NEON | DOTPROD, NEON_FLOATS, .f16 = &ag_neon_f16, .i8 = &ag_dot_i8},
+    {"neon-i8mm", NEON | DOTPROD | I8MM, NEON_FLOATS, .f16 = &ag_neon_f16, .i8 = I8MM_BYTES},
 #elif defined(__x86_64__)
 #define ARCHITECTURE "x86_64"
-    {"avx2", &ag_avx2_kernels, &ag_avx2_bytes, AVX2, NULL},
-    {"avx512", &ag_avx512_kernels, &ag_avx512_bytes, AVX2 | AVX512, NULL},
-    {"avx512-vnni", &ag_avx512_kernels, &ag_vnni_bytes, AVX2 | AVX512 | VNNI, NULL},
+    {"avx2", AVX2, AVX2_FLOATS, .i8 = &ag_avx2_i8},
+    {"avx512", AVX2 | AVX512, AVX512_FLOATS, .i8 = &ag_avx512_i8},
+    {"avx512-vnni", AVX2 | AVX512 | VNNI, AVX512_FLOATS, .i8 = &ag_vnni_i8},
 #elif defined(__arm__)
 #define ARCHITECTURE "arm"
 #else
@@ -97,10 +114,13 @@ static const struct target {
 #endif
 };
 
+const ag_kernels *ag_f32;
+const ag_kernels *ag_f16;
+const ag_kernels *ag_i8;
+const ag_vector_kernels *ag_vector;
+
 enum { LIST_BYTES = 96 };
-const ag_kernels *ag_cpu, *ag_cpu_halves;
-const ag_integer_kernels *ag_cpu_bytes;
-static const struct target *chosen;
+static const target *chosen;
 static char requested[LIST_BYTES], known[LIST_BYTES], runnable[LIST_BYTES], features[LIST_BYTES];
 static char omitted[LIST_BYTES];
 
@@ -111,16 +131,16 @@ static void append(char list[LIST_BYTES], const char *word) {
 
 static void choose(void) {
     unsigned found = detect_features();
-    for (size_t bit = 0; bit < COUNT(feature_names); bit++) {
-        if (found >> bit & 1) append(features, feature_names[bit]);
+    for (size_t i = 0; i < COUNT(feature_names); i++) {
+        if (found & feature_names[i].bit) append(features, feature_names[i].name);
     }
     const char *cap = getenv("ARMGEMM_ISA");
     if (cap) append(requested, cap);
-    const struct target *best = NULL;
+    const target *best = NULL;
     for (size_t i = 0; i < COUNT(targets); i++) {
         const char *name = targets[i].name;
         append(known, name);
-        if (!targets[i].bytes) {
+        if (!targets[i].i8) {
             append(omitted, name);
         } else if ((found & targets[i].needs) == targets[i].needs) {
             best = &targets[i];
@@ -129,8 +149,11 @@ static void choose(void) {
         if (!*requested || strcmp(requested, name) == 0) chosen = best;
     }
     if (!chosen) return;
-    ag_cpu = chosen->kernels, ag_cpu_bytes = chosen->bytes;
-    ag_cpu_halves = found & FP16 ? chosen->halves : NULL;
+    ag_f32 = chosen->f32;
+    ag_f16 = found & FP16 ? chosen->f16 : NULL;
+    ag_i8 = chosen->i8;
+    ag_vector = chosen->vector;
+    ag_tuned = chosen->tuning;
 }
 
 static void choose_once(void) {
@@ -140,7 +163,7 @@ static void choose_once(void) {
 
 ag_status ag_cpu_init(void) {
     choose_once();
-    AG_REQUIRE(ag_cpu, "ARMGEMM_ISA is '%s', but must be one of: %s", requested, known);
+    AG_REQUIRE(chosen, "ARMGEMM_ISA is '%s', but must be one of: %s", requested, known);
     return AG_OK;
 }
 

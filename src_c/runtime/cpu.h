@@ -3,8 +3,10 @@
 
 #include "kernels/table.h"
 
-// Chooses the kernels, once. Every operator calls it before it reads `ag_cpu`.
+// Chooses the kernels and the tuning, once. Every operator calls it before it reads any of them.
 ag_status ag_cpu_init(void);
-extern const ag_kernels *ag_cpu;
-extern const ag_integer_kernels *ag_cpu_bytes;
-extern const ag_kernels *ag_cpu_halves;  // NULL where float16 is converted to float32
+
+extern const ag_kernels *ag_f32;
+extern const ag_kernels *ag_f16;  // NULL where float16 is converted to float32
+extern const ag_kernels *ag_i8;   // for int8 and uint8
+extern const ag_vector_kernels *ag_vector;

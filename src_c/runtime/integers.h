@@ -23,11 +23,12 @@ static inline int64_t ag_round_up(int64_t a, int64_t multiple) {
 
 static inline int64_t ag_gcd(int64_t a, int64_t b) { return b ? ag_gcd(b, a % b) : a; }
 
-// The size of the fewest near-equal parts of `total`, of about `most` at most, in whole `unit`s.
-static inline int64_t ag_part_size(int64_t total, int64_t most, int64_t unit) {
-    if (total <= most) return total;
-    int64_t parts = ag_ceil_div(total, ag_max(most / unit, 1) * unit);
-    return ag_min(ag_round_up(ag_ceil_div(total, parts), unit), total);
+// The size of each share, if `total` is cut into the fewest near-equal ones of about `max` at most,
+// in whole `unit`s.
+static inline int64_t ag_even_share(int64_t total, int64_t max, int64_t unit) {
+    if (total <= max) return total;
+    const int64_t shares = ag_ceil_div(total, ag_max(max / unit, 1) * unit);
+    return ag_min(ag_round_up(ag_ceil_div(total, shares), unit), total);
 }
 
 typedef struct ag_range {

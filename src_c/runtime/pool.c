@@ -21,9 +21,9 @@
 #include "runtime/integers.h"
 #include "runtime/memory.h"
 #include "runtime/range_flags.h"
+#include "runtime/tuning.h"
 
 enum {
-    CYCLES_PER_THREAD = 10000,  // below this, handing work over costs more than it saves
     SPIN_NANOSECONDS = 200000,  // spans the gap between two layers called from Python
 #ifdef __OPTIMIZE__
     WORKER_STACK_BYTES = 512 << 10,
@@ -90,7 +90,7 @@ static int64_t cpus_for(int64_t threads) {
 }
 
 int64_t ag_threads_for(double cycles) {
-    double worth = cycles / CYCLES_PER_THREAD;
+    double worth = cycles / ag_tuned->cycles_per_thread;
     if (worth < 2) return 1;
     int64_t threads =
         ag_min(ag_get_num_threads(), worth < AG_MAX_THREADS ? (int64_t)worth : AG_MAX_THREADS);

@@ -22,3 +22,13 @@ static inline int64_t ag_tasks_for(int64_t threads) { return threads > 1 ? 4 * t
 // Runs every task, or none if there is no memory. A task must not start another job. The flags of
 // runtime/range_flags.h that any task raises end up raised on the calling thread.
 ag_status ag_run(const ag_job *job);
+
+// Runs a job that was prepared before its context was known.
+static inline ag_status ag_run_on(const ag_job *prepared, const void *context) {
+    ag_job job = *prepared;
+    job.context = context;
+    return ag_run(&job);
+}
+
+// ag_run, or a stand-in for it that a task can use.
+typedef ag_status ag_runner(const ag_job *job);

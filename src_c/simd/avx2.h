@@ -5,11 +5,15 @@
 
 #include "simd/compiler.h"
 
+#define PROVIDES_VECTORS
+#define PROVIDES_F32_VECTORS
+
 enum { LANES = 8, REGISTERS = 16 };
 typedef float vec __attribute__((vector_size(32)));
 
 #include "simd/integer_lanes.h"
 
+// A mask that selects the first `count` lanes.
 INLINE __m256i first_lanes(int count) {
     return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
 }
@@ -22,15 +26,20 @@ INLINE vec vec_load_first(const void *from, int count) {
     return _mm256_maskload_ps(from, first_lanes(count));
 }
 INLINE void vec_store_first(void *to, vec x, int count) {
-    // A masked store is microcoded on AMD before Zen 4.
-    count == LANES ? vec_store(to, x) : _mm256_maskstore_ps(to, first_lanes(count), x);
+    // A masked store is microcoded on AMD before Zen 4, so it is worth a branch to avoid one.
+    if (count == LANES) {
+        vec_store(to, x);
+    } else {
+        _mm256_maskstore_ps(to, first_lanes(count), x);
+    }
 }
 
 INLINE vec vec_fma(vec sum, vec a, vec b) { return _mm256_fmadd_ps(a, b, sum); }
 INLINE vec vec_reciprocal(vec x) { return vec_splat(1) / x; }
 INLINE vec vec_sqrt(vec x) { return _mm256_sqrt_ps(x); }
 INLINE vec vec_distance(vec a, vec b) { return _mm256_andnot_ps(vec_splat(-0.0f), a - b); }
-// x86's maximum and minimum return their second operand when either is NaN.
+// x86's maximum and minimum return their second operand when either is NaN. That decides the order
+// of the operands here, and vec_max has to put back a NaN in `a`.
 INLINE vec vec_max(vec a, vec b) {
     return _mm256_or_ps(_mm256_max_ps(a, b), _mm256_cmp_ps(a, a, _CMP_UNORD_Q));
 }
@@ -43,6 +52,7 @@ INLINE floats4 vec_sum4(const vec x[4]) {
 }
 INLINE float vec_sum(vec x) { return vec_sum4((vec[]){x, x, x, x})[0]; }
 
+// Interleaves single elements, then pairs of them, then fours.
 INLINE void vec_transpose(vec rows[LANES]) {
     vec pairs[8], fours[8];
     UNROLL
@@ -72,6 +82,8 @@ INLINE void vec_store_halves(void *to, vec x, int count) {
     move_first(to, &halves, 2 * count, 16);
 }
 
+// Not in simd/scalar.h: this and ivec_permute serve x86's vocabularies of bytes. Each lane of the
+// result is the sum of two products of int16.
 INLINE ivec ivec_dot_shorts(ivec a, ivec b) {
     return (ivec)_mm256_madd_epi16((__m256i)a, (__m256i)b);
 }

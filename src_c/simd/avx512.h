@@ -5,11 +5,15 @@
 
 #include "simd/compiler.h"
 
+#define PROVIDES_VECTORS
+#define PROVIDES_F32_VECTORS
+
 enum { LANES = 16, REGISTERS = 32 };
 typedef float vec __attribute__((vector_size(64)));
 
 #include "simd/integer_lanes.h"
 
+// A mask that selects the first `count` lanes.
 INLINE __mmask16 first_lanes(int count) { return (__mmask16)((1u << count) - 1); }
 
 INLINE vec vec_splat(float x) { return _mm512_set1_ps(x); }
@@ -27,7 +31,8 @@ INLINE vec vec_fma(vec sum, vec a, vec b) { return _mm512_fmadd_ps(a, b, sum); }
 INLINE vec vec_reciprocal(vec x) { return vec_splat(1) / x; }
 INLINE vec vec_sqrt(vec x) { return _mm512_sqrt_ps(x); }
 INLINE vec vec_distance(vec a, vec b) { return _mm512_abs_ps(a - b); }
-// x86's maximum and minimum return their second operand when either is NaN.
+// x86's maximum and minimum return their second operand when either is NaN. That decides the order
+// of the operands here, and vec_max has to put back a NaN in `a`.
 INLINE vec vec_max(vec a, vec b) {
     return _mm512_mask_max_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), a, b);
 }
@@ -39,11 +44,12 @@ INLINE floats4 vec_sum4(const vec x[4]) {
     vec low = _mm512_unpacklo_ps(x[0], x[1]) + _mm512_unpackhi_ps(x[0], x[1]);
     vec high = _mm512_unpacklo_ps(x[2], x[3]) + _mm512_unpackhi_ps(x[2], x[3]);
     vec sums = _mm512_shuffle_ps(low, high, 0x44) + _mm512_shuffle_ps(low, high, 0xEE);
-    __m256 half = _mm512_castps512_ps256(sums) + _mm512_extractf32x8_ps(sums, 1);
-    return _mm256_castps256_ps128(half) + _mm256_extractf128_ps(half, 1);
+    __m256 folded = _mm512_castps512_ps256(sums) + _mm512_extractf32x8_ps(sums, 1);
+    return _mm256_castps256_ps128(folded) + _mm256_extractf128_ps(folded, 1);
 }
 
-// Four perfect shuffles of the rows are a transpose.
+// Each round interleaves row i with row i + 8, which rotates the eight bits of an element's index
+// (row, column) by one place. After four rounds, row and column have changed places.
 INLINE void vec_transpose(vec rows[LANES]) {
     __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
     __m512i high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
@@ -65,6 +71,8 @@ INLINE void vec_store_halves(void *to, vec x, int count) {
     _mm256_mask_storeu_epi16(to, first_lanes(count), _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
 
+// Not in simd/scalar.h: this and ivec_permute serve x86's vocabularies of bytes. Each lane of the
+// result is the sum of two products of int16.
 INLINE ivec ivec_dot_shorts(ivec a, ivec b) {
     return (ivec)_mm512_madd_epi16((__m512i)a, (__m512i)b);
 }

@@ -3,8 +3,11 @@
 
 #include "simd/neon.h"
 
-#define BYTE_INPUT AG_INT8
-#define BYTE_ORDER_OF_WEIGHTS AG_BY_FOURS
+#define PROVIDES_BYTE_DOT
+#define PROVIDES_DOT_BY_LANE
+
+#define DOT_INPUT AG_INT8
+enum { DOT_K_INTERLEAVE = 4, DOT_MIN_WEIGHT = -128 };
 
 INLINE ivec ivec_dot(ivec sum, ivec x, ivec weights) {
 #if defined(__clang__) && __clang_major__ < 16
@@ -25,16 +28,18 @@ INLINE ivec ivec_dot_lane(ivec sum, ivec weights, quad x, int lane) {
     case 0: ADD_DOT(0); break;
     case 1: ADD_DOT(1); break;
     case 2: ADD_DOT(2); break;
-    default: ADD_DOT(3); break;
+    case 3: ADD_DOT(3); break;
+    default: AG_UNREACHABLE();
     }
     return sum;
 }
 
+// ZIP interleaves the bytes of two rows, and ST2 interleaves the resulting pairs as it stores.
 INLINE void store_interleaved(char *to, const ivec rows[4]) {
-    uint8x16x2_t first = vzipq_u8((uint8x16_t)rows[0], (uint8x16_t)rows[1]),
-                 last = vzipq_u8((uint8x16_t)rows[2], (uint8x16_t)rows[3]);
-    EACH (half, 2) {
-        vst2q_u16((void *)(to + 32 * half),
-                  ((uint16x8x2_t){{(uint16x8_t)first.val[half], (uint16x8_t)last.val[half]}}));
+    uint8x16x2_t first = vzipq_u8((uint8x16_t)rows[0], (uint8x16_t)rows[1]);
+    uint8x16x2_t last = vzipq_u8((uint8x16_t)rows[2], (uint8x16_t)rows[3]);
+    EACH (i, 2) {
+        vst2q_u16((void *)(to + 32 * i),
+                  ((uint16x8x2_t){{(uint16x8_t)first.val[i], (uint16x8_t)last.val[i]}}));
     }
 }

@@ -6,7 +6,10 @@
 #include "simd/compiler.h"
 #include "simd/neon_stores.h"
 
-#define HAS_SATURATING_NARROWS  // see kernels/requantize_neon.h
+#define PROVIDES_VECTORS
+#define PROVIDES_F32_VECTORS
+#define PROVIDES_NEON  // `vec` is float32x4_t, so kernels may use NEON's intrinsics on it
+
 enum { LANES = 4, REGISTERS = 32 };
 typedef float32x4_t vec;
 
@@ -16,7 +19,8 @@ INLINE vec vec_splat(float x) { return vdupq_n_f32(x); }
 INLINE vec vec_load(const void *from) { return vld1q_f32(from); }
 INLINE void vec_store(void *to, vec x) { vst1q_f32(to, x); }
 
-// GCC would copy one zero into every sum, and then keep copying the sums about inside their loop.
+// The volatile asm gives each sum a zero of its own. Otherwise GCC copies one zero into every sum,
+// and then keeps moving the sums between registers inside their loop.
 INLINE vec vec_zero(void) {
     vec zero;
     __asm__ volatile("movi %0.2d, #0" : "=w"(zero));
@@ -50,7 +54,8 @@ INLINE vec vec_max(vec a, vec b) { return vmaxq_f32(a, b); }
 INLINE vec vec_at_least(vec x, vec low) { return vmaxq_f32(x, low); }
 INLINE vec vec_at_most(vec x, vec high) { return vminq_f32(x, high); }
 
-// Division is not pipelined; two Newton steps take the 8-bit estimate to full precision.
+// Division is not pipelined, so it is quicker to take the 8-bit estimate to full precision with two
+// steps of Newton's method.
 INLINE vec vec_reciprocal(vec x) {
     vec estimate = vrecpeq_f32(x);
     estimate *= vrecpsq_f32(x, estimate);
@@ -63,10 +68,11 @@ INLINE floats4 vec_sum4(const vec x[4]) {
 }
 
 INLINE void vec_transpose(vec rows[LANES]) {
-    float32x4x2_t even = vzipq_f32(rows[0], rows[2]), odd = vzipq_f32(rows[1], rows[3]);
-    EACH (half, 2) {
-        rows[2 * half] = vzip1q_f32(even.val[half], odd.val[half]);
-        rows[2 * half + 1] = vzip2q_f32(even.val[half], odd.val[half]);
+    float32x4x2_t even = vzipq_f32(rows[0], rows[2]);
+    float32x4x2_t odd = vzipq_f32(rows[1], rows[3]);
+    EACH (i, 2) {
+        rows[2 * i] = vzip1q_f32(even.val[i], odd.val[i]);
+        rows[2 * i + 1] = vzip2q_f32(even.val[i], odd.val[i]);
     }
 }
 
@@ -88,33 +94,40 @@ INLINE ivec ivec_load_bytes(const void *from, int count) {
 }
 
 INLINE void ivec_store_bytes(void *to, const ivec *x, int vectors, int count, int offset) {
-    int16x8_t low = vuzp1q_s16((int16x8_t)x[0], (int16x8_t)x[vectors > 1]), high = low;
+    // UZP1 keeps the even lanes, which are the low ends of lanes twice as wide. Vectors that are
+    // not given are stood in for by others, whose bytes are not stored.
+    int16x8_t low = vuzp1q_s16((int16x8_t)x[0], (int16x8_t)x[vectors > 1]);
+    int16x8_t high = low;
     if (vectors > 2) high = vuzp1q_s16((int16x8_t)x[2], (int16x8_t)x[vectors - 1]);
     uint8x16_t bytes = vuzp1q_u8((uint8x16_t)low, (uint8x16_t)high) + (uint8_t)offset;
     store_first_bytes(to, (int8x16_t)bytes, 4 * (vectors - 1) + count);
 }
 
-// One load serves four steps of a sum, as NEON multiplies by a lane.
+// NEON can multiply a vector by one lane of another, so one load of A serves four steps of a sum.
 typedef float32x4_t quad;
 
-// As an intrinsic, GCC would load the lanes that are to be duplicated through general registers.
+// Given the intrinsic, GCC loads lanes that are to be duplicated through the general registers.
 INLINE quad quad_load(const void *from) {
     quad all;
     __asm__("ldr %q0, %1" : "=w"(all) : "m"(*(const floats4 *)from));
     return all;
 }
 
-// No intrinsic loads a lane and leaves the others be, which alone keeps off the vector pipes.
+// A plain scalar load uses only the load pipe. The intrinsics that load one lane also duplicate or
+// insert it, which takes a slot in the vector pipes from the multiplies.
 INLINE quad quad_load_one(const void *from) {
     quad first;
     __asm__("ldr %s0, %1" : "=w"(first) : "m"(*(const float *)from));
     return first;
 }
+
+// The intrinsic needs a literal lane. The switch folds away, as `lane` is a constant.
 INLINE vec vec_fma_lane(vec sum, vec a, quad b, int lane) {
     switch (lane) {
     case 0: return vfmaq_laneq_f32(sum, a, b, 0);
     case 1: return vfmaq_laneq_f32(sum, a, b, 1);
     case 2: return vfmaq_laneq_f32(sum, a, b, 2);
-    default: return vfmaq_laneq_f32(sum, a, b, 3);
+    case 3: return vfmaq_laneq_f32(sum, a, b, 3);
+    default: AG_UNREACHABLE();
     }
 }

@@ -1,15 +1,18 @@
-// The vocabulary of simd/scalar_bytes.h, on ARMv8.0, which has widening multiplies only. No weight
-// is -128, so two products fit in 16 bits.
+// The GEMM's share of the vocabulary of simd/scalar_bytes.h, on ARMv8.0, which has no dot product.
+//
+// Bytes are multiplied into int16 lanes instead, two products to a lane, before they are widened
+// again and added to the sums. 2 x (-128 x -128) would overflow, so no weight may be -128.
 #pragma once
 
 #include "simd/neon.h"
 
-#define HAS_WIDENING_ONLY
-#define BYTE_INPUT AG_INT8
-#define BYTE_ORDER_OF_WEIGHTS AG_BY_TWOS
-#define GEMM_ROWS 4  // the halves of A's lanes and the products need registers too
+#define PROVIDES_DOT_BY_LANE
 
-// The weights hold the first two terms of each lane, and then the last two.
+#define DOT_INPUT AG_INT8
+enum { DOT_K_INTERLEAVE = 2, DOT_MIN_WEIGHT = -127 };
+
+// The low eight bytes of `weights` hold terms 0 and 1 of each of four columns, and the high eight
+// hold terms 2 and 3. Duplicating a 16-bit lane of `x` lines up the matching pair of inputs.
 INLINE ivec ivec_dot_lane(ivec sum, ivec weights, quad x, int lane) {
     int16x8_t pairs = (int16x8_t)x;
     int16x8_t products =

@@ -1,12 +1,12 @@
-// The vocabulary of simd/scalar_bytes.h where a lane holds two 16-bit terms, on ARMv8.0.
+// ivec_dot_lane of simd/scalar_bytes.h for elements of two int16 instead of four bytes, on ARMv8.0.
+// The products of integer Winograd need it, as its transformed values outgrow a byte.
 #pragma once
 
 #include "simd/neon.h"
 
-#define HAS_WIDENING_ONLY
-#define GEMM_ROWS 4  // enough to keep the one multiplier busy
+#define PROVIDES_DOT_BY_LANE
 
-// The weights hold the first term of each lane, and then the second.
+// The low four int16 of `weights` hold term 0 of each of four columns, and the high four term 1.
 #define ADD_PAIR(lane)                                                                             \
     (ivec) vmlal_high_laneq_s16(                                                                   \
         vmlal_laneq_s16((int32x4_t)sum, vget_low_s16((int16x8_t)weights), (int16x8_t)x, 2 * lane), \
@@ -17,6 +17,7 @@ INLINE ivec ivec_dot_lane(ivec sum, ivec weights, quad x, int lane) {
     case 0: return ADD_PAIR(0);
     case 1: return ADD_PAIR(1);
     case 2: return ADD_PAIR(2);
-    default: return ADD_PAIR(3);
+    case 3: return ADD_PAIR(3);
+    default: AG_UNREACHABLE();
     }
 }

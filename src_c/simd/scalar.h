@@ -1,5 +1,8 @@
-// The vector vocabulary, with one lane. This header is also its definition: every instruction set
-// gives the same names, and `+`, `-` and `*` work on its `vec`.
+// The float32 vector vocabulary in plain C, with one lane.
+//
+// The "vocabulary" is the set of types and functions in which the kernels are written. This header
+// is also its definition: the header of every other instruction set gives the same names with the
+// same meanings, and C's arithmetic operators work on its `vec` and `ivec`, lane by lane.
 #pragma once
 
 #include <math.h>
@@ -7,72 +10,92 @@
 
 #include "simd/compiler.h"
 
+// Kernels test these macros, and stop with an #error if their target has not included a vocabulary.
+#define PROVIDES_VECTORS      // the subset that simd/neon_f16.h has too
+#define PROVIDES_F32_VECTORS  // everything in this header
+
+// The elements in a vector, and the vector registers (16 or 32), from which tiles get their sizes.
 enum { LANES = 1, REGISTERS = 16 };
 typedef float vec;
 
 INLINE vec vec_splat(float x) { return x; }
-INLINE vec vec_zero(void) { return vec_splat(0); }  // the start of a sum
+// Zeros that are to be the start of a sum. For any other use, write vec_splat(0).
+INLINE vec vec_zero(void) { return vec_splat(0); }
+// Addresses need only be aligned for one element.
 INLINE vec vec_load(const void *from) { return *(const float *)from; }
 INLINE void vec_store(void *to, vec x) { *(float *)to = x; }
-// Touch only the first `count` lanes, at least one. The others load as zero.
-INLINE vec vec_load_first(const void *from, int count) { return (void)count, vec_load(from); }
-INLINE void vec_store_first(void *to, vec x, int count) { (void)count, vec_store(to, x); }
 
+// These two touch only the first `count` lanes in memory, 1 to LANES. The other lanes load as zero.
+INLINE vec vec_load_first(const void *from, int count) {
+    (void)count;
+    return vec_load(from);
+}
+INLINE void vec_store_first(void *to, vec x, int count) {
+    (void)count;
+    vec_store(to, x);
+}
+
+// Rounds once where the instruction set has a fused multiply-add.
 INLINE vec vec_fma(vec sum, vec a, vec b) { return sum + a * b; }
 INLINE vec vec_reciprocal(vec x) { return 1 / x; }
 INLINE vec vec_sqrt(vec x) { return sqrtf(x); }
 INLINE vec vec_distance(vec a, vec b) { return fabsf(a - b); }
 // NaN in either gives NaN.
 INLINE vec vec_max(vec a, vec b) { return a > b || a != a ? a : b; }
-// NaN in `x` gives NaN; the bound is never NaN.
+// NaN in `x` gives NaN. The bound must not be NaN, which makes these cheaper than vec_max on x86.
 INLINE vec vec_at_least(vec x, vec low) { return low > x ? low : x; }
 INLINE vec vec_at_most(vec x, vec high) { return high < x ? high : x; }
 
-// The same bits as 32-bit integers, on which C's operators work too, and back.
+// A vector of int32, with as many lanes as `vec`.
 typedef int32_t ivec;
 
-INLINE ivec vec_bits(vec x) {
-    return (union {
-               vec real;
-               ivec bits;
-           }){x}
-        .bits;
-}
-INLINE vec vec_of_bits(ivec x) {
-    return (union {
-               ivec bits;
-               vec real;
-           }){x}
-        .real;
-}
-// Moves the lowest bits of each lane into its exponent.
+typedef union lane_bits {
+    vec real;
+    ivec bits;
+} lane_bits;
+
+// These two reinterpret bits, and convert nothing.
+INLINE ivec vec_bits(vec x) { return (lane_bits){.real = x}.bits; }
+INLINE vec vec_of_bits(ivec x) { return (lane_bits){.bits = x}.real; }
+// Moves the lowest bits of each lane into its exponent field. If they hold n + 127, that gives 2^n.
 INLINE vec vec_bits_to_exponent(vec x) { return vec_of_bits((ivec)((uint32_t)vec_bits(x) << 23)); }
 
 // The sum of the lanes, and four such sums side by side.
 INLINE float vec_sum(vec x) { return x; }
 INLINE floats4 vec_sum4(const vec x[4]) { return (floats4){x[0], x[1], x[2], x[3]}; }
+// Transposes a square of LANES by LANES elements in place.
 INLINE void vec_transpose(vec rows[LANES]) { (void)rows; }
 
-// Conversions touch `count` elements in memory. Halves round to nearest even.
+// Loads `count` float16 values ("halves") as float32.
 INLINE vec vec_load_halves(const void *from, int count) {
-    uint32_t half = ((void)count, *(const uint16_t *)from), bits = (half & 0x7FFF) << 13;
-    // Multiplying moves the exponent's bias, and normalises what was subnormal.
-    float size = bits >= 0x7C00 << 13 ? vec_of_bits((ivec)(bits | 0x7F800000))
-                                      : vec_of_bits((ivec)bits) * 0x1p112f;
-    return half & 0x8000 ? -size : size;
+    (void)count;
+    uint32_t half = *(const uint16_t *)from;
+    uint32_t bits = (half & 0x7FFF) << 13;  // the exponent and fraction, where float32 has them
+    // Infinity and NaN need an exponent of all ones. For a number, multiplying by 2^112 changes the
+    // exponent's bias from 15 to 127, and also normalizes what was subnormal.
+    float magnitude = bits >= 0x7C00 << 13 ? vec_of_bits((ivec)(bits | 0x7F800000))
+                                           : vec_of_bits((ivec)bits) * 0x1p112f;
+    return half & 0x8000 ? -magnitude : magnitude;
 }
 
+// Stores the first `count` lanes as float16, rounding to nearest even.
 INLINE void vec_store_halves(void *to, vec x, int count) {
     (void)count;
-    uint32_t bits = (uint32_t)vec_bits(fabsf(x)), half;
-    if (bits >= 0x47800000) {  // 2^16, infinity and NaN
+    uint32_t bits = (uint32_t)vec_bits(fabsf(x));
+    uint32_t half;
+    if (bits >= 0x47800000) {
+        // From 2^16 on the result is infinity, and NaN stays NaN.
         half = bits > 0x7F800000 ? 0x7E00 : 0x7C00;
-    } else if (bits < 0x38800000) {  // below 2^-14, the unit is that of 0.5's last bit
+    } else if (bits < 0x38800000) {
+        // Below 2^-14 the result is subnormal, a multiple of 2^-24. That is also the value of the
+        // last bit of 0.5f, so adding 0.5f does the rounding.
         half = (uint32_t)(vec_bits(fabsf(x) + 0.5f) - vec_bits(0.5f));
     } else {
+        // Change the exponent's bias, and round away 13 bits of the fraction, ties to even.
         half = (bits - (112u << 23) + 0xFFF + (bits >> 13 & 1)) >> 13;
     }
-    // Raises the flags that a conversion in hardware does: see runtime/range_flags.h.
+    // A conversion in hardware raises the overflow or underflow flag, and runtime/range_flags.h
+    // relies on that. This product overflows or underflows in the same cases.
     if (half == 0x7C00 || half < 0x400) {
         volatile float beyond_range = x * (half == 0x7C00 ? 0x1p127f : 0x1.000002p-126f);
         (void)beyond_range;
@@ -80,14 +103,19 @@ INLINE void vec_store_halves(void *to, vec x, int count) {
     *(uint16_t *)to = (uint16_t)(half | ((uint32_t)vec_bits(x) >> 16 & 0x8000));
 }
 
+// Converts the values, unlike vec_of_bits.
 INLINE vec vec_of_integers(ivec x) { return (float)x; }
+// Loads `count` unsigned bytes, one into each lane.
 INLINE ivec ivec_load_bytes(const void *from, int count) {
-    return (void)count, *(const uint8_t *)from;
+    (void)count;
+    return *(const uint8_t *)from;
 }
-// Stores the low byte of each lane plus `offset`, for up to four vectors; `count` is of the last.
+// Adds `offset` to each lane of one to four vectors, and stores its low byte. All vectors but the
+// last are stored whole, and of the last only `count` lanes.
 INLINE void ivec_store_bytes(void *to, const ivec *x, int vectors, int count, int offset) {
     (void)count;
     EACH (v, vectors) ((uint8_t *)to)[v] = (uint8_t)(x[v] + offset);
 }
 
+// The rest of the vocabulary: quad, quad_load, quad_load_one and vec_fma_lane.
 #include "simd/quad_in_memory.h"

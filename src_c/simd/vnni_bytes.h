@@ -3,8 +3,10 @@
 
 #include "simd/avx512.h"
 
-#define BYTE_INPUT AG_UINT8
-#define BYTE_ORDER_OF_WEIGHTS AG_BY_FOURS
+#define PROVIDES_BYTE_DOT
+
+#define DOT_INPUT AG_UINT8
+enum { DOT_K_INTERLEAVE = 4, DOT_MIN_WEIGHT = -128 };
 
 INLINE ivec ivec_dot(ivec sum, ivec x, ivec weights) {
     return (ivec)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)x, (__m512i)weights);

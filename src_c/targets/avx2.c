@@ -1,3 +1,4 @@
+// The float32 kernels on AVX2 with FMA.
 #include "targets/targets.h"
 
 #ifdef __x86_64__
@@ -5,10 +6,57 @@
 
 #define FEATURES "avx2,fma,f16c"
 BEGIN_TARGET(FEATURES, FEATURES)
+// 1. Vectors
 #include "simd/avx2.h"
-
-#include "kernels/all.h"
+// 2. Sums and their epilogue
+#include "kernels/sums/f32.h"
+// 3. The GEMM's inner loop
+#include "kernels/gemm/loop_lanes.h"
+// 4. The GEMM's tiles
+#define GEMM_ROWS AG_TILE_ROWS
+#include "kernels/gemm/tiles.h"
+// 5. The other kernels, in any order
+#include "kernels/depthwise/tap_sets.h"
+#include "kernels/pooling/reduce.h"
+#include "kernels/pooling/slide.h"
+#include "kernels/winograd/floats.h"
+#include "kernels/vector_kernels.h"
 END_TARGET
 
-const ag_kernels ag_avx2_kernels = {.last_cache_bytes = 16 << 20, ALL_KERNELS};
+static const ag_winograd_kernels winograd = {
+    .gemm = GEMM_KERNEL,
+    .term_bytes = ELEMENT_BYTES,
+    .max_points = MAX_POINTS,
+    .transform_input = winograd_input,
+    .transform_output = winograd_output,
+    .combine = combine,
+};
+
+const ag_kernels ag_avx2_f32 = {
+    .input = AG_FLOAT32,
+    .gemm = GEMM_KERNEL,
+    .winograd = &winograd,
+    .depthwise_panel = DEPTHWISE_PANEL,
+    .depthwise = depthwise,
+    .reduce = reduce,
+    .slide = slide,
+};
+
+const ag_vector_kernels ag_avx2_vector = {
+    .lanes = LANES,
+    .dot = dot,
+    .sweep = sweep,
+    .energies = energies,
+    .energy_extremes = energy_extremes,
+    .reduce_bytes = reduce_bytes,
+    .activate = activate,
+    .activate_halves = activate_halves,
+    .convert = convert,
+    .copy_rows = copy_rows,
+    .transpose = transpose,
+    .elementwise = elementwise,
+    .rowwise = rowwise,
+    .add_bytes = add_bytes,
+    .blend = blend,
+};
 #endif

@@ -1,3 +1,4 @@
+// The integer kernels on AVX2.
 #include "targets/targets.h"
 
 #ifdef __x86_64__
@@ -5,11 +6,30 @@
 
 #define FEATURES "avx2,fma,f16c"
 BEGIN_TARGET(FEATURES, FEATURES)
+// 1. Vectors
 #include "simd/avx2.h"
 #include "simd/x86_bytes.h"
-
-#include "kernels/all_integer.h"
+// 2. Sums and their epilogue
+#include "kernels/sums/requantize_portable.h"
+#include "kernels/sums/i32.h"
+// 3. The GEMM's inner loop
+#include "kernels/gemm/loop_lanes.h"
+// 4. The GEMM's tiles
+#define GEMM_ROWS AG_TILE_ROWS
+#include "kernels/gemm/tiles.h"
+// 5. The other kernels, in any order
+#include "kernels/depthwise/interleave.h"
+#include "kernels/depthwise/tap_sets.h"
 END_TARGET
 
-const ag_integer_kernels ag_avx2_bytes = {ALL_INTEGER_KERNELS};
+const ag_kernels ag_avx2_i8 = {
+    .input = DOT_INPUT,
+    .gemm = GEMM_KERNEL,
+    .depthwise_panel = DEPTHWISE_PANEL,
+    .depthwise = depthwise,
+    .k_interleave = DOT_K_INTERLEAVE,
+    .min_weight = DOT_MIN_WEIGHT,
+    .uses_small_sums = USES_SMALL_SUMS,
+    .interleave = interleave,
+};
 #endif

@@ -1,12 +1,70 @@
+// The float32 kernels on ARMv8.0 NEON, and the float32 fallback of the float16 kernels.
 #include "targets/targets.h"
 
 #ifdef __aarch64__
+// 1. Vectors
 #include "simd/neon.h"
+// 2. Sums and their epilogue
+#include "kernels/sums/f32.h"
+// 3. The GEMM's inner loop
+#include "kernels/gemm/loop_lanes.h"
+// 4. The GEMM's tiles
+#define GEMM_ROWS AG_TILE_ROWS
+#include "kernels/gemm/tiles.h"
+// 5. The other kernels, in any order
+#include "kernels/depthwise/tap_sets.h"
+#include "kernels/pooling/reduce.h"
+#include "kernels/pooling/slide.h"
+#include "kernels/winograd/floats.h"
+#include "kernels/vector_kernels.h"
+#include "kernels/f16_wider.h"
 
-#include "kernels/all.h"
-#include "kernels/wide_halves.h"
+static const ag_winograd_kernels winograd = {
+    .gemm = GEMM_KERNEL,
+    .term_bytes = ELEMENT_BYTES,
+    .max_points = MAX_POINTS,
+    .transform_input = winograd_input,
+    .transform_output = winograd_output,
+    .combine = combine,
+};
 
-const ag_kernels ag_neon_kernels = {.last_cache_bytes = 2 << 20, ALL_KERNELS};
-const ag_kernels ag_neon_wide_halves = {HALF_LAYOUT, .depth_block = INT32_MAX, .gemm = wide_gemm,
-                                        .depthwise = wide_depthwise};
+const ag_kernels ag_neon_f32 = {
+    .input = AG_FLOAT32,
+    .gemm = GEMM_KERNEL,
+    .winograd = &winograd,
+    .depthwise_panel = DEPTHWISE_PANEL,
+    .depthwise = depthwise,
+    .reduce = reduce,
+    .slide = slide,
+};
+
+const ag_vector_kernels ag_neon_vector = {
+    .lanes = LANES,
+    .dot = dot,
+    .sweep = sweep,
+    .energies = energies,
+    .energy_extremes = energy_extremes,
+    .reduce_bytes = reduce_bytes,
+    .activate = activate,
+    .activate_halves = activate_halves,
+    .convert = convert,
+    .copy_rows = copy_rows,
+    .transpose = transpose,
+    .elementwise = elementwise,
+    .rowwise = rowwise,
+    .add_bytes = add_bytes,
+    .blend = blend,
+};
+
+// These read the weights that were packed for ag_neon_f16, so the layouts are those of float16.
+const ag_kernels ag_neon_f16_wider = {
+    .input = AG_FLOAT16,
+    .gemm.run = wider_gemm,
+    .gemm.element_bytes = HALF_BYTES,
+    .gemm.lanes = AG_HALF_LANES,
+    .gemm.panel = AG_HALF_PANEL,
+    .gemm.depth_block = INT64_MAX,
+    .depthwise_panel = AG_HALF_DEPTHWISE_PANEL,
+    .depthwise = wider_depthwise,
+};
 #endif

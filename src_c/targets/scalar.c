@@ -1,7 +1,55 @@
+// The float32 kernels in plain C, for any CPU.
 #include "targets/targets.h"
 
+// 1. Vectors
 #include "simd/scalar.h"
+// 2. Sums and their epilogue
+#include "kernels/sums/f32.h"
+// 3. The GEMM's inner loop
+#include "kernels/gemm/loop_lanes.h"
+// 4. The GEMM's tiles
+#define GEMM_ROWS AG_TILE_ROWS
+#include "kernels/gemm/tiles.h"
+// 5. The other kernels, in any order
+#include "kernels/depthwise/tap_sets.h"
+#include "kernels/pooling/reduce.h"
+#include "kernels/pooling/slide.h"
+#include "kernels/winograd/floats.h"
+#include "kernels/vector_kernels.h"
 
-#include "kernels/all.h"
+static const ag_winograd_kernels winograd = {
+    .gemm = GEMM_KERNEL,
+    .term_bytes = ELEMENT_BYTES,
+    .max_points = MAX_POINTS,
+    .transform_input = winograd_input,
+    .transform_output = winograd_output,
+    .combine = combine,
+};
 
-const ag_kernels ag_scalar_kernels = {.last_cache_bytes = 2 << 20, ALL_KERNELS};
+const ag_kernels ag_scalar_f32 = {
+    .input = AG_FLOAT32,
+    .gemm = GEMM_KERNEL,
+    .winograd = &winograd,
+    .depthwise_panel = DEPTHWISE_PANEL,
+    .depthwise = depthwise,
+    .reduce = reduce,
+    .slide = slide,
+};
+
+const ag_vector_kernels ag_scalar_vector = {
+    .lanes = LANES,
+    .dot = dot,
+    .sweep = sweep,
+    .energies = energies,
+    .energy_extremes = energy_extremes,
+    .reduce_bytes = reduce_bytes,
+    .activate = activate,
+    .activate_halves = activate_halves,
+    .convert = convert,
+    .copy_rows = copy_rows,
+    .transpose = transpose,
+    .elementwise = elementwise,
+    .rowwise = rowwise,
+    .add_bytes = add_bytes,
+    .blend = blend,
+};

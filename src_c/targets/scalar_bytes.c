@@ -1,7 +1,27 @@
+// The integer kernels in plain C, for any CPU.
 #include "targets/targets.h"
 
+// 1. Vectors
 #include "simd/scalar_bytes.h"
+// 2. Sums and their epilogue
+#include "kernels/sums/requantize_portable.h"
+#include "kernels/sums/i32.h"
+// 3. The GEMM's inner loop
+#include "kernels/gemm/loop_lanes.h"
+// 4. The GEMM's tiles
+#define GEMM_ROWS AG_TILE_ROWS
+#include "kernels/gemm/tiles.h"
+// 5. The other kernels, in any order
+#include "kernels/depthwise/interleave.h"
+#include "kernels/depthwise/tap_sets.h"
 
-#include "kernels/all_integer.h"
-
-const ag_integer_kernels ag_scalar_bytes = {ALL_INTEGER_KERNELS};
+const ag_kernels ag_scalar_i8 = {
+    .input = DOT_INPUT,
+    .gemm = GEMM_KERNEL,
+    .depthwise_panel = DEPTHWISE_PANEL,
+    .depthwise = depthwise,
+    .k_interleave = DOT_K_INTERLEAVE,
+    .min_weight = DOT_MIN_WEIGHT,
+    .uses_small_sums = USES_SMALL_SUMS,
+    .interleave = interleave,
+};

@@ -1,4 +1,16 @@
-// The kernel table of each instruction set. Only those of the architecture being built exist.
+// The kernel tables of each instruction set. Only those of the architecture being built exist.
+//
+// A target is one .c file in this folder. It includes this header, then the components that it is
+// made of, and lists the kernels that result in a table:
+//
+//   1. Vectors: a vocabulary from simd/. scalar.h and scalar_bytes.h define the names.
+//   2. Sums and their epilogue: kernels/sums/f32.h, f16.h, or a requantizer and then i32.h.
+//   3. The GEMM's inner loop: kernels/gemm/loop_lanes.h, loop_split.h or loop_smmla.h.
+//   4. The GEMM's tiles: GEMM_ROWS, and kernels/gemm/tiles.h.
+//   5. The other kernels.
+//
+// Each header stops with an #error if a component that it needs has not come before it. Kernels are
+// static functions, so one that is included but left out of the table gets a warning as unused.
 #pragma once
 
 #if defined(__aarch64__) && !defined(__clang__)
@@ -12,7 +24,7 @@
 #pragma GCC target("+nothing+simd")
 #endif
 
-// Here, so that a target's pragma does not reach the C library's inline functions.
+// These come before any target's BEGIN_TARGET, which must not reach their inline functions.
 #include <math.h>
 #include <stddef.h>
 #include <stdlib.h>
@@ -37,12 +49,9 @@
 #endif
 #endif
 
-extern const ag_kernels ag_scalar_kernels, ag_neon_kernels, ag_avx2_kernels, ag_avx512_kernels;
-extern const ag_kernels ag_neon_halves, ag_neon_wide_halves, ag_neon_shorts;
-extern const ag_integer_kernels ag_scalar_bytes, ag_neon_bytes, ag_dot_bytes, ag_i8mm_bytes,
-    ag_avx2_bytes, ag_avx512_bytes, ag_vnni_bytes;
-
-// What ag_neon_halves and ag_neon_wide_halves share, as they read the same packed weights.
-#define HALF_LAYOUT                                                                           \
-    .type = AG_FLOAT16, .word = 2, .term = 2, .lanes = AG_HALF_LANES, .panel = AG_HALF_PANEL, \
-    .depthwise_panel = AG_HALF_DEPTHWISE_PANEL
+extern const ag_kernels ag_scalar_f32, ag_neon_f32, ag_avx2_f32, ag_avx512_f32;
+extern const ag_kernels ag_neon_f16, ag_neon_f16_wider;
+extern const ag_kernels ag_scalar_i8, ag_neon_i8, ag_dot_i8, ag_i8mm_i8, ag_avx2_i8, ag_avx512_i8,
+    ag_vnni_i8;
+extern const ag_winograd_kernels ag_neon_i8_winograd;
+extern const ag_vector_kernels ag_scalar_vector, ag_neon_vector, ag_avx2_vector, ag_avx512_vector;

@@ -5,17 +5,13 @@
 #include "runtime/cpu.h"
 #include "runtime/integers.h"
 #include "runtime/pool.h"
+#include "runtime/tuning.h"
 #include "simd/compiler.h"
 #include "tensor/tensor.h"
 #include "tensor/transpose.h"
 
-enum {
-    MEMCPY_BYTES = 2048,  // from here on, the C library's copy is worth its call
-    SWAPPED_RUN = 2048,   // items that stay in L1 for the next of a few passes
-};
-
 int64_t ag_simplify_loops(ag_loop *loops, int64_t count) {
-    int64_t sorted = 0, joined = 0;
+    int64_t sorted = 0;
     for (int64_t i = 0; i < count; i++) {
         ag_loop loop = loops[i];
         if (loop.count <= 0) return -1;
@@ -26,9 +22,10 @@ int64_t ag_simplify_loops(ag_loop *loops, int64_t count) {
         }
         loops[at] = loop;
     }
+    int64_t joined = 0;
     for (int64_t i = 0; i < sorted; i++) {
-        ag_loop *last = &loops[joined - (joined > 0)];
-        if (joined && loops[i].to_stride == last->to_stride * last->count &&
+        ag_loop *last = joined ? &loops[joined - 1] : NULL;
+        if (last && loops[i].to_stride == last->to_stride * last->count &&
             loops[i].from_stride == last->from_stride * last->count) {
             last->count *= loops[i].count;
         } else {
@@ -38,14 +35,17 @@ int64_t ag_simplify_loops(ag_loop *loops, int64_t count) {
     return joined;
 }
 
-// An item of `part` to twice `part` bytes is two moves, which overlap in the middle.
-INLINE void move_item(char *to, const char *from, int64_t bytes, int64_t part) {
-    memcpy(to, from, (size_t)part);
-    if (bytes != part) memcpy(to + bytes - part, from + bytes - part, (size_t)part);
+// ---- Two loops of items
+
+// `move` is a constant power of two, and the item has from that many bytes to twice as many. So it
+// takes one move, or two that overlap in the middle.
+INLINE void move_item(char *to, const char *from, int64_t bytes, int64_t move) {
+    memcpy(to, from, (size_t)move);
+    if (bytes != move) memcpy(to + bytes - move, from + bytes - move, (size_t)move);
 }
 
 INLINE void move_items(char *to, const char *from, ag_loop inner, ag_loop outer, int64_t bytes,
-                       int64_t part) {
+                       int64_t move) {
     for (int64_t i = 0; i < outer.count; i++) {
         int64_t j = 0;
         for (; j + 8 <= inner.count; j += 8) {
@@ -53,24 +53,25 @@ INLINE void move_items(char *to, const char *from, ag_loop inner, ag_loop outer,
             const char *source = opaque(from + i * outer.from_stride + j * inner.from_stride);
             EACH (k, 8) {
                 move_item(target + k * inner.to_stride, source + k * inner.from_stride, bytes,
-                          part);
+                          move);
             }
         }
         for (; j < inner.count; j++) {
             move_item(to + i * outer.to_stride + j * inner.to_stride,
-                      from + i * outer.from_stride + j * inner.from_stride, bytes, part);
+                      from + i * outer.from_stride + j * inner.from_stride, bytes, move);
         }
     }
 }
 
+// Each branch compiles to a loop of its own, with more of its sizes constant.
 INLINE void move_small_items(char *to, const char *from, ag_loop inner, ag_loop outer,
-                             int64_t bytes, int64_t part) {
-    if (bytes != part) {
-        move_items(to, from, inner, outer, bytes, part);
-    } else if (inner.to_stride == part) {
-        move_items(to, from, (ag_loop){inner.count, inner.from_stride, part}, outer, part, part);
+                             int64_t bytes, int64_t move) {
+    if (bytes != move) {
+        move_items(to, from, inner, outer, bytes, move);
+    } else if (inner.to_stride == move) {
+        move_items(to, from, (ag_loop){inner.count, inner.from_stride, move}, outer, move, move);
     } else {
-        move_items(to, from, inner, outer, part, part);
+        move_items(to, from, inner, outer, move, move);
     }
 }
 
@@ -84,8 +85,8 @@ OUTLINE void copy_items(char *to, const char *from, ag_loop inner, ag_loop outer
     for (int64_t i = 0; i < outer.count; i++) {
         char *target = to + i * outer.to_stride;
         const char *source = from + i * outer.from_stride;
-        if (aligned && bytes < MEMCPY_BYTES && ag_cpu->lanes > 1) {
-            ag_cpu->copy_rows(target, source, inner, bytes / 4);
+        if (aligned && bytes < ag_tuned->min_memcpy_bytes && ag_vector->lanes > 1) {
+            ag_vector->copy_rows(target, source, inner, bytes / 4);
             continue;
         }
         for (int64_t j = 0; j < inner.count; j++) {
@@ -94,26 +95,34 @@ OUTLINE void copy_items(char *to, const char *from, ag_loop inner, ag_loop outer
     }
 }
 
-typedef struct copy_plan {
-    const ag_loop *loops;
-    int64_t count, item_bytes;
-    bool aligned;
-    ag_transpose *transpose;  // if the two innermost loops swap rows and columns
-} copy_plan;
+// ---- Any number of loops
 
-static void copy_nested(char *to, const char *from, const copy_plan *plan, int64_t count) {
-    const ag_loop once = {.count = 1}, *loops = plan->loops;
+typedef struct nested_copy {
+    const ag_loop *loops;
+    int64_t item_bytes;
+    bool aligned;             // to 4 bytes, in every address and stride
+    ag_transpose *transpose;  // if the two innermost loops swap rows and columns
+} nested_copy;
+
+// The source's rows, as a transpose takes them from the two innermost loops.
+static ag_loop transposed_rows(const ag_loop *loops) {
+    return (ag_loop){loops[0].count, loops[0].from_stride, loops[1].to_stride};
+}
+
+// Runs the innermost `count` loops.
+static void copy_nested(char *to, const char *from, const nested_copy *copy, int64_t count) {
+    const ag_loop *loops = copy->loops;
     if (count > 2) {
-        ag_loop loop = loops[count - 1];
+        const ag_loop loop = loops[count - 1];
         for (int64_t i = 0; i < loop.count; i++) {
-            copy_nested(to + i * loop.to_stride, from + i * loop.from_stride, plan, count - 1);
+            copy_nested(to + i * loop.to_stride, from + i * loop.from_stride, copy, count - 1);
         }
-    } else if (plan->transpose) {
-        ag_loop rows = {loops[0].count, loops[0].from_stride, loops[1].to_stride};
-        plan->transpose(to, from, rows, loops[1].count);
+    } else if (copy->transpose) {
+        copy->transpose(to, from, transposed_rows(loops), loops[1].count);
     } else {
+        const ag_loop once = {.count = 1};
         copy_items(to, from, count > 0 ? loops[0] : once, count > 1 ? loops[1] : once,
-                   plan->item_bytes, plan->aligned);
+                   copy->item_bytes, copy->aligned);
     }
 }
 
@@ -133,80 +142,107 @@ void ag_fill(char *to, int byte, ag_loop *loops, int64_t count, int64_t item_byt
     if (count >= 0) fill_nested(to, byte, loops, count, item_bytes);
 }
 
-static void swap(ag_loop *a, ag_loop *b) {
-    ag_loop kept = *a;
-    *a = *b, *b = kept;
+// If the source has adjacent items along an outer loop, makes that the second, so that the first
+// two are a transpose. Returns the function for it, or NULL if it is better done item by item.
+static ag_transpose *find_transpose(ag_loop *loops, int64_t count, int64_t item_bytes,
+                                    bool aligned) {
+    for (int64_t i = 1; i < count && loops[0].to_stride == item_bytes; i++) {
+        if (loops[i].from_stride != item_bytes) continue;
+        const ag_loop along_source = loops[i];
+        loops[i] = loops[1];
+        loops[1] = along_source;
+        return ag_choose_transpose(transposed_rows(loops), loops[1].count, item_bytes, aligned);
+    }
+    return NULL;
 }
 
 void ag_copy(char *to, const char *from, ag_loop *loops, int64_t count, int64_t item_bytes) {
     count = ag_simplify_loops(loops, count);
     if (count < 0) return;
-
-    if (count && loops->to_stride == item_bytes && loops->from_stride == item_bytes) {
-        item_bytes *= loops->count, loops++, count--;
+    if (count && loops[0].to_stride == item_bytes && loops[0].from_stride == item_bytes) {
+        item_bytes *= loops[0].count;
+        loops++;
+        count--;
     }
     uint64_t low_bits = (uintptr_t)to | (uintptr_t)from | (uint64_t)item_bytes;
     for (int64_t i = 0; i < count; i++) {
         low_bits |= (uint64_t)(loops[i].from_stride | loops[i].to_stride);
     }
-    copy_plan plan = {loops, count, item_bytes, .aligned = low_bits % 4 == 0};
-    for (int64_t i = 1; i < count && loops->to_stride == item_bytes; i++) {
-        if (loops[i].from_stride != item_bytes) continue;
-        swap(&loops[1], &loops[i]);
-        ag_loop rows = {loops[0].count, loops[0].from_stride, loops[1].to_stride};
-        plan.transpose = ag_choose_transpose(rows, loops[1].count, item_bytes, plan.aligned);
-        break;
-    }
-    // A very short inner loop, as over the colours of a pixel, would be all overhead.
-    if (!plan.transpose && count > 1 && loops[0].count < 4 && loops[1].count >= 8) {
-        ag_loop longer = loops[1];
-        loops[1] = loops[0];
-        for (int64_t done = 0; done < longer.count; done += SWAPPED_RUN) {
-            loops[0] = longer, loops[0].count = ag_min(SWAPPED_RUN, longer.count - done);
-            copy_nested(to + done * longer.to_stride, from + done * longer.from_stride, &plan,
-                        count);
-        }
+    nested_copy copy = {.loops = loops, .item_bytes = item_bytes, .aligned = low_bits % 4 == 0};
+    copy.transpose = find_transpose(loops, count, item_bytes, copy.aligned);
+    if (copy.transpose || count < 2 || loops[0].count >= 4 || loops[1].count < 8) {
+        copy_nested(to, from, &copy, count);
         return;
     }
-    copy_nested(to, from, &plan, count);
+    // A very short inner loop, as over the colours of a pixel, would be all overhead. So the next
+    // loop goes inside it, a stretch at a time that stays in L1 for the few passes.
+    enum { STRETCH = 2048 };
+    const ag_loop longer = loops[1];
+    loops[1] = loops[0];
+    loops[0] = longer;
+    for (int64_t done = 0; done < longer.count; done += STRETCH) {
+        loops[0].count = ag_min(STRETCH, longer.count - done);
+        copy_nested(to + done * longer.to_stride, from + done * longer.from_stride, &copy, count);
+    }
 }
+
+// ---- On threads
 
 typedef struct shared_copy {
     char *to;
     const char *from;
-    ag_loop loops[AG_MAX_RANK];
-    int64_t count, item_bytes, split, part;
+    const ag_loop *loops;
+    int64_t count;
+    int64_t item_bytes;
+    int64_t split;  // the loop that tasks share out
+    int64_t share;  // of its steps
 } shared_copy;
 
-static void copy_part(const void *context, int64_t task, char *scratch) {
+static void copy_share(const void *context, int64_t task, char *scratch) {
     (void)scratch;
     const shared_copy *copy = context;
-    ag_loop loops[AG_MAX_RANK], *split = &loops[copy->split];
+    ag_loop loops[AG_MAX_RANK];
     memcpy(loops, copy->loops, (size_t)copy->count * sizeof *loops);
-    int64_t first = task * copy->part;
-    split->count = ag_min(copy->part, split->count - first);
+    ag_loop *split = &loops[copy->split];
+    const int64_t first = task * copy->share;
+    split->count = ag_min(copy->share, split->count - first);
     char *to = copy->to + first * split->to_stride;
-    copy->from
-        ? ag_copy(to, copy->from + first * split->from_stride, loops, copy->count, copy->item_bytes)
-        : ag_fill(to, 0, loops, copy->count, copy->item_bytes);
+    if (copy->from) {
+        ag_copy(to, copy->from + first * split->from_stride, loops, copy->count, copy->item_bytes);
+    } else {
+        ag_fill(to, 0, loops, copy->count, copy->item_bytes);
+    }
 }
 
-ag_status ag_copy_tensor(const ag_tensor *to, const ag_tensor *from, int64_t item_bytes) {
-    shared_copy copy;
-    copy.to = to->data, copy.from = from ? from->data : NULL,
-    copy.item_bytes = ag_item_bytes(to, item_bytes);
+ag_status ag_copy_on_threads(char *to, const char *from, ag_loop *loops, int64_t count,
+                             int64_t item_bytes) {
+    enum { BYTES_PER_CYCLE = 8 };
+    count = ag_simplify_loops(loops, count);
+    if (count < 0) return AG_OK;
+    if (count == 0) loops[count++] = (ag_loop){.count = 1};
+    int64_t bytes = item_bytes;
+    for (int64_t i = 0; i < count; i++) bytes *= loops[i].count;
+    const int64_t threads = ag_threads_for((double)bytes / BYTES_PER_CYCLE);
+    int64_t split = count - 1;
+    while (split && loops[split].count < threads) split--;
+    const shared_copy copy = {.to = to,
+                              .from = from,
+                              .loops = loops,
+                              .count = count,
+                              .item_bytes = item_bytes,
+                              .split = split,
+                              .share = ag_ceil_div(loops[split].count, ag_tasks_for(threads))};
+    return ag_run(&(ag_job){.run = copy_share,
+                            .context = &copy,
+                            .tasks = ag_ceil_div(loops[split].count, copy.share),
+                            .threads = threads});
+}
+
+ag_status ag_copy_tensor(const ag_tensor *to, const ag_tensor *from) {
+    ag_loop loops[AG_MAX_RANK];
     for (int64_t axis = 0; axis < to->rank; axis++) {
-        copy.loops[axis] =
-            (ag_loop){to->shape[axis], from ? from->strides[axis] : 0, to->strides[axis]};
+        loops[axis] = (ag_loop){to->shape[axis], from ? from->strides[axis] : 0, to->strides[axis]};
     }
-    copy.count = ag_simplify_loops(copy.loops, to->rank);
-    if (copy.count < 0) return AG_OK;
-    if (copy.count == 0) copy.loops[copy.count++] = (ag_loop){.count = 1};
-    int64_t threads = ag_threads_for((double)(ag_elements(to) * copy.item_bytes) / 8);
-    int64_t tasks = ag_tasks_for(threads);
-    copy.split = copy.count - 1;
-    while (copy.split && copy.loops[copy.split].count < threads) copy.split--;
-    int64_t length = copy.loops[copy.split].count;
-    copy.part = ag_ceil_div(length, tasks);
-    return ag_run(&(ag_job){copy_part, &copy, ag_ceil_div(length, copy.part), 0, threads});
+    return ag_copy_on_threads(to->data, from ? from->data : NULL, loops, to->rank,
+                              ag_type_bytes(to->type));
 }

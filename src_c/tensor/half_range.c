@@ -23,7 +23,7 @@ static bool any_magnitude_within(const ag_image *halves, int low, int high) {
     return false;
 }
 
-bool ag_reaches(const ag_image *halves, int exponent) {
+bool ag_any_at_least_pow2(const ag_image *halves, int exponent) {
     return any_magnitude_within(halves, (exponent + 15) << 10, INFINITE - 1);
 }
 
@@ -37,7 +37,7 @@ static bool tensor_has_magnitude(const ag_tensor *halves, int low, int high) {
     return false;
 }
 
-bool ag_left_half_range(const ag_tensor *halves, unsigned flags) {
+bool ag_f16_out_of_range(const ag_tensor *halves, unsigned flags) {
     return (flags & AG_OVERFLOWED && tensor_has_magnitude(halves, INFINITE, MAGNITUDE)) ||
            (flags & AG_UNDERFLOWED && !tensor_has_magnitude(halves, SMALLEST_NORMAL, MAGNITUDE));
 }

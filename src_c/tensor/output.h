@@ -1,9 +1,12 @@
-// An operator's `out`, which may overlap its inputs.
+// The last step of every public operator: delivering its result to an `out` that the caller gave,
+// and that may overlap its inputs.
 #pragma once
 
 #include "armgemm.h"
 
-// Computes into `out`, which has elements and overlaps no input.
+enum { AG_MAX_INPUTS = 3 };
+
+// Prepares and executes an operator. `out` has elements, and overlaps no input.
 typedef ag_status ag_compute(const void *context, const ag_tensor *out);
 
 typedef struct ag_input {
@@ -14,15 +17,11 @@ typedef struct ag_input {
 typedef struct ag_call {
     ag_compute *compute;
     const void *context;
-    ag_input inputs[3];
-    int64_t item_bytes;
+    ag_input inputs[AG_MAX_INPUTS];
     bool fails_late;  // `compute` may fail after it has written some of the output
 } ag_call;
 
-// Checks the inputs' memory, and `out` against `expected`. Then computes: straight into `out`, or
-// through a temporary array if it overlaps an input.
+// Checks the inputs' memory, and the type and shape of `out` against `expected`. Then computes:
+// straight into `out`, or through a temporary array if that could spoil an input or leave half a
+// result.
 ag_status ag_produce(const ag_call *call, const ag_tensor *expected, const ag_tensor *out);
-
-// While set, this thread's calls take `out` to overlap no input. A plan knows that of its steps,
-// even where two tensors interleave, as the channel ranges of one image do.
-void ag_assume_disjoint(bool disjoint);

@@ -5,11 +5,6 @@
 
 #include "runtime/integers.h"
 
-const char *ag_type_name(ag_type type) {
-    static const char *const names[] = {"float32", "float16", "int8", "uint8", "int32"};
-    return names[type];
-}
-
 int64_t ag_elements(const ag_tensor *tensor) {
     int64_t count = 1;
     for (int64_t axis = 0; axis < tensor->rank; axis++) count *= tensor->shape[axis];
@@ -17,24 +12,23 @@ int64_t ag_elements(const ag_tensor *tensor) {
 }
 
 ag_shape_text ag_format_shape(const ag_tensor *tensor) {
+    enum { SIZE_BYTES = 24, ENDING_BYTES = 8 };  // the longest ", size", and ", ...)"
     ag_shape_text shape = {"("};
-    char *end = shape.text + 1, *full = shape.text + sizeof shape.text - 32;
+    char *end = shape.text + 1;
+    const char *full = shape.text + sizeof shape.text - SIZE_BYTES - ENDING_BYTES;
     int64_t axis = 0;
     for (; axis < tensor->rank && end < full; axis++) {
-        end += snprintf(end, 24, axis ? ", %" PRId64 : "%" PRId64, tensor->shape[axis]);
+        end += snprintf(end, SIZE_BYTES, axis ? ", %" PRId64 : "%" PRId64, tensor->shape[axis]);
     }
-    snprintf(end, 8, "%s)", axis < tensor->rank ? ", ..." : tensor->rank == 1 ? "," : "");
+    snprintf(end, ENDING_BYTES, "%s)",
+             axis < tensor->rank ? ", ..."
+             : tensor->rank == 1 ? ","
+                                 : "");
     return shape;
 }
 
-ag_status ag_check_shape(const char *name, const ag_tensor *tensor, int64_t item_bytes) {
-    AG_REQUIRE(tensor, "%s must not be NULL", name);
-    if ((unsigned)tensor->type > AG_INT32) {
-        return ag_fail(AG_INVALID_TYPE, "%s has the unknown type %d", name, (int)tensor->type);
-    }
-    AG_REQUIRE(0 <= tensor->rank && tensor->rank <= AG_MAX_RANK,
-               "%s has %" PRId64 " axes, but may have at most %d", name, tensor->rank, AG_MAX_RANK);
-    int64_t bytes = ag_item_bytes(tensor, item_bytes);
+ag_status ag_check_sizes(const char *name, const ag_tensor *tensor, int64_t element_bytes) {
+    int64_t bytes = element_bytes;
     for (int64_t axis = 0; axis < tensor->rank; axis++) {
         int64_t size = tensor->shape[axis];
         AG_REQUIRE(size >= 0, "%s has a negative size in its shape %s", name, AG_SHAPE(tensor));
@@ -44,11 +38,22 @@ ag_status ag_check_shape(const char *name, const ag_tensor *tensor, int64_t item
     return AG_OK;
 }
 
-ag_status ag_check_tensor(const char *name, const ag_tensor *tensor, int64_t item_bytes) {
-    AG_TRY(ag_check_shape(name, tensor, item_bytes));
+ag_status ag_check_shape(const char *name, const ag_tensor *tensor) {
+    AG_REQUIRE(tensor, "%s must not be NULL", name);
+    if (!ag_type_name(tensor->type)) {
+        return ag_fail(AG_INVALID_TYPE, "%s has the unknown type %d", name, (int)tensor->type);
+    }
+    AG_REQUIRE(0 <= tensor->rank && tensor->rank <= AG_MAX_RANK,
+               "%s has %" PRId64 " axes, but may have at most %d", name, tensor->rank, AG_MAX_RANK);
+    return ag_check_sizes(name, tensor, ag_type_bytes(tensor->type));
+}
+
+ag_status ag_check_tensor(const char *name, const ag_tensor *tensor) {
+    AG_TRY(ag_check_shape(name, tensor));
     AG_REQUIRE(tensor->data || !ag_elements(tensor), "%s has no data", name);
     for (int64_t axis = 0; axis < tensor->rank; axis++) {
-        int64_t reach, steps = ag_max(tensor->shape[axis] - 1, 1);
+        const int64_t steps = ag_max(tensor->shape[axis] - 1, 1);
+        int64_t reach;
         AG_REQUIRE(!__builtin_mul_overflow(tensor->strides[axis], steps, &reach) &&
                        -AG_MAX_BYTES <= reach && reach <= AG_MAX_BYTES,
                    "%s has a stride of %" PRId64 " bytes, which leads out of memory", name,
@@ -75,9 +80,8 @@ ag_status ag_check_factor(const char *name, const ag_tensor *tensor, ag_type par
                                                            : ag_check_type(name, tensor, partner);
 }
 
-ag_status ag_check_like(const char *name, const ag_tensor *tensor, const ag_tensor *expected,
-                        int64_t item_bytes) {
-    AG_TRY(ag_check_tensor(name, tensor, item_bytes));
+ag_status ag_check_like(const char *name, const ag_tensor *tensor, const ag_tensor *expected) {
+    AG_TRY(ag_check_tensor(name, tensor));
     AG_TRY(ag_check_type(name, tensor, expected->type));
     AG_REQUIRE(tensor->rank == expected->rank &&
                    !memcmp(tensor->shape, expected->shape, (size_t)tensor->rank * sizeof(int64_t)),
@@ -86,13 +90,17 @@ ag_status ag_check_like(const char *name, const ag_tensor *tensor, const ag_tens
     return AG_OK;
 }
 
-ag_status ag_describe_result(ag_tensor *result, int64_t item_bytes) {
-    AG_TRY(ag_check_shape("the result", result, item_bytes));
-    int64_t stride = ag_item_bytes(result, item_bytes);
-    for (int64_t axis = result->rank - 1; axis >= 0; axis--) {
-        result->strides[axis] = stride;
-        stride *= ag_max(result->shape[axis], 1);
+void ag_set_dense_strides(ag_tensor *tensor, int64_t element_bytes) {
+    int64_t stride = element_bytes;
+    for (int64_t axis = tensor->rank - 1; axis >= 0; axis--) {
+        tensor->strides[axis] = stride;
+        stride *= ag_max(tensor->shape[axis], 1);
     }
+}
+
+ag_status ag_describe_result(ag_tensor *result) {
+    AG_TRY(ag_check_shape("the result", result));
+    ag_set_dense_strides(result, ag_type_bytes(result->type));
     result->data = NULL;
     return AG_OK;
 }
@@ -104,8 +112,8 @@ ag_status ag_tensor_init(ag_tensor *tensor, void *data, ag_type type, int64_t ra
     if (rank) AG_REQUIRE_GIVEN(shape);
     ag_tensor made = {.type = type, .rank = rank};
     for (int64_t axis = 0; axis < rank; axis++) made.shape[axis] = shape[axis];
-    AG_TRY(ag_check_shape("the tensor", &made, 0));
-    AG_TRY(ag_describe_result(&made, 0));
+    AG_TRY(ag_check_shape("the tensor", &made));
+    AG_TRY(ag_describe_result(&made));
     made.data = data;
     *tensor = made;
     return AG_OK;

@@ -168,23 +168,30 @@ static outcome check_refusal(ag_status status) {
     return REFUSED;
 }
 
-static void check_other_threads(const trial *call, const array *out) {
-    size_t bytes = (size_t)out->bytes;
-    char *first = memcpy(malloc(bytes + 1), out->first, bytes);
+// FNV-1a over the elements of a result. All NaNs count as one, as a compiler may swap the operands
+// of an instruction, which picks another's sign and payload.
+static uint64_t hash_of(const array *out) {
+    uint64_t hash = 0xCBF29CE484222325;
+    int64_t index[AG_MAX_RANK] = {0};
+    for (bool more = out->bytes; more; more = advance(&out->tensor, index)) {
+        const char *bytes = out->first + offset_of(out, index);
+        const bool is_nan = isnan(decode(bytes, out->tensor.type));
+        FOR(i, item_bytes(out->tensor.type)) {
+            hash = (hash ^ (is_nan ? 0xFF : (uint8_t)bytes[i])) * 0x100000001B3;
+        }
+    }
+    return hash;
+}
+
+static void check_other_threads(const trial *call, const array *out, uint64_t hash) {
     undo(out);
     ag_set_num_threads(ag_get_num_threads() % 4 + 1);
-    if (call->run(call->context, &out->tensor) == AG_OK && memcmp(first, out->first, bytes)) {
+    if (call->run(call->context, &out->tensor) == AG_OK && hash_of(out) != hash) {
         fail("the bits depend on the number of threads");
     }
-    free(first);
 }
 
 uint64_t *digest;
-
-// FNV-1a over the memory of a result.
-static void add_to_digest(const array *out) {
-    FOR(i, digest ? out->bytes : 0) *digest = (*digest ^ (uint8_t)out->first[i]) * 0x100000001B3;
-}
 
 static outcome run_and_check(const trial *call, const ag_tensor *outline) {
     array *out = chance(0.1) ? new_output_within(outline, arrays) : NULL;
@@ -199,8 +206,9 @@ static outcome run_and_check(const trial *call, const ag_tensor *outline) {
     if (status != AG_OK) return check_refusal(status);
     if (!is_valid()) fail("an invalid call was accepted");
     check_values(call, out);
-    add_to_digest(out);
-    if (chance(0.2)) check_other_threads(call, out);
+    const uint64_t hash = hash_of(out);
+    if (digest) *digest = *digest * 31 + hash;
+    if (chance(0.2)) check_other_threads(call, out, hash);
     undo(out);
     check_unchanged("memory outside the result was written");
     return RIGHT;

@@ -1,0 +1,24 @@
+# For the project's own tests and benchmarks: choosing a layer's method.
+
+cdef extern from "armgemm_testing.h" nogil:
+    const char *ag_layer_method(const ag_layer *, int)
+    ag_status ag_layer_force(ag_layer *, const char *, int)
+
+
+cdef ag_layer *packed_layer(Layer layer) except NULL:
+    if not layer.layer:
+        raise ValueError("the layer has no weights")
+    return layer.layer
+
+
+def layer_methods(Layer layer not None):
+    """The names of the methods that can use the layer's weights."""
+    names = []
+    while ag_layer_method(packed_layer(layer), len(names)):
+        names.append(ag_layer_method(layer.layer, len(names)))
+    return names
+
+
+def force_method(Layer layer not None, str method not None, int points=0):
+    """Has the layer use `method` wherever it can. Winograd then has transforms of so many `points`."""
+    check(ag_layer_force(packed_layer(layer), method.encode(), points))

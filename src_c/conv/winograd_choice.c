@@ -1,0 +1,185 @@
+#include "conv/winograd_choice.h"
+
+#include <math.h>
+
+#include "conv/arithmetic.h"
+#include "conv/winograd_cache.h"
+#include "gemm/multiply.h"
+#include "runtime/tuning.h"
+
+enum {
+    MIN_POINTS = 3,
+    MIN_BLOCK_TILES = 2 * AG_TILE_ROWS,
+};
+
+// ---- Blocks
+
+// The transformed input of one tile, for one group.
+static int64_t tile_bytes(const ag_filter_bank *bank, const ag_tiling *tiling) {
+    return tiling->y.points * tiling->x.points * tiling->y.phases * tiling->x.phases *
+           bank->channels * bank->kernels->winograd->term_bytes;
+}
+
+int64_t ag_groups_per_block(const ag_filter_bank *bank) {
+    return ag_min(bank->groups, ag_chunks_at_once(bank));
+}
+
+// A block's inputs and products should stay in L2. But each block streams all the weights, so the
+// larger those are, the more tiles it pays to take at once.
+int64_t ag_tiles_per_block(const ag_filter_bank *bank, const ag_tiling *tiling) {
+    const int64_t groups = ag_groups_per_block(bank);
+    const int64_t products =
+        tiling->y.points * tiling->x.points * ag_min(bank->filters, ag_chunk_filters());
+    const int64_t bytes =
+        groups * (tile_bytes(bank, tiling) + products * ag_winograd_gemm(bank)->element_bytes);
+    const int64_t budget = ag_clamp(groups * ag_winograd_group_bytes(bank, tiling) / 2,
+                                    ag_tuned->cache.l2_bytes, ag_tuned->winograd.max_input_bytes);
+    return ag_clamp(budget / bytes / AG_TILE_ROWS * AG_TILE_ROWS, MIN_BLOCK_TILES,
+                    AG_MAX_USUAL_TILES);
+}
+
+// ---- The cost of a tiling
+
+// The vector operations of a transform along one axis, its stores included.
+static double input_operations(const ag_axis_tiling *axis) {
+    const ag_winograd_tuning *tuning = &ag_tuned->winograd;
+    return axis->points * (tuning->move_operations + axis->points * tuning->input_operations);
+}
+
+static double output_operations(const ag_axis_tiling *axis) {
+    const ag_winograd_tuning *tuning = &ag_tuned->winograd;
+    return axis->points +
+           axis->outputs * (tuning->move_operations + axis->points * tuning->output_operations);
+}
+
+// The vector operations of all four transforms of one tile, for the groups of one block.
+static double transform_operations(const ag_filter_bank *bank, const ag_tiling *tiling) {
+    const ag_axis_tiling *y = &tiling->y;
+    const ag_axis_tiling *x = &tiling->x;
+    const int64_t groups = ag_groups_per_block(bank);
+    const int64_t lanes = ag_winograd_gemm(bank)->lanes;
+    const int64_t in_vectors =
+        y->phases * ag_ceil_div(x->phases * ag_phase_depth(bank) * groups, lanes);
+    const int64_t out_vectors = ag_ceil_div(bank->filters * groups, lanes);
+    // Neighbouring tiles share the columns where they overlap. The epilogue takes two operations.
+    const double in = (x->outputs + 1) * input_operations(y) + y->points * input_operations(x);
+    const double out =
+        y->points * output_operations(x) + x->outputs * (output_operations(y) + 2 * y->outputs);
+    return (double)in_vectors * in + (double)out_vectors * out;
+}
+
+static double product_cycles(const ag_filter_bank *bank, const ag_tiling *tiling, int64_t tiles) {
+    const ag_winograd_tuning *tuning = &ag_tuned->winograd;
+    const int64_t points = tiling->y.points * tiling->x.points;
+    const int64_t depth = ag_ceil_div(ag_tile_products(tiling) * ag_phase_depth(bank), points);
+    const double rows = (double)ag_max(tiles, tuning->min_rows) * (double)(points * bank->groups);
+    return ag_multiply_cycles(ag_winograd_gemm(bank), rows, depth, bank->filters) *
+           (tiling->y.points == 8 ? tuning->eight_point_factor : 1);
+}
+
+static double tiling_cycles(const ag_convolution *c, const ag_tiling *tiling,
+                            const ag_tile_counts *counts) {
+    const ag_winograd_tuning *tuning = &ag_tuned->winograd;
+    const ag_filter_bank *bank = c->bank;
+    const int64_t points = tiling->y.points * tiling->x.points;
+    const int64_t chunks = ag_ceil_div(bank->filters, ag_chunk_filters());
+    const double tiles = (double)counts->all;
+    // Blocks along the tiles, each of which is a pass over the weights, and along the groups.
+    const double passes = (double)ag_ceil_div(counts->all, ag_tiles_per_block(bank, tiling));
+    const double group_blocks = (double)bank->groups / (double)ag_groups_per_block(bank);
+
+    const double calls = tuning->call_cycles * passes * (double)(points * bank->groups * chunks);
+    const double rows =
+        group_blocks * tuning->row_cycles * (tiles / (double)counts->tiles.width + passes);
+    const double transforms =
+        tiles * group_blocks * transform_operations(bank, tiling) * tuning->operation_cycles;
+    const double weight_bytes = (double)(bank->groups * ag_winograd_group_bytes(bank, tiling));
+    // Transformed inputs that outgrow L2 are fetched, written back, and read again for each chunk.
+    const double input_bytes = (double)(counts->all * tile_bytes(bank, tiling) * bank->groups);
+    const bool spills =
+        input_bytes / passes / group_blocks > (double)(3 * ag_tuned->cache.l2_bytes);
+    const double spill =
+        spills ? input_bytes * (double)(chunks + 2) / ag_tuned->cache.last_rate : 0;
+    const double rest = calls + rows + transforms + ag_stream_cycles(weight_bytes, passes) + spill;
+
+    const bool integers = bank->arithmetic->is_exact;
+    const double per_byte = integers ? tuning->integer_weight_cycles : tuning->weight_cycles;
+    return product_cycles(bank, tiling, counts->all) +
+           rest * (integers ? tuning->integer_share : 1) +
+           (c->settings->single_use ? weight_bytes * per_byte : 0);
+}
+
+// ---- The candidates
+
+static ag_axis_tiling tile_axis(const ag_filter_bank *bank, int64_t window, int64_t stride,
+                                int64_t dilation, int points) {
+    const int64_t common = ag_gcd(stride, dilation);
+    ag_axis_tiling axis = {.lattice = dilation / common, .stride = stride / common};
+    // A window too long for any transform is cut in two. Every other output is a convolution with
+    // twice the stride, and so with phases of half the taps.
+    if (ag_ceil_div(window, axis.stride) >= bank->kernels->winograd->max_points) {
+        axis.lattice *= 2;
+        axis.stride *= 2;
+    }
+    const int64_t taps = ag_ceil_div(window, axis.stride);
+    axis.phases = ag_min(axis.stride, window);
+    axis.long_phases = window - (taps - 1) * axis.stride;
+    axis.taps = (int)taps;
+    axis.points = taps == 1 ? 1 : points;
+    axis.outputs = axis.points - axis.taps + 1;
+    return axis;
+}
+
+// Whether the arithmetic has this tile, and the smallest block of it fits the limit on scratch.
+static bool is_possible(const ag_filter_bank *bank, const ag_tiling *tiling) {
+    return tiling->y.points * tiling->x.points > 1 && bank->arithmetic->has_tile(tiling) &&
+           tile_bytes(bank, tiling) * ag_groups_per_block(bank) <=
+               ag_tuned->winograd.max_input_bytes / MIN_BLOCK_TILES;
+}
+
+// A policy for the cache, and not a cost. Large float32 weights take as long to transform as many
+// runs on a small image. If such a layer chose among more tiles than its bank keeps, inputs of
+// changing size would have it transform them again and again.
+static bool must_keep_to_cached_tiles(const ag_convolution *c) {
+    const ag_filter_bank *bank = c->bank;
+    return bank->arithmetic->sum_type == AG_FLOAT32 &&
+           ag_pixels(c->out.size) < ag_tuned->winograd.small_image_pixels &&
+           ag_all_filters(bank) * ag_sum_terms(bank) * 4 >= ag_tuned->winograd.large_weight_bytes;
+}
+
+// Lists the tilings to choose from, largest first, and returns how many there are.
+static int list_candidates(const ag_convolution *c, ag_tiling candidates[AG_MAX_POINTS]) {
+    const ag_filter_bank *bank = c->bank;
+    const int forced = c->settings->forced_points;
+    const bool few = !forced && must_keep_to_cached_tiles(c);
+    int count = 0;
+    for (int points = bank->kernels->winograd->max_points; points >= MIN_POINTS; points--) {
+        if ((forced && points != forced) || (few && count == AG_KEPT_TILES)) continue;
+        const ag_tiling tiling = {
+            .y = tile_axis(bank, bank->window.height, c->stride.height, c->dilation.height, points),
+            .x = tile_axis(bank, bank->window.width, c->stride.width, c->dilation.width, points)};
+        // The largest tile suits only large images, so it is not among the few.
+        const bool largest = ag_max(tiling.y.outputs, tiling.x.outputs) == AG_MAX_OUTPUTS;
+        if (is_possible(bank, &tiling) && !(few && largest)) candidates[count++] = tiling;
+    }
+    return count;
+}
+
+double ag_estimate_winograd(ag_schedule *schedule) {
+    const ag_convolution *c = &schedule->convolution;
+    if (c->settings->algorithm == AG_DIRECT || !c->bank->suits_winograd) return INFINITY;
+    // Its rounding could turn a sum of non-negative terms negative, unless a clamp follows.
+    if (c->bank->has_one_sign && c->epilogue.low < 0) return INFINITY;
+    ag_tiling candidates[AG_MAX_POINTS];
+    const int count = list_candidates(c, candidates);
+    double best = INFINITY;
+    for (int i = 0; i < count; i++) {
+        const ag_tile_counts counts = ag_count_tiles(&candidates[i], &c->out);
+        const double cycles = tiling_cycles(c, &candidates[i], &counts);
+        if (cycles >= best) continue;
+        best = cycles;
+        schedule->winograd.tiling = candidates[i];
+        schedule->winograd.counts = counts;
+    }
+    return best * ag_tuned->winograd.margin;
+}

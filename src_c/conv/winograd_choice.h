@@ -1,0 +1,14 @@
+// Chooses the Winograd tile by its estimated cost.
+#pragma once
+
+#include "conv/method.h"
+
+// The most tiles that ag_tiles_per_block gives, and that any block has.
+enum { AG_MAX_USUAL_TILES = 96, AG_MAX_BLOCK_TILES = AG_MAX_USUAL_TILES * 3 / 2 };
+
+// As `estimate` in ag_method. It sets the schedule's `tiling` and `counts`.
+double ag_estimate_winograd(ag_schedule *schedule);
+
+// The size of block that the estimate assumed.
+int64_t ag_tiles_per_block(const ag_filter_bank *bank, const ag_tiling *tiling);
+int64_t ag_groups_per_block(const ag_filter_bank *bank);

@@ -1,0 +1,77 @@
+// The arguments of the kernels that serve the steps of a model: arithmetic on rows, and blending.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { AG_MAX_ROW_INPUTS = 3, AG_ROW_OPERANDS = 1 + AG_MAX_ROW_INPUTS };
+
+// The functions that work element by element, each with its number of inputs. This list makes the
+// enum and the kernel's dispatch. The arithmetic is in kernels/rows/elementwise.h.
+#define AG_ELEMENTWISE_FUNCTIONS(F)   \
+    F(IDENTITY, 1)                    \
+    F(ABS, 1)                         \
+    F(SQRT, 1)                        \
+    F(EXP, 1)                         \
+    F(ERF, 1)                         \
+    F(TANH, 1)                        \
+    F(ADD, 2)                         \
+    F(SUBTRACT, 2)                    \
+    F(MULTIPLY, 2)                    \
+    F(DIVIDE, 2)                      \
+    F(MINIMUM, 2)                     \
+    F(MAXIMUM, 2)                     \
+    F(POWER, 2)                       \
+    F(PRELU, 2)        /* x, slope */ \
+    F(MULTIPLY_ADD, 3) /* a * b + c */
+
+// The functions that need a whole row at once, likewise. They are in kernels/rows/rowwise.h.
+#define AG_ROWWISE_FUNCTIONS(F)                   \
+    F(SOFTMAX, 1)                                 \
+    F(LAYER_NORM, 3)  /* x, scale, bias */        \
+    F(SUM, 1)         /* gives a float32 a row */ \
+    F(ARGMAX, 1)      /* gives an int64 a row */  \
+    F(LAST_ARGMAX, 1) /* the last of equal maxima */
+
+#define AG_ELEMENTWISE_MEMBER(name, inputs) AG_ELEMENTWISE_##name,
+typedef enum ag_elementwise { AG_ELEMENTWISE_FUNCTIONS(AG_ELEMENTWISE_MEMBER) } ag_elementwise;
+
+#define AG_ROWWISE_MEMBER(name, inputs) AG_ROWWISE_##name,
+typedef enum ag_rowwise { AG_ROWWISE_FUNCTIONS(AG_ROWWISE_MEMBER) } ag_rowwise;
+
+#define AG_CHECK_INPUTS(name, inputs)                          \
+    _Static_assert(inputs >= 1 && inputs <= AG_MAX_ROW_INPUTS, \
+                   "ag_rows holds the inputs of " #name);
+AG_ELEMENTWISE_FUNCTIONS(AG_CHECK_INPUTS)
+AG_ROWWISE_FUNCTIONS(AG_CHECK_INPUTS)
+
+// `count` rows of `width` adjacent elements. Operand 0 is the result, and the inputs follow it.
+typedef struct ag_rows {
+    char *data[AG_ROW_OPERANDS];       // NULL after the last input
+    int64_t strides[AG_ROW_OPERANDS];  // from one row to the next
+    // One element stands for the whole of each row. Only `elementwise` takes such inputs.
+    bool repeated[AG_ROW_OPERANDS];
+    int64_t count, width;
+    float epsilon;  // what AG_ROWWISE_LAYER_NORM adds to the variance
+} ag_rows;
+
+// kernels/rows/byte_sum.h says why its inputs are offset by this.
+enum { AG_BYTE_BIAS = 256 };
+
+// The sum of two quantized tensors, as round(clamp(a * factors[0] + b * factors[1] + offset)) +
+// zero_point. All three hold one type of byte, whose lowest value counts as AG_BYTE_BIAS in `a` and
+// `b`, and as 0 in the result. The bounds must keep the result within 0 to 255.
+typedef struct ag_byte_sum {
+    float factors[2], offset, low, high;
+    int32_t zero_point;
+    bool is_signed;
+} ag_byte_sum;
+
+enum { AG_MAX_BLEND_TAPS = 4 };
+
+// One pixel as a weighted sum of `taps` others. With no taps it is zero.
+typedef struct ag_blend {
+    int64_t offsets[AG_MAX_BLEND_TAPS];
+    float weights[AG_MAX_BLEND_TAPS];
+    int taps;
+} ag_blend;

@@ -1,0 +1,88 @@
+// Exact sums of integer products in int32, with the names that sums/f32.h defines. An element of an
+// operand is four bytes (or two int16), and so adds that many terms to a sum.
+//
+// Needs: a vocabulary of bytes, and a requantizer.
+#pragma once
+
+#ifndef PROVIDES_DOT_BY_LANE
+#error "include a vocabulary of bytes first, such as simd/dot_bytes.h"
+#endif
+#ifndef PROVIDES_REQUANTIZE
+#error "include kernels/sums/requantize_portable.h or requantize_neon.h first"
+#endif
+#ifdef PROVIDES_SUMS
+#error "a target has one kind of sums"
+#endif
+#define PROVIDES_SUMS
+#define PROVIDES_I32_SUMS
+
+#include "kernels/f32_vectors.h"
+#include "kernels/sums/tile.h"
+
+#define SUMS_DEPTH_BLOCK INT64_MAX
+#define SUMS_ADD_BIAS_LAST false
+
+typedef ivec sum_vec;
+
+// The depthwise input comes from `interleave`, which pads each pixel to whole vectors.
+enum { INPUTS_ARE_PADDED = true };
+
+INLINE sum_vec as_sum_vec(vec bits) { return vec_bits(bits); }
+
+// ARMv8.0 has no ivec_dot. Its depthwise kernel is depthwise/tap_list.h, which does without.
+#ifdef PROVIDES_BYTE_DOT
+#define PROVIDES_SUM_FMA
+INLINE sum_vec sum_fma(sum_vec sum, sum_vec x, sum_vec weights) {
+    return ivec_dot(sum, x, weights);
+}
+#endif
+
+INLINE sum_vec sum_fma_lane(sum_vec sum, sum_vec weights, quad x, int lane) {
+    return ivec_dot_lane(sum, weights, x, lane);
+}
+
+typedef struct epilogue_state {
+    const float *multipliers;  // NULL if the results are the int32 sums themselves
+    int32_t relu_mask;         // for int32 results: all ones if negative sums become 0, else 0
+    requantizer to_bytes;
+} epilogue_state;
+
+INLINE epilogue_state epilogue_state_of(const ag_epilogue *epilogue) {
+    AG_ASSERT(!epilogue->addend);
+    return (epilogue_state){
+        .multipliers = epilogue->multipliers,
+        .relu_mask = epilogue->low == 0 ? -1 : 0,
+        .to_bytes = requantizer_of(epilogue),
+    };
+}
+
+// The sums are exact, so they always start from their bias.
+INLINE void place_bias(epilogue_state *state, const char *bias, int64_t terms) {
+    (void)state;
+    (void)bias;
+    (void)terms;
+}
+
+INLINE const char *initial_sums(const epilogue_state *state, const char *bias) {
+    (void)state;
+    return bias;
+}
+
+INLINE void apply_epilogue(sum_vec *sums, tile_shape shape, const epilogue_state *state, char *out,
+                           int64_t shift, const int64_t *offsets, int64_t channel) {
+    AG_ASSERT(shape.vectors <= MAX_TILE_VECTORS);
+    AG_ASSERT(shape.rows * shape.vectors <= AG_TILE_ROWS * MAX_TILE_VECTORS);
+    if (__builtin_expect(!state->multipliers, 0)) {
+        vec bits[AG_TILE_ROWS * MAX_TILE_VECTORS];
+        EACH (i, shape.rows * shape.vectors) {
+            // Shifting by 31 gives all ones where a sum is negative.
+            bits[i] = vec_of_bits(sums[i] & ~(sums[i] >> 31 & state->relu_mask));
+        }
+        store_tile(bits, shape, out + shift + channel * ELEMENT_BYTES, offsets);
+        return;
+    }
+    vec multipliers[MAX_TILE_VECTORS];
+    EACH (v, shape.vectors) multipliers[v] = vec_load(state->multipliers + channel + v * LANES);
+    requantize(sums, shape, multipliers, &state->to_bytes, (char *)opaque(out + shift + channel),
+               offsets);
+}

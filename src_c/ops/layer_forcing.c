@@ -1,0 +1,31 @@
+// Lets tests and benchmarks choose a layer's method.
+#include <string.h>
+
+#include "armgemm_testing.h"
+#include "conv/schedule.h"
+#include "ops/layer.h"
+
+static const ag_method *method_at(const ag_layer *layer, int index) {
+    for (const ag_method *const *each = ag_methods; *each; each++) {
+        if ((*each)->layout == layer->phases[0].bank.layout && index-- == 0) return *each;
+    }
+    return NULL;
+}
+
+const char *ag_layer_method(const ag_layer *layer, int index) {
+    const ag_method *method = method_at(layer, index);
+    return method ? method->name : NULL;
+}
+
+ag_status ag_layer_force(ag_layer *layer, const char *method, int points) {
+    AG_REQUIRE_GIVEN(layer);
+    AG_TRY(ag_check_range("points", points, 0, AG_MAX_POINTS));
+    for (int index = 0; method_at(layer, index); index++) {
+        if (strcmp(method_at(layer, index)->name, method) != 0) continue;
+        layer->settings.forced_method = method_at(layer, index);
+        layer->settings.forced_points = points;
+        return AG_OK;
+    }
+    return ag_fail(AG_INVALID_VALUE, "the layer's weights are not packed for the method '%s'",
+                   method);
+}

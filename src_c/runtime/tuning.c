@@ -1,0 +1,115 @@
+// The fitted numbers. None comes from an Arm board yet. Each has one of these sources:
+//
+//   [spec]    The cores' published sizes and rates.
+//   [count]   Counted roughly from the code.
+//   [layers]  Set by hand on the layers of benchmarks/layers.py: modelled on the Cortex-A76
+//             and A72, and timed on a Zen 5. The model flatters large Winograd tiles.
+//   [calls]   Set by hand on benchmarks/calls.py, timed on a Zen 5 alone.
+//
+// To fit a cost again, run benchmarks/tiles.py. It forces each method and tile in turn, and shows
+// what the chosen one loses to the best: change the cost until that is least. To fit a size again,
+// try half and twice its value under benchmarks/race.py or calls.py. Either way, check the result
+// on benchmarks/other_layers.json, which nothing is fitted to.
+#include "runtime/tuning.h"
+
+// Each macro has the numbers that all classes share so far. A class that needs its own value of one
+// moves it out of the macro, into every record.
+
+// clang-format off
+#define COMMON_CACHE                                                                               \
+    .l1_bytes = 24 << 10,  /* [spec] of 32 KiB on a Cortex-A53 or A72 */                           \
+    .l2_bytes = 192 << 10, /* [spec] of 256 KiB a core, though four A53s may share 512 KiB */      \
+    .l2_rate = 100,        /* [layers] */                                                          \
+    .last_rate = 28,       /* [layers] */                                                          \
+    .memory_rate = 8       /* [layers] */
+
+#define COMMON_GEMM                                                                                \
+    .vectors_per_cycle = 2,         /* [spec] of the Cortex-A76 and of x86; the A72 does one */    \
+    .end_terms = 4,                 /* [count] */                                                  \
+    .one_vector_factor = 1.25,      /* [layers] */                                                 \
+    .few_rows = 12,                 /* [calls] two tiles */                                        \
+    .streamed_rows = 16,            /* [calls] */                                                  \
+    .small_side = 48,               /* [calls] */                                                  \
+    .max_block_rows = 1008,         /* [calls] */                                                  \
+    .max_block_columns = 1024,      /* [calls] */                                                  \
+    .max_packed_bytes = 256 << 10,  /* [calls] */                                                  \
+    .min_shared_rows = 24,          /* [calls] */                                                  \
+    .min_packed_rows = 192,         /* [calls] */                                                  \
+    .call_cycles = 200,             /* [count] */                                                  \
+    .min_float16_products = 1 << 15 /* [count] */
+
+#define COMMON_DIRECT                                                                              \
+    .min_block_pixels = 48,         /* [layers] */                                                 \
+    .max_block_pixels = 1536,       /* [layers] */                                                 \
+    .max_staged_bytes = 1 << 20,    /* [layers] */                                                 \
+    .transposed_pixels = 48,        /* [spec] whole tiles of 6, and whole vectors of 16 */         \
+    .pixels_per_pass = 128,         /* [layers] */                                                 \
+    .min_padding_terms = 1024,      /* [layers] */                                                 \
+    .max_transposed_bytes = 3 << 20 /* [calls] and twice this must fit the limit on scratch */
+
+#define COMMON_DEPTHWISE                                                                           \
+    .move_taps = 8,           /* [count] */                                                        \
+    .max_block_columns = 256, /* [layers] */                                                       \
+    .large_elements = 1 << 20 /* [calls] */
+
+#define COMMON_WINOGRAD                                                                            \
+    .move_operations = 1.5,        /* [count] */                                                   \
+    .input_operations = 0.4,       /* [count] 12 operations at six points, and 26 at eight */      \
+    .output_operations = 0.35,     /* [count] */                                                   \
+    .eight_point_factor = 1.03,    /* [layers] */                                                  \
+    .min_rows = 3,                 /* [layers] */                                                  \
+    .call_cycles = 25,             /* [layers] */                                                  \
+    .row_cycles = 700,             /* [layers] */                                                  \
+    .integer_weight_cycles = 0.5,  /* [layers] */                                                  \
+    .integer_share = 0.5,          /* [layers] on the A72 */                                       \
+    .margin = 1.05,                /* [layers] */                                                  \
+    .max_input_bytes = 2 << 20,    /* [layers] */                                                  \
+    .large_weight_bytes = 1 << 20, /* ResNet-18 in benchmarks/startup.py, timed on a Zen 5 */      \
+    .small_image_pixels = 1024     /* the same */
+
+#define COMMON_OTHERS                                                                              \
+    .cycles_per_thread = 10000, /* [calls] on two cores */                                         \
+    .min_memcpy_bytes = 2048    /* [calls] */
+
+const ag_tuning ag_arm_tuning = {
+    .cache = {COMMON_CACHE,
+              .last_bytes = 2 << 20},  // [spec] a Raspberry Pi 5's L3; a Pi 4 has only 1 MiB of L2
+    .gemm = {COMMON_GEMM},
+    .direct = {COMMON_DIRECT},
+    .depthwise = {COMMON_DEPTHWISE,
+                  .min_loads_to_align = INT64_MAX},  // never: few short vectors straddle lines
+    .winograd = {COMMON_WINOGRAD,
+                 .operation_cycles = 0.65,  // [layers]
+                 .weight_cycles = 0.3},     // [count]
+    COMMON_OTHERS,
+};
+
+// Nothing was fitted on a CPU that has only AVX2. These are between the other two records.
+const ag_tuning ag_avx2_tuning = {
+    .cache = {COMMON_CACHE,
+              .last_bytes = 16 << 20},
+    .gemm = {COMMON_GEMM},
+    .direct = {COMMON_DIRECT},
+    .depthwise = {COMMON_DEPTHWISE,
+                  .min_loads_to_align = INT64_MAX},
+    .winograd = {COMMON_WINOGRAD,
+                 .operation_cycles = 0.65,
+                 .weight_cycles = 0.15},
+    COMMON_OTHERS,
+};
+
+const ag_tuning ag_avx512_tuning = {
+    .cache = {COMMON_CACHE,
+              .last_bytes = 16 << 20},  // [spec] half of a Zen 5's L3
+    .gemm = {COMMON_GEMM},
+    .direct = {COMMON_DIRECT},
+    .depthwise = {COMMON_DEPTHWISE,
+                  .min_loads_to_align = 9},  // [layers] each load off a line costs two
+    .winograd = {COMMON_WINOGRAD,
+                 .operation_cycles = 0.9,  // [layers] each load and store moves a whole line
+                 .weight_cycles = 0.15},   // [calls]
+    COMMON_OTHERS,
+};
+// clang-format on
+
+const ag_tuning *ag_tuned = &ag_arm_tuning;

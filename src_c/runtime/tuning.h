@@ -1,0 +1,91 @@
+// Every number that was fitted to a class of core. tuning.c says where each came from, and how to
+// fit it again. They decide which method runs and how work is cut into blocks. So a change here may
+// change speed and rounding, but cannot make a result wrong.
+#pragma once
+
+#include <stdint.h>
+
+typedef struct ag_cache_tuning {
+    // The bytes that a task may fill, which leaves room for what streams through.
+    int64_t l1_bytes;
+    int64_t l2_bytes;
+    int64_t last_bytes;  // of the last level, as much as a core typically gets
+    // The bytes a cycle that streaming from each place adds to a computation that hides part of it.
+    double l2_rate;
+    double last_rate;
+    double memory_rate;
+} ag_cache_tuning;
+
+typedef struct ag_gemm_tuning {
+    double vectors_per_cycle;  // multiply-adds
+    double end_terms;          // starting and storing a sum take as long as so many of its terms
+    double one_vector_factor;  // how much slower a tile of one vector is, as it waits for loads
+    // For products with nothing packed beforehand.
+    int64_t few_rows;       // of A, too few to repay packing B
+    int64_t streamed_rows;  // of a large unpacked B, that are read side by side
+    int64_t small_side;     // a result with no longer side is one block
+    int64_t max_block_rows;
+    int64_t max_block_columns;
+    int64_t max_packed_bytes;  // of one block of B
+    int64_t min_shared_rows;   // of a thread's block
+    int64_t min_packed_rows;   // the same, if each block packs B for itself
+    double call_cycles;
+    int64_t min_float16_products;  // below this, converting to float32 is quicker than packing
+} ag_gemm_tuning;
+
+typedef struct ag_direct_tuning {
+    int64_t min_block_pixels;  // to repay streaming the weights
+    int64_t max_block_pixels;
+    int64_t max_staged_bytes;
+    int64_t transposed_pixels;     // a planar output is transposed in multiples of this
+    double pixels_per_pass;        // over the weights, on average
+    int64_t min_padding_terms;     // that a row must save, to repay summing its padding apart
+    int64_t max_transposed_bytes;  // of a planar image that is transposed whole
+} ag_direct_tuning;
+
+typedef struct ag_depthwise_tuning {
+    int64_t move_taps;  // moving a vector in and out takes as long as so many taps
+    int64_t max_block_columns;
+    int64_t large_elements;  // of an input that no cache holds, and that is prefetched
+    // An input that is off a cache line is copied onto one if each vector is loaded this often.
+    int64_t min_loads_to_align;
+} ag_depthwise_tuning;
+
+typedef struct ag_winograd_tuning {
+    // A transform of n points takes n * (move + n * input) vector operations on the way in. On the
+    // way out it takes n + outputs * (move + n * output).
+    double move_operations;
+    double input_operations;
+    double output_operations;
+    double operation_cycles;
+    double eight_point_factor;  // on the products, whose sums are then split most often
+    int64_t min_rows;           // fewer tiles than this multiply no faster, as they wait for loads
+    double call_cycles;         // of the GEMM kernel
+    double row_cycles;          // of setting up a row of tiles
+    double weight_cycles;       // of transforming the weights, for each byte that results
+    double integer_weight_cycles;
+    double integer_share;     // of all but the products: a step of an integer sum is slower
+    double margin;            // by which it must beat direct, to be worth a second set of weights
+    int64_t max_input_bytes;  // of one block, transformed
+    // Float32 weights of this size take many runs' time to transform, on an image of this size.
+    int64_t large_weight_bytes;
+    int64_t small_image_pixels;
+} ag_winograd_tuning;
+
+typedef struct ag_tuning {
+    ag_cache_tuning cache;
+    ag_gemm_tuning gemm;
+    ag_direct_tuning direct;
+    ag_depthwise_tuning depthwise;
+    ag_winograd_tuning winograd;
+    double cycles_per_thread;  // below this, handing work over costs more than it saves
+    int64_t min_memcpy_bytes;  // from here on, the C library's copy is worth its call
+} ag_tuning;
+
+// For Arm's out-of-order cores, and also where there are only scalar kernels.
+extern const ag_tuning ag_arm_tuning;
+extern const ag_tuning ag_avx2_tuning;
+extern const ag_tuning ag_avx512_tuning;
+
+// The one in force, which ag_cpu_init chooses.
+extern const ag_tuning *ag_tuned;
