@@ -47,6 +47,11 @@
 #define UNROLL
 #endif
 
+// Clang before 22 leaves a few such loops rolled, which costs only speed, and warns of each.
+#if defined(__clang__) && __clang_major__ < 22
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 // Functions between BEGIN_TARGET and END_TARGET may use the CPU features that it names, first in
 // GCC's spelling and then in Clang's.
 #ifdef __clang__

@@ -4,7 +4,7 @@
 #ifdef __aarch64__
 #include <arm_neon.h>
 
-BEGIN_TARGET("arch=armv8.2-a+fp16", "fullfp16")
+BEGIN_TARGET("arch=armv8.2-a+fp16", CLANG_FP16)
 // 1. Vectors
 #include "simd/neon_f16.h"
 // 2. Sums and their epilogue

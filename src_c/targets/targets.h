@@ -49,6 +49,13 @@
 #endif
 #endif
 
+// Before version 16, Clang's target attribute knows float16 only by its name inside LLVM.
+#if defined(__clang__) && __clang_major__ < 16
+#define CLANG_FP16 "fullfp16"
+#else
+#define CLANG_FP16 "fp16"
+#endif
+
 extern const ag_kernels ag_scalar_f32, ag_neon_f32, ag_avx2_f32, ag_avx512_f32;
 extern const ag_kernels ag_neon_f16, ag_neon_f16_wider;
 extern const ag_kernels ag_scalar_i8, ag_neon_i8, ag_dot_i8, ag_i8mm_i8, ag_avx2_i8, ag_avx512_i8,

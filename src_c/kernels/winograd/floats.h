@@ -84,12 +84,6 @@ static void winograd_input(const ag_transform_args *given) {
 
 // ---- The output transform
 
-// On NEON, Clang 14 warns that it has not unrolled the loads of finish_step. Results are the same.
-#if defined(__clang__) && __clang_major__ <= 14
-#pragma clang diagnostic push
-#pragma clang diagnostic ignored "-Wpass-failed"
-#endif
-
 // Result i is the sum over the points of p^i times the point's product. Zero counts only in the
 // first result, and infinity only in the last. The points +p and -p share one multiply.
 INLINE void evaluate(const vec *products, int points, vec *results, int outputs) {
@@ -213,10 +207,6 @@ static bool winograd_output(const ag_transform_args *given) {
                                 finite = output_transform(&args, points, outputs)));
     return finite;
 }
-
-#if defined(__clang__) && __clang_major__ <= 14
-#pragma clang diagnostic pop
-#endif
 
 // ---- The weight transform: see ag_winograd_kernels.combine
 
