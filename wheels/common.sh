@@ -95,12 +95,14 @@ guest_pip() {
     "${platforms[@]}" >&2
 }
 
-# Sets $site to a folder that holds aarch64 builds of NumPy, pytest and the given requirements.
+# Sets $site to a folder that holds aarch64 builds of the given requirements.
 need_site() {
-  set -- numpy pytest threadpoolctl "$@"
   site=$cache/sites/$(sha256sum <<<"$*" | cut -c1-12)
   locked "site-${site##*/}" make_site "$@"
 }
+
+# The same, with what the tests need too.
+need_test_site() { need_site numpy pytest threadpoolctl "$@"; }
 
 make_site() {
   [[ -d $site ]] && return
