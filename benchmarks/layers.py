@@ -85,6 +85,22 @@ class Layer:
 
 
 @dataclass(frozen=True)
+class ForcedLayer(Layer):
+    """A layer on which armgemm must use one method, and for Winograd, so many points."""
+
+    method: str = "direct"
+    points: int = 0
+
+    @property
+    def choice(self) -> str:
+        return f"{self.method}-{self.points}" if self.points else self.method
+
+    @property
+    def name(self) -> str:
+        return f"{super().name} {self.choice}"
+
+
+@dataclass(frozen=True)
 class Network:
     """A whole ONNX file with one float32 input."""
 

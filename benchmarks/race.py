@@ -98,18 +98,24 @@ def chosen_layers(options: argparse.Namespace) -> list[Workload]:
     ]
 
 
-def main() -> None:
-    everyone = ["armgemm", *contenders.PEERS]
-    parser = argparse.ArgumentParser(description=__doc__)
+def common_parser(description: str | None) -> argparse.ArgumentParser:
+    """The options that say what to measure, and where."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--on", choices=["native", *CORES], default="native")
     parser.add_argument("--precision", choices=TOLERANCE, default="f32")
     parser.add_argument("--threads", type=int, default=1, help="native only")
     parser.add_argument("--only", nargs="+", default=[""], help="families, or parts of layer names")
     parser.add_argument("--layers", type=Path, help="JSON rows of Layer fields, for the suite")
-    parser.add_argument("--model", nargs=2, action="append", metavar=("FILE.onnx", "1x3x224x224"))
     parser.add_argument("--path", action="append", help="an unzipped aarch64 wheel to model")
-    parser.add_argument("--who", nargs="+", choices=everyone, default=everyone)
     parser.add_argument("--verbose", action="store_true", help="the model's whole row for each run")
+    return parser
+
+
+def main() -> None:
+    everyone = ["armgemm", *contenders.PEERS]
+    parser = common_parser(__doc__)
+    parser.add_argument("--model", nargs=2, action="append", metavar=("FILE.onnx", "1x3x224x224"))
+    parser.add_argument("--who", nargs="+", choices=everyone, default=everyone)
     parser.add_argument("--json", type=Path, metavar="FILE", help="also save the table, to plot")
     options = parser.parse_args()
     if not (layers := chosen_layers(options)):

@@ -1,18 +1,18 @@
 """armgemm's prepared layers, writing into an array that is reused."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 import armgemm as ag
+from armgemm._core import force_method
 from contenders import Entry
 from contenders.formats import X_SCALE, X_ZERO, Y_SCALE, Y_ZERO, quantized, real
-from layers import Layer, Network, Workload
+from layers import ForcedLayer, Layer, Network, Workload
 
 
-def operator(layer: Layer, precision: str) -> Callable[..., np.ndarray]:
+def operator(layer: Layer, precision: str) -> partial[np.ndarray]:
     """The layer bound to its input. It takes ``out=``."""
     options: dict[str, Any] = {"activation": "relu"}
     if precision == "i8":
@@ -31,7 +31,7 @@ def operator(layer: Layer, precision: str) -> Callable[..., np.ndarray]:
 
 def bind(
     layer: Layer, x: np.ndarray, w: np.ndarray, bias: np.ndarray, **options: Any
-) -> Callable[..., np.ndarray]:
+) -> partial[np.ndarray]:
     """``layout`` goes to operators on images, and the other ``options`` to weighted layers."""
     layout = options.pop("layout", "NHWC")
     window = {"stride": layer.stride, "padding": "same"}
@@ -51,12 +51,21 @@ def bind(
     return partial(pool, x, layer.kernel, **window, layout=layout)
 
 
-def prepare(layer: Workload, precision: str, threads: int) -> Entry:
+def force(call: partial[np.ndarray], layer: ForcedLayer) -> bool:
+    """Returns whether the layer has that method and tile."""
+    prepared: Any = call.func
+    force_method(prepared, layer.method, layer.points)
+    return bool(prepared.algorithm(call.args[0].shape).startswith(layer.method))
+
+
+def prepare(layer: Workload, precision: str, threads: int) -> Entry | None:
     ag.set_num_threads(threads)
     if isinstance(layer, Network):
         model = ag.load(layer.path, precision="float16" if precision == "f16" else "float32")
         run = partial(model, layer.data())
         return Entry(run, lambda: y[0] if isinstance(y := run(), tuple) else y)
     call = operator(layer, precision)
+    if isinstance(layer, ForcedLayer) and not force(call, layer):
+        return None
     out = np.zeros_like(call())
     return Entry(partial(call, out=out), lambda: real(out))

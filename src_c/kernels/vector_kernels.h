@@ -14,3 +14,23 @@
 #include "kernels/rows/rowwise.h"
 #include "kernels/sweep.h"
 #include "kernels/winograd/energy.h"
+
+// The table of them.
+#define VECTOR_KERNELS                      \
+    {                                       \
+        .lanes = LANES,                     \
+        .dot = dot,                         \
+        .sweep = sweep,                     \
+        .energies = energies,               \
+        .energy_extremes = energy_extremes, \
+        .reduce_bytes = reduce_bytes,       \
+        .activate = activate,               \
+        .activate_halves = activate_halves, \
+        .convert = convert,                 \
+        .copy_rows = copy_rows,             \
+        .transpose = transpose,             \
+        .elementwise = elementwise,         \
+        .rowwise = rowwise,                 \
+        .add_bytes = add_bytes,             \
+        .blend = blend,                     \
+    }

@@ -128,7 +128,8 @@ static int apple_big_cores(void) {
 // One group's own quota in cores, rounded down so that no thread is throttled in mid-job.
 static int group_quota(const char *group) {
     // Without a quota, version 2 reads "max" and version 1 reads -1.
-    long long quota = 0, period = 0;
+    long long quota = 0;
+    long long period = 0;
     if (!scan_file(group, "cpu.max", "%18lld %18lld", &quota, &period)) {
         scan_file(group, "cpu.cfs_quota_us", "%18lld", &quota);
         scan_file(group, "cpu.cfs_period_us", "%18lld", &period);
@@ -160,7 +161,9 @@ static bool lists_cpu(const char *controllers) {
 
 // Cuts `skipped` fields off a line of mountinfo, and then the one it returns. "\040" is a space.
 static const char *field_after(int skipped, char **line) {
-    char *field = *line, *to = field, *from = field;
+    char *field = *line;
+    char *to = field;
+    char *from = field;
     while (*from && *from != ' ' && *from != '\n') {
         bool escaped = *from == '\\' && strspn(from + 1, "01234567") >= 3;
         *to++ = escaped ? (char)((from[1] & 3) << 6 | (from[2] & 7) << 3 | (from[3] & 7)) : *from;
@@ -187,10 +190,13 @@ static int mounted_quota(const char *root, const char *group, bool version_2) {
     int cores = UNLIMITED;
     char *line = NULL;
     for (size_t bytes = 0; getline(&line, &bytes, file) > 0;) {
-        char *rest = line, *tail = strstr(line, " - ");
+        char *rest = line;
+        char *tail = strstr(line, " - ");
         if (!tail) continue;
-        const char *type = field_after(2, &tail), *options = field_after(1, &tail);
-        const char *top = field_after(3, &rest), *mount_point = field_after(0, &rest);
+        const char *type = field_after(2, &tail);
+        const char *options = field_after(1, &tail);
+        const char *top = field_after(3, &rest);
+        const char *mount_point = field_after(0, &rest);
         bool holds_cpu =
             version_2 ? !strcmp(type, "cgroup2") : !strcmp(type, "cgroup") && lists_cpu(options);
         const char *path = holds_cpu ? path_below(top, group) : NULL;

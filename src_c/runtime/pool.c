@@ -66,7 +66,8 @@ static int threads_from(const char *variable) {
 
 int64_t ag_get_num_threads(void) {
     if (!thread_limit) {
-        int count = threads_from("ARMGEMM_NUM_THREADS"), unset = 0;
+        int count = threads_from("ARMGEMM_NUM_THREADS");
+        int unset = 0;
         if (!count) count = threads_from("OMP_NUM_THREADS");
         if (!count) count = (int)ag_clamp(ag_usable_cores(), 1, AG_MAX_THREADS);
         atomic_compare_exchange_strong(&thread_limit, &unset, count);

@@ -23,40 +23,13 @@ BEGIN_TARGET(FEATURES, FEATURES)
 #include "kernels/vector_kernels.h"
 END_TARGET
 
-static const ag_winograd_kernels winograd = {
-    .gemm = GEMM_KERNEL,
-    .term_bytes = ELEMENT_BYTES,
-    .max_points = MAX_POINTS,
-    .transform_input = winograd_input,
-    .transform_output = winograd_output,
-    .combine = combine,
-};
+static const ag_winograd_kernels winograd = WINOGRAD_KERNELS;
 
 const ag_kernels ag_avx512_f32 = {
     .input = AG_FLOAT32,
-    .gemm = GEMM_KERNEL,
+    FLOAT_KERNELS,
     .winograd = &winograd,
-    .depthwise_panel = DEPTHWISE_PANEL,
-    .depthwise = depthwise,
-    .reduce = reduce,
-    .slide = slide,
 };
 
-const ag_vector_kernels ag_avx512_vector = {
-    .lanes = LANES,
-    .dot = dot,
-    .sweep = sweep,
-    .energies = energies,
-    .energy_extremes = energy_extremes,
-    .reduce_bytes = reduce_bytes,
-    .activate = activate,
-    .activate_halves = activate_halves,
-    .convert = convert,
-    .copy_rows = copy_rows,
-    .transpose = transpose,
-    .elementwise = elementwise,
-    .rowwise = rowwise,
-    .add_bytes = add_bytes,
-    .blend = blend,
-};
+const ag_vector_kernels ag_avx512_vector = VECTOR_KERNELS;
 #endif

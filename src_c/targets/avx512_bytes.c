@@ -23,13 +23,8 @@ BEGIN_TARGET(FEATURES, FEATURES)
 END_TARGET
 
 const ag_kernels ag_avx512_i8 = {
-    .input = DOT_INPUT,
-    .gemm = GEMM_KERNEL,
-    .depthwise_panel = DEPTHWISE_PANEL,
-    .depthwise = depthwise,
+    BYTE_GEMM,
     .k_interleave = DOT_K_INTERLEAVE,
-    .min_weight = DOT_MIN_WEIGHT,
-    .uses_small_sums = USES_SMALL_SUMS,
-    .interleave = interleave,
+    INTERLEAVED_DEPTHWISE,
 };
 #endif

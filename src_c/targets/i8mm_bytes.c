@@ -21,13 +21,8 @@ BEGIN_TARGET("arch=armv8.2-a+dotprod+i8mm", "dotprod,i8mm")
 END_TARGET
 
 const ag_kernels ag_i8mm_i8 = {
-    .input = DOT_INPUT,
-    .gemm = GEMM_KERNEL,
-    .depthwise_panel = DEPTHWISE_PANEL,
-    .depthwise = depthwise,
+    BYTE_GEMM,
     .k_interleave = SMMLA_K_INTERLEAVE,
-    .min_weight = DOT_MIN_WEIGHT,
-    .uses_small_sums = USES_SMALL_SUMS,
-    .interleave = interleave,
+    INTERLEAVED_DEPTHWISE,
 };
 #endif

@@ -16,13 +16,10 @@
 #include "kernels/depthwise/tap_list.h"
 
 const ag_kernels ag_neon_i8 = {
-    .input = DOT_INPUT,
-    .gemm = GEMM_KERNEL,
+    BYTE_GEMM,
     .winograd = &ag_neon_i8_winograd,
-    .depthwise_panel = 2 * LANES,
+    .depthwise_panel = 2 * LANES,  // only the unit in which the driver shares out channels
     .k_interleave = DOT_K_INTERLEAVE,
-    .min_weight = DOT_MIN_WEIGHT,
-    .uses_small_sums = USES_SMALL_SUMS,
     .depthwise_taps = depthwise_taps,
 };
 #endif

@@ -27,23 +27,12 @@ _Static_assert((int)PANEL == AG_HALF_PANEL, "both tables have the same panels");
 _Static_assert((int)DEPTHWISE_PANEL == AG_HALF_DEPTHWISE_PANEL,
                "both tables have the same depthwise panels");
 
-static const ag_winograd_kernels winograd = {
-    .gemm = GEMM_KERNEL,
-    .term_bytes = ELEMENT_BYTES,
-    .max_points = MAX_POINTS,
-    .transform_input = winograd_input,
-    .transform_output = winograd_output,
-    .combine = combine,
-};
+static const ag_winograd_kernels winograd = WINOGRAD_KERNELS;
 
 const ag_kernels ag_neon_f16 = {
     .input = AG_FLOAT16,
-    .gemm = GEMM_KERNEL,
+    FLOAT_KERNELS,
     .winograd = &winograd,
-    .depthwise_panel = DEPTHWISE_PANEL,
-    .depthwise = depthwise,
-    .reduce = reduce,
-    .slide = slide,
     .wider = &ag_neon_f16_wider,
 };
 #endif

@@ -31,6 +31,7 @@
 #include <string.h>
 
 #include "kernels/table.h"
+#include "targets/tables.h"
 #include "simd/compiler.h"
 
 #if defined(__aarch64__) && !defined(__clang__)

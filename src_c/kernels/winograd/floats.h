@@ -233,3 +233,14 @@ static void combine(const float factors[][AG_MAX_POINTS], int terms, const char 
     WITH_CONSTANT(count, terms, MAX_POINTS - 1,
                   combine_terms(factors, count, from, from_stride, to, rows, width));
 }
+
+// The ag_winograd_kernels of a float target, which multiplies with its own GEMM.
+#define WINOGRAD_KERNELS                     \
+    {                                        \
+        .gemm = GEMM_KERNEL,                 \
+        .term_bytes = ELEMENT_BYTES,         \
+        .max_points = MAX_POINTS,            \
+        .transform_input = winograd_input,   \
+        .transform_output = winograd_output, \
+        .combine = combine,                  \
+    }
