@@ -43,6 +43,54 @@ def test_long_sums(draw, name, positive):
     check_with_signs(LONG_SUMS[name](draw), positive)
 
 
+def depthwise(height, width):
+    return partial(
+        cases.conv, shape=(height, width, 5), window=(height, width), groups=5, filters=5
+    )
+
+
+def product(rows, depth, columns, transposed=""):
+    return partial(
+        cases.matmul, a_shape=(rows, depth), b_shape=(depth, columns), transposed=transposed
+    )
+
+
+# Each of these with the place in its input of the first term of every sum.
+LOPSIDED_SUMS = {
+    "packed": (product(13, TERMS, 17), np.s_[:, 0]),
+    "swept": (product(1, TERMS, 133), np.s_[:, 0]),
+    "streamed": (product(2, TERMS, 133), np.s_[:, 0]),
+    "dots": (product(3, TERMS, 5, "b"), np.s_[:, 0]),
+    "dense": (LONG_SUMS["dense"], np.s_[:, 0]),
+    "direct": (partial(cases.conv, shape=(7, 7, 64), window=7, filters=9), np.s_[0, 0, 0]),
+    "depthwise": (depthwise(32, 32), np.s_[0, 0]),
+    "depthwise-row": (depthwise(1, 1024), np.s_[0, 0]),
+    "depthwise-column": (depthwise(1024, 1), np.s_[0, 0]),
+    "global_avg_pool": (LONG_SUMS["global_avg_pool"], np.s_[0, 0]),
+    "correlation": (LONG_SUMS["correlation"], np.s_[..., 0]),
+}
+
+
+@pytest.mark.parametrize("name", LOPSIDED_SUMS)
+@pytest.mark.parametrize("together", [1, 4, 16])
+def test_a_large_term_before_many_that_each_round_away(draw, name, together):
+    """So many small terms `together` are just under half of the spacing of floats near 1."""
+    make, first = LOPSIDED_SUMS[name]
+    case = make(draw)
+    for key, array in case.operands.items():
+        array[...] = key != "bias"
+    case.input[...] = 0.99 * 2**-24 / together
+    case.input[first] = 1
+    np.testing.assert_allclose(case.run(), case.exact(), rtol=2e-5)
+
+
+@pytest.mark.parametrize("window", [(17, 19), (2, 300), (300, 2)], ids=str)
+def test_a_depthwise_sum_in_parts_has_its_epilogue_once(draw, layout, window):
+    shape = window[0] + 3, window[1] + 9, 19
+    options = {"padding": 2, "residual": True, "activation": "relu", "groups": 19}
+    cases.conv(draw, shape, window, 19, layout, **options).check()
+
+
 @both_signs
 @pytest.mark.parametrize(
     ("window", "channels", "size"),

@@ -1,5 +1,8 @@
 #include "conv/depthwise_floats.h"
 
+#include <math.h>
+
+#include "conv/bank_memory.h"
 #include "conv/depthwise_block.h"
 #include "conv/depthwise_grid.h"
 #include "runtime/tuning.h"
@@ -43,6 +46,32 @@ static ag_status prepare(ag_schedule *schedule, int64_t tasks) {
     return AG_OK;
 }
 
+// As ag_slide_row, for a window with too many taps for one part. A part is some of the tap sets in
+// some of the rows, and adds its sum to what the last one left in the sink.
+static void slide_in_parts(const ag_sliding_rows *whole, const ag_convolution *c, const ag_span *x,
+                           const ag_sink *sink, int64_t image, int64_t y) {
+    const ag_depthwise_args *all = &whole->args;
+    const int64_t max_rows = ag_max(AG_DEPTH_BLOCK / x->taps, 1);
+    const int64_t max_sets = x->taps <= AG_DEPTH_BLOCK ? x->taps : AG_DEPTH_BLOCK / AG_MAX_SET_TAPS;
+    ag_sliding_rows part = *whole;
+    ag_sink to = *sink;
+    for (int64_t row = 0; row < all->rows; row += max_rows) {
+        for (int64_t set = 0; set < all->tap_set_count; set += max_sets) {
+            const bool last = row + max_rows >= all->rows && set + max_sets >= all->tap_set_count;
+            part.args.in = all->in + row * all->row_stride;
+            part.args.weights = all->weights + row * all->kernel_row_stride;
+            part.args.rows = ag_min(max_rows, all->rows - row);
+            part.args.tap_sets = all->tap_sets + set;
+            part.args.tap_set_count = ag_min(max_sets, all->tap_set_count - set);
+            part.args.epilogue.low = last ? all->epilogue.low : -INFINITY;
+            part.args.epilogue.high = last ? all->epilogue.high : INFINITY;
+            ag_slide_row(&part, c->kernels, x, &to, image, y);
+            part.args.epilogue.bias = c->bank->bias + ag_list_bytes(c->bank);  // zeros
+            to.addend = to.image.data;
+        }
+    }
+}
+
 static void run(const ag_schedule *schedule, const ag_box *box, char *scratch) {
     const ag_convolution *c = &schedule->convolution;
     const ag_sink sink = ag_open_box(c, box, scratch + schedule->depthwise.scratch.sink);
@@ -65,7 +94,11 @@ static void run(const ag_schedule *schedule, const ag_box *box, char *scratch) {
             const int64_t top = args->rows ? ag_position(&patch.y, y, real.first) : 0;
             args->in = ag_pixel(&patch.image, 0, top, 0);
             args->weights = rows.weights + real.first * args->kernel_row_stride;
-            ag_slide_row(&rows, c->kernels, &patch.x, &sink, image, y);
+            if (args->rows * patch.x.taps <= AG_DEPTH_BLOCK) {
+                ag_slide_row(&rows, c->kernels, &patch.x, &sink, image, y);
+            } else {
+                slide_in_parts(&rows, c, &patch.x, &sink, image, y);
+            }
         }
     }
     ag_close_box(c, &sink);

@@ -140,7 +140,7 @@ static int64_t pixels_per_block(const ag_convolution *c) {
     // Several groups, or a pass after the GEMM, come back to the same lines of the output.
     if (bank->groups > 1 || c->activation.kind != AG_IDENTITY ||
         !ag_is_kernel_ready(&c->out, c->writes)) {
-        elements = (elements + ag_min(bank->filters, AG_DEPTH_BLOCK)) * bank->groups;
+        elements = (elements + ag_min(bank->filters, tuning->max_kept_filters)) * bank->groups;
     }
     int64_t pixels = ag_clamp(ag_tuned->cache.l2_bytes / element_bytes / ag_max(elements, 1),
                               tuning->min_block_pixels, tuning->max_block_pixels);

@@ -7,11 +7,11 @@
 #include "conv/winograd_cache.h"
 #include "runtime/cpu.h"
 
-// With a vector of filters on each channel, the GEMM fills its lanes too. And only it can split a
-// long sum into parts.
+// With a vector of filters on each channel, the GEMM fills its lanes too.
 static bool suits_depthwise_kernel(const ag_filter_bank *bank) {
+    enum { MAX_TAPS = 32 * 32 };  // the largest window that the depthwise methods are tested on
     return bank->channels == 1 && bank->groups > 1 && bank->filters < ag_max(ag_vector->lanes, 2) &&
-           ag_sum_terms(bank) <= 2 * ag_f32->gemm.depth_block;
+           ag_sum_terms(bank) <= MAX_TAPS;
 }
 
 // Longer sums would break the accuracy bound in float16. So would an image of a few channels, whose

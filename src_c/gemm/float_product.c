@@ -29,10 +29,12 @@ static ag_image submatrix(const ag_image *matrix, int64_t offset, int64_t row, i
 // Rows a multiple of a page apart fall in the same few sets of the L1 cache.
 static bool rows_collide(const ag_image *matrix) { return matrix->stride[AG_W] % 4096 == 0; }
 
+static ag_image scratch_matrix(char *scratch, int64_t rows, int64_t columns) {
+    return ag_matrix(scratch, AG_FLOAT32, rows, ag_spread_stride(columns * 4), columns, 4);
+}
+
 static ag_image staged(const ag_image *matrix, char *scratch) {
-    const int64_t columns = matrix->size[AG_C];
-    const ag_image copy = ag_matrix(scratch, AG_FLOAT32, matrix->size[AG_W],
-                                    ag_spread_stride(columns * 4), columns, 4);
+    const ag_image copy = scratch_matrix(scratch, matrix->size[AG_W], matrix->size[AG_C]);
     ag_copy_image(&copy, matrix);
     return copy;
 }
@@ -92,7 +94,9 @@ static void multiply_by_gemm(const ag_product_schedule *schedule, ag_image a, ag
         a = staged(&a, scratch + schedule->scratch.a);
     }
     const bool b_in_place = schedule->route == AG_IN_PLACE && ag_is_kernel_ready(&b, AG_FLOAT32);
-    if (b_in_place && schedule->sweeps && resume && depth % AG_SWEPT_ROWS == 0) {
+    // A vector times a large matrix reads that along its rows.
+    const bool sweeps = schedule->streams && schedule->grid.size[AG_W] == 1;
+    if (b_in_place && sweeps && resume && depth % AG_SWEPT_ROWS == 0) {
         for (int64_t k = 0; k < depth; k += AG_SWEPT_ROWS) {
             ag_vector->sweep(out->data, (const float *)a.data + k, ag_pixel(&b, 0, 0, k),
                              b.stride[AG_W], columns);
@@ -119,6 +123,22 @@ static void multiply_by_gemm(const ag_product_schedule *schedule, ag_image a, ag
     ag_multiply(gemm, &args);
 }
 
+// out = a @ b, by so many terms at a time as the route takes.
+static void multiply(const ag_product_schedule *schedule, const ag_image *a, const ag_image *b,
+                     const ag_image *out, char *scratch) {
+    const int64_t depth = a->size[AG_C];
+    for (int64_t k = 0; k < depth; k += schedule->depth_block) {
+        const int64_t terms = ag_min(schedule->depth_block, depth - k);
+        const ag_image left = submatrix(a, 0, 0, a->size[AG_W], k, terms);
+        const ag_image right = submatrix(b, 0, k, terms, 0, b->size[AG_C]);
+        if (schedule->route == AG_DOTS) {
+            multiply_by_dots(schedule, left, right, out, k > 0, scratch);
+        } else {
+            multiply_by_gemm(schedule, left, right, out, k > 0, scratch);
+        }
+    }
+}
+
 static void compute_matrix(const product_run *run, const ag_box *box, int64_t n, char *scratch) {
     const ag_product_schedule *schedule = run->schedule;
     const ag_product *product = &schedule->product;
@@ -134,14 +154,19 @@ static void compute_matrix(const product_run *run, const ag_box *box, int64_t n,
     const ag_image out = submatrix(&matrices[AG_OUT], offsets[AG_OUT], row, rows, column, columns);
     const ag_sink sink = ag_open_sink(&out, NULL, AG_FLOAT32, scratch + schedule->scratch.sink);
     if (!depth) ag_fill_image(&sink.image, 0);
-    for (int64_t k = 0; k < depth; k += schedule->depth_block) {
-        const int64_t terms = ag_min(schedule->depth_block, depth - k);
+    // Streaming adds to the result every few terms. That would be too many roundings for a long
+    // sum, so each later part of it is made on its own, and then added.
+    const int64_t part_depth = schedule->streams ? AG_DEPTH_BLOCK : depth;
+    for (int64_t k = 0; k < depth; k += part_depth) {
+        const int64_t terms = ag_min(part_depth, depth - k);
         const ag_image a = submatrix(&matrices[AG_A], offsets[AG_A], row, rows, k, terms);
         const ag_image b = submatrix(&matrices[AG_B], offsets[AG_B], k, terms, column, columns);
-        if (schedule->route == AG_DOTS) {
-            multiply_by_dots(schedule, a, b, &sink.image, k > 0, scratch);
+        if (k == 0) {
+            multiply(schedule, &a, &b, &sink.image, scratch);
         } else {
-            multiply_by_gemm(schedule, a, b, &sink.image, k > 0, scratch);
+            const ag_image part = scratch_matrix(scratch + schedule->scratch.addend, rows, columns);
+            multiply(schedule, &a, &b, &part, scratch);
+            ag_add_image(&sink.image, &part);
         }
     }
     if (product->alpha != 1) ag_scale_image(&sink.image, product->alpha);
@@ -241,8 +266,8 @@ static ag_product_route choose_route(const ag_product *product) {
     return readable && (small_b || few_rows) ? AG_IN_PLACE : AG_PACKED;
 }
 
-// `streams` says that B is large, and is read in place a few rows at a time.
-static void size_blocks(ag_product_schedule *schedule, bool streams) {
+static void size_blocks(ag_product_schedule *schedule) {
+    const bool streams = schedule->streams;
     const ag_gemm_tuning *tuning = &ag_tuned->gemm;
     ag_grid *grid = &schedule->grid;
     const int64_t rows = grid->size[AG_W];
@@ -258,7 +283,8 @@ static void size_blocks(ag_product_schedule *schedule, bool streams) {
     ag_grid_cap_block(grid, AG_W, max_rows, AG_TILE_ROWS);
 }
 
-static void share_blocks(ag_product_schedule *schedule, bool streams, int64_t threads) {
+static void share_blocks(ag_product_schedule *schedule, int64_t threads) {
+    const bool streams = schedule->streams;
     const ag_gemm_tuning *tuning = &ag_tuned->gemm;
     const int64_t tasks = ag_tasks_for(threads);
     const int64_t panel = ag_f32->gemm.panel;
@@ -290,7 +316,8 @@ static int64_t lay_out(ag_product_schedule *schedule) {
         ag_reserve(&total, schedule->route == AG_DOTS ? columns * row_bytes : packed_bytes);
     schedule->scratch.a = ag_reserve(&total, rows * row_bytes);
     schedule->scratch.sink = ag_reserve(&total, writes_in_place ? 0 : block_bytes);
-    schedule->scratch.addend = ag_reserve(&total, schedule->product.beta != 0 ? block_bytes : 0);
+    const bool adds = schedule->product.beta != 0 || schedule->streams;
+    schedule->scratch.addend = ag_reserve(&total, adds ? block_bytes : 0);
     return total;
 }
 
@@ -307,18 +334,18 @@ void ag_prepare_product(ag_product_schedule *schedule) {
     const int64_t count = ag_batch_size(product);
     const bool streams = schedule->route == AG_IN_PLACE && columns > 2 * gemm->panel &&
                          depth * columns * 4 > 2 * ag_tuned->cache.l1_bytes;
-    int64_t max_depth = streams ? ag_tuned->gemm.streamed_rows : gemm->depth_block / 2;
-    if (schedule->route == AG_DOTS) max_depth = 8 * gemm->depth_block;
-    schedule->sweeps = streams && rows == 1;
+    int64_t max_depth = streams ? ag_tuned->gemm.streamed_rows : gemm->depth_block;
+    if (schedule->route == AG_DOTS) max_depth = 16 * gemm->depth_block;
+    schedule->streams = streams;
     schedule->depth_block = ag_max(ag_even_share(depth, max_depth, 16), 1);
     schedule->grid = ag_grid_of((int64_t[]){count, 1, rows, columns});
-    size_blocks(schedule, streams);
+    size_blocks(schedule);
 
     // Fewer than four rows take as long as four, since reading B is then all of the cost.
     const double cycles = ag_multiply_cycles(gemm, (double)ag_max(rows, 4), depth, columns) +
                           ag_tuned->gemm.call_cycles;
     const int64_t threads = ag_threads_for(cycles * (double)count);
-    share_blocks(schedule, streams, threads);
+    share_blocks(schedule, threads);
     schedule->job = (ag_job){.run = compute_block,
                              .tasks = ag_grid_blocks(&schedule->grid),
                              .scratch_bytes = lay_out(schedule),

@@ -16,7 +16,7 @@ typedef struct ag_product_schedule {
     ag_product product;  // which ag_prepare_product may restate
     bool swapped;        // it was transposed, so A and B have changed places
     ag_product_route route;
-    bool sweeps;   // a vector times a large matrix, which is then read along its rows
+    bool streams;  // B is large, and is read in place a few rows at a time
     ag_grid grid;  // over the batch, rows and columns
     int64_t depth_block;
     struct {

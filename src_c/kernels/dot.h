@@ -11,7 +11,7 @@ enum {
     DOT_ROWS = REGISTERS == 32 ? 5 : 2,
     DOT_COLUMNS = 4,
     // A longer sum is made in parts, to bound its rounding error.
-    MAX_DOT_DEPTH = 512 * LANES,
+    MAX_DOT_DEPTH = AG_DEPTH_BLOCK * LANES,
 };
 
 _Static_assert(DOT_COLUMNS * sizeof(float) == sizeof(floats4), "vec_sum4 finishes a row of a tile");

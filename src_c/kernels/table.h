@@ -24,8 +24,9 @@ enum {
     AG_MAX_SET_TAPS = 5,
     // The channels that `depthwise_taps` takes at a time: one NEON vector of bytes.
     AG_TAP_CHANNELS = 16,
-    // The `depth_block` of float32.
-    AG_DEPTH_BLOCK = 512,
+    // The most terms in one part of a float32 sum. Each addition can lose 2^-24 of the sum so far,
+    // and 16,384 terms then take 256 additions within a part and 64 between parts: 1.9e-5 in all.
+    AG_DEPTH_BLOCK = 256,
     // Integer Winograd takes this many channels at a time, so a layer needs a multiple of it.
     AG_INTEGER_WINOGRAD_CHANNELS = 8,
     // The rows that `sweep` reads side by side: as many streams as hardware prefetchers follow.

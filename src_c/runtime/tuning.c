@@ -42,6 +42,7 @@
     .min_block_pixels = 48,         /* [layers] */                                                 \
     .max_block_pixels = 1536,       /* [layers] */                                                 \
     .max_staged_bytes = 1 << 20,    /* [layers] */                                                 \
+    .max_kept_filters = 512,        /* [layers] */                                                 \
     .transposed_pixels = 48,        /* [spec] whole tiles of 6, and whole vectors of 16 */         \
     .pixels_per_pass = 128,         /* [layers] */                                                 \
     .min_padding_terms = 1024,      /* [layers] */                                                 \

@@ -37,6 +37,7 @@ typedef struct ag_direct_tuning {
     int64_t min_block_pixels;  // to repay streaming the weights
     int64_t max_block_pixels;
     int64_t max_staged_bytes;
+    int64_t max_kept_filters;      // whose outputs a block leaves room for in L2, for a second pass
     int64_t transposed_pixels;     // a planar output is transposed in multiples of this
     double pixels_per_pass;        // over the weights, on average
     int64_t min_padding_terms;     // that a row must save, to repay summing its padding apart
