@@ -94,9 +94,11 @@ def test_a_bad_operand_leaves_out_untouched(case):
         assert (out == 7).all()
 
 
-def test_an_out_whose_own_elements_overlap_is_refused():
-    memory = np.zeros(8, np.float32)
-    out = np.lib.stride_tricks.sliding_window_view(memory, 4, writeable=True)
+@pytest.mark.parametrize("row_length", [8, 100])
+def test_an_out_whose_own_elements_overlap_is_refused(row_length):
+    """Gaps between the long rows make up for the overlap within them."""
+    memory = np.zeros((2, row_length), np.float32)
+    out = np.lib.stride_tricks.sliding_window_view(memory[:, :8], 4, axis=1, writeable=True)
     with pytest.raises(ValueError, match="its elements overlap"):
-        ag.matmul(np.ones((5, 2), np.float32), np.ones((2, 4), np.float32), out=out)
+        ag.matmul(np.ones((2, 5, 2), np.float32), np.ones((2, 4), np.float32), out=out)
     assert not memory.any()

@@ -48,7 +48,7 @@ static void multiply_skipping_padding(const ag_convolution *c, const ag_box *box
         one.a_rows += pixel;
         one.c_rows += pixel;
         one.rows = 1;
-        one.taps = 1;
+        one.runs = 1;
         one.depth = 0;
         one.epilogue.low = -INFINITY;
         one.epilogue.high = INFINITY;
@@ -60,7 +60,7 @@ static void multiply_skipping_padding(const ag_convolution *c, const ag_box *box
         for (int64_t y = rows.first; y < rows.end; y++) {
             for (int64_t x = columns.first; x < columns.end; x++) {
                 const int64_t tap = y * across.taps + x;
-                one.a_taps = args->a_taps + tap;
+                one.a_runs = args->a_runs + tap;
                 one.b_first = tap * args->depth;
                 ag_multiply(gemm, &one);
             }

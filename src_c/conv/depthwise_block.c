@@ -57,7 +57,7 @@ ag_sliding_rows ag_start_sliding(const ag_schedule *schedule, const ag_box *box,
     AG_ASSERT(first % c->kernels->depthwise_panel == 0);
     return (ag_sliding_rows){
         .args = {.tap_sets = (ag_tap_set *)(scratch + schedule->depthwise.scratch.taps),
-                 .kernel_row_stride = bank->pieces * bank->window.width * tap_bytes,
+                 .window_row_stride = bank->pieces * bank->window.width * tap_bytes,
                  .panel_stride = filter_elements * tap_bytes,
                  .channels = box->size[AG_C],
                  .epilogue = ag_epilogue_from(c, first)},

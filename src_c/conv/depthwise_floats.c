@@ -59,7 +59,7 @@ static void slide_in_parts(const ag_sliding_rows *whole, const ag_convolution *c
         for (int64_t set = 0; set < all->tap_set_count; set += max_sets) {
             const bool last = row + max_rows >= all->rows && set + max_sets >= all->tap_set_count;
             part.args.in = all->in + row * all->row_stride;
-            part.args.weights = all->weights + row * all->kernel_row_stride;
+            part.args.weights = all->weights + row * all->window_row_stride;
             part.args.rows = ag_min(max_rows, all->rows - row);
             part.args.tap_sets = all->tap_sets + set;
             part.args.tap_set_count = ag_min(max_sets, all->tap_set_count - set);
@@ -93,7 +93,7 @@ static void run(const ag_schedule *schedule, const ag_box *box, char *scratch) {
             args->rows = real.end - real.first;
             const int64_t top = args->rows ? ag_position(&patch.y, y, real.first) : 0;
             args->in = ag_pixel(&patch.image, 0, top, 0);
-            args->weights = rows.weights + real.first * args->kernel_row_stride;
+            args->weights = rows.weights + real.first * args->window_row_stride;
             if (args->rows * patch.x.taps <= AG_DEPTH_BLOCK) {
                 ag_slide_row(&rows, c->kernels, &patch.x, &sink, image, y);
             } else {

@@ -18,8 +18,8 @@ static int64_t taps_a_step(const ag_convolution *c) {
     return c->stride.height * row_lattice(c) / c->dilation.height;
 }
 
-// The input rows, a dilation apart, under the turn that starts at output row `first`, which has
-// `rows` of the block's from there on.
+// The input rows, a dilation apart, under the turn that starts at output row `first`. The block has
+// so many output `rows` from there on.
 static ag_span rows_of_turn(const ag_convolution *c, int64_t first, int64_t rows) {
     const int64_t outputs = ag_ceil_div(rows, row_lattice(c));
     return (ag_span){.first = ag_input_span(c, AG_H, first, 1).first,
@@ -143,7 +143,7 @@ static void compute_turn(const ag_schedule *schedule, const ag_box *box, int64_t
             fill_quads(&input, top);
             shift = 0;
         }
-        rows->args.weights = rows->weights + shift * input.count * rows->args.kernel_row_stride;
+        rows->args.weights = rows->weights + shift * input.count * rows->args.window_row_stride;
         ag_slide_row(rows, c->kernels, &x, sink, image, row);
         top += step;
         shift += step;

@@ -10,7 +10,7 @@
 typedef struct scratch_layout {
     int64_t a_rows;
     int64_t c_rows;
-    int64_t taps;
+    int64_t a_runs;
     int64_t sink;
     int64_t patch;
 } scratch_layout;
@@ -21,7 +21,7 @@ static scratch_layout lay_out(const ag_convolution *c, const int64_t size[AG_IMA
     scratch_layout layout;
     layout.a_rows = ag_reserve(&total, ag_pixels(size) * offset_bytes);
     layout.c_rows = ag_reserve(&total, ag_pixels(size) * offset_bytes);
-    layout.taps = ag_reserve(&total, c->bank->pieces * ag_window_runs(c->bank) * offset_bytes);
+    layout.a_runs = ag_reserve(&total, c->bank->pieces * ag_window_runs(c->bank) * offset_bytes);
     layout.sink = ag_reserve(&total, ag_sink_bytes(c, size));
     layout.patch = total;
     return layout;
@@ -70,11 +70,11 @@ static ag_patch patch_under(const ag_convolution *c, const ag_box *box, ag_range
 static void list_runs(ag_gemm_args *args, int64_t *offsets, const ag_filter_bank *bank,
                       const ag_patch *patch) {
     const ag_size2d steps = {ag_tap_step(patch, AG_H), ag_tap_step(patch, AG_W)};
-    ag_set_taps(args, offsets, bank->window, steps, bank->channels, bank->joins_taps);
-    const int64_t runs = args->taps;
-    args->taps = runs * bank->pieces;
+    ag_set_runs(args, offsets, bank->window, steps, bank->channels, bank->joins_taps);
+    const int64_t runs = args->runs;
+    args->runs = runs * bank->pieces;
     args->depth = bank->run_elements;
-    for (int64_t i = runs; i < args->taps; i++) offsets[i] = offsets[i - runs];
+    for (int64_t i = runs; i < args->runs; i++) offsets[i] = offsets[i - runs];
 }
 
 void ag_direct_box(const ag_convolution *c, const ag_box *box, char *scratch) {
@@ -96,7 +96,7 @@ void ag_direct_box(const ag_convolution *c, const ag_box *box, char *scratch) {
                          .b_depth = ag_packed_depth(bank),
                          .c_rows = c_rows,
                          .rows = ag_pixels(box->size)};
-    list_runs(&args, (int64_t *)(scratch + layout.taps), bank, &patch);
+    list_runs(&args, (int64_t *)(scratch + layout.a_runs), bank, &patch);
 
     const int64_t group_bytes = bank->channels * ag_type_bytes(c->reads);
     for (int64_t group = groups.first; group < groups.end; group++) {
@@ -127,7 +127,8 @@ static double estimate(ag_schedule *schedule) {
            ag_stream_cycles((double)(bank->groups * ag_group_bytes(bank)), passes);
 }
 
-// As many pixels as keep in L2 what one pass over the weights reads, and comes back to.
+// Each panel of weights goes over all the inputs of a block, so those should stay in L2. So should
+// its outputs, if they are visited again.
 static int64_t pixels_per_block(const ag_convolution *c) {
     const ag_direct_tuning *tuning = &ag_tuned->direct;
     const ag_filter_bank *bank = c->bank;

@@ -9,10 +9,10 @@ enum { MAX_COLUMNS = 4 * AG_MAX_PANEL };  // whose biases are kept on the stack
 
 // The part of each sum that these rows of the window make.
 static ag_gemm_args window_rows(ag_gemm_args args, int64_t height, ag_range rows) {
-    const int64_t runs_in_a_row = args.taps / height;
-    args.a_taps += rows.first * runs_in_a_row;
+    const int64_t runs_in_a_row = args.runs / height;
+    args.a_runs += rows.first * runs_in_a_row;
     args.b_first += rows.first * runs_in_a_row * args.depth;
-    args.taps = (rows.end - rows.first) * runs_in_a_row;
+    args.runs = (rows.end - rows.first) * runs_in_a_row;
     return args;
 }
 
@@ -66,7 +66,7 @@ static void multiply_by_rows(const ag_convolution *c, const ag_box *box, const a
 void ag_multiply_integers(const ag_convolution *c, const ag_box *box, const ag_gemm_args *args) {
     const ag_gemm_kernel *gemm = &c->kernels->gemm;
     const int64_t height = c->bank->window.height;
-    const int64_t depth = args->taps * args->depth;
+    const int64_t depth = args->runs * args->depth;
     const int64_t width = box->size[AG_W];
     if (c->bank->pieces > 1 || height == 1 || width < AG_TILE_ROWS ||
         depth / height * width < ag_tuned->direct.min_padding_terms) {

@@ -11,7 +11,7 @@
 
 enum {
     MAX_PIECES = 3,              // as 255 = 127 + 127 + 1
-    BATCH = 16,                  // filters that are packed side by side
+    FILTERS_AT_ONCE = 16,        // filters that are packed side by side
     MAX_SUMMED_TERMS = 1 << 23,  // beyond this, the 32-bit totals of a filter's weights may wrap
 };
 
@@ -79,24 +79,24 @@ static ag_status check_room(int64_t bytes) {
 // Spare places repeat the last filter.
 typedef struct batch {
     int count;
-    bool adjacent;           // in the plain weights, so that one load takes a term of each
-    int64_t sources[BATCH];  // how far each filter's plain weights are from the first's
-    ag_column columns[BATCH];
-    int16_t zero_points[BATCH];
+    bool adjacent;  // in the plain weights, so that one load takes a term of each
+    int64_t sources[FILTERS_AT_ONCE];  // how far each filter's plain weights are from the first's
+    ag_column columns[FILTERS_AT_ONCE];
+    int16_t zero_points[FILTERS_AT_ONCE];
     // Of each filter's weights, less their zero point.
-    uint32_t totals[BATCH];
-    uint32_t magnitudes[BATCH];  // the total of their sizes
-    int16_t largest[BATCH];      // size
+    uint32_t totals[FILTERS_AT_ONCE];
+    uint32_t magnitudes[FILTERS_AT_ONCE];  // the total of their absolute values
+    int16_t largest[FILTERS_AT_ONCE];      // absolute value
 } batch;
 
 // One element of each filter of a batch, in pieces.
-typedef int8_t element_pieces[MAX_PIECES][AG_ELEMENT_TERMS][BATCH];
+typedef int8_t element_pieces[MAX_PIECES][AG_ELEMENT_TERMS][FILTERS_AT_ONCE];
 
 static void open_batch(batch *all, const ag_filter_bank *bank, const ag_weights *weights,
                        int64_t first) {
     const char *first_source = plain_weight(weights, first, 0, 0);
     all->adjacent = true;
-    for (int i = 0; i < BATCH; i++) {
+    for (int i = 0; i < FILTERS_AT_ONCE; i++) {
         const int64_t filter = first + ag_min(i, all->count - 1);
         all->sources[i] = plain_weight(weights, filter, 0, 0) - first_source;
         all->columns[i] = ag_column_of(bank, filter);
@@ -107,27 +107,28 @@ static void open_batch(batch *all, const ag_filter_bank *bank, const ag_weights 
 
 // Reads one term of each filter, and splits it into its pieces as term `place` of an element.
 static void split_term(batch *restrict all, const ag_filter_bank *bank, const char *plain,
-                       ag_type type, int8_t to[restrict][AG_ELEMENT_TERMS][BATCH], int64_t place) {
-    uint8_t bytes[BATCH];
+                       ag_type type, int8_t to[restrict][AG_ELEMENT_TERMS][FILTERS_AT_ONCE],
+                       int64_t place) {
+    uint8_t bytes[FILTERS_AT_ONCE];
     if (all->adjacent) {
-        memcpy(bytes, plain, BATCH);
+        memcpy(bytes, plain, FILTERS_AT_ONCE);
     } else {
-        for (int i = 0; i < BATCH; i++) bytes[i] = (uint8_t)plain[all->sources[i]];
+        for (int i = 0; i < FILTERS_AT_ONCE; i++) bytes[i] = (uint8_t)plain[all->sources[i]];
     }
     // Flipping the top bit and taking it away again reads a byte as signed.
     const uint8_t sign = type == AG_INT8 ? 128 : 0;
-    int16_t rest[BATCH];
-    for (int i = 0; i < BATCH; i++) {
+    int16_t rest[FILTERS_AT_ONCE];
+    for (int i = 0; i < FILTERS_AT_ONCE; i++) {
         rest[i] = (int16_t)((bytes[i] ^ sign) - sign - all->zero_points[i]);
-        const int16_t size = (int16_t)abs(rest[i]);
+        const int16_t magnitude = (int16_t)abs(rest[i]);
         all->totals[i] += (uint32_t)rest[i];
-        all->magnitudes[i] += (uint32_t)size;
-        all->largest[i] = size > all->largest[i] ? size : all->largest[i];
+        all->magnitudes[i] += (uint32_t)magnitude;
+        all->largest[i] = magnitude > all->largest[i] ? magnitude : all->largest[i];
     }
     const int16_t min_piece = (int16_t)bank->kernels->min_weight;
     const int64_t pieces = bank->pieces;
     for (int64_t piece = 0; piece < pieces; piece++) {
-        for (int i = 0; i < BATCH; i++) {
+        for (int i = 0; i < FILTERS_AT_ONCE; i++) {
             int16_t value = rest[i] < min_piece ? min_piece : rest[i];
             value = value > INT8_MAX ? INT8_MAX : value;
             to[piece][place][i] = (int8_t)value;
@@ -137,10 +138,10 @@ static void split_term(batch *restrict all, const ag_filter_bank *bank, const ch
 }
 
 // Stores one piece of each filter's element that starts at `term`, in the GEMM's layout.
-static void store_element(const batch *all, int8_t terms[AG_ELEMENT_TERMS][BATCH], int64_t piece,
-                          int64_t term) {
-    int8_t elements[BATCH][AG_ELEMENT_TERMS];
-    for (int i = 0; i < BATCH; i++) {
+static void store_element(const batch *all, int8_t terms[AG_ELEMENT_TERMS][FILTERS_AT_ONCE],
+                          int64_t piece, int64_t term) {
+    int8_t elements[FILTERS_AT_ONCE][AG_ELEMENT_TERMS];
+    for (int i = 0; i < FILTERS_AT_ONCE; i++) {
         EACH (t, AG_ELEMENT_TERMS) elements[i][t] = terms[t][i];
     }
     // Terms are adjacent in pairs at least, and the second pair is as far on in every column.
@@ -154,8 +155,8 @@ static void store_element(const batch *all, int8_t terms[AG_ELEMENT_TERMS][BATCH
 }
 
 // Stores one piece of each filter's tap (y, x), in either depthwise layout.
-static void store_tap(const ag_filter_bank *bank, const batch *all, const int8_t terms[BATCH],
-                      int64_t piece, int64_t y, int64_t x) {
+static void store_tap(const ag_filter_bank *bank, const batch *all,
+                      const int8_t terms[FILTERS_AT_ONCE], int64_t piece, int64_t y, int64_t x) {
     const int64_t shifts = bank->layout == AG_INTERLEAVED_LAYOUT ? ag_window_shifts(bank) : 1;
     for (int64_t shift = 0; shift < shifts; shift++) {
         const int64_t term = ag_term_of_tap(bank, shift, y, x);
@@ -168,7 +169,7 @@ static void store_tap(const ag_filter_bank *bank, const batch *all, const int8_t
 
 static void pack_batch(batch *all, const ag_filter_bank *bank, const ag_weights *weights,
                        int64_t first) {
-    *all = (batch){.count = (int)ag_min(BATCH, ag_all_filters(bank) - first)};
+    *all = (batch){.count = (int)ag_min(FILTERS_AT_ONCE, ag_all_filters(bank) - first)};
     if (!bank->channels) return;
     open_batch(all, bank, weights, first);
     const bool for_gemm = bank->layout == AG_GEMM_LAYOUT;
@@ -255,13 +256,15 @@ static void fold_zero_point(ag_filter_bank *bank, const lists *to, const filter_
         to->risks[sums->filter] |= ag_risk_of(type);
         bank->integer.any_risks |= ag_risk_of(type);
     }
-    // These bounds are ag_epilogue's. Kernels that use them read int8, whose size is up to 128.
+    // These bounds are ag_epilogue's. Kernels that use them read int8, whose absolute value is up
+    // to 128.
     const int64_t largest = ag_abs(start) + 128 * sums->magnitude;
     bank->integer.small_sums &= largest < 1 << 22 && (double)largest * sums->multiplier < 32000;
 }
 
 // Transformed weights are up to 12 x 12 times as large, and must fit 16 bits. A transformed sum is
-// 64 times the true one after its division by 9, and must fit 32.
+// 576 times the true one. divide_by_576 in kernels/winograd/integers.h undoes the factor of 9 even
+// if the sum has wrapped, so only 64 times the true sum must fit 32 bits.
 static bool transforms_exactly(int64_t largest, int64_t magnitude) {
     return 12 * 12 * largest <= INT16_MAX && magnitude <= INT32_MAX / (64 * 128);
 }
@@ -280,7 +283,7 @@ static void fill_bank(ag_filter_bank *bank, const ag_weights *weights,
                            bank->channels % AG_INTEGER_WINOGRAD_CHANNELS == 0;
     batch all;
     for (int64_t filter = 0; filter < filters; filter++) {
-        const int64_t i = filter % BATCH;
+        const int64_t i = filter % FILTERS_AT_ONCE;
         if (i == 0) pack_batch(&all, bank, weights, filter);
         filter_sums sums = {.filter = filter,
                             .bias = ((const int32_t *)bank->bias)[filter],

@@ -7,7 +7,8 @@
 #include "conv/winograd_cache.h"
 #include "runtime/cpu.h"
 
-// With a vector of filters on each channel, the GEMM fills its lanes too.
+// The depthwise kernels are for groups of one channel with few filters. If a group has a vector of
+// filters, the GEMM fills its lanes just as well.
 static bool suits_depthwise_kernel(const ag_filter_bank *bank) {
     enum { MAX_TAPS = 32 * 32 };  // the largest window that the depthwise methods are tested on
     return bank->channels == 1 && bank->groups > 1 && bank->filters < ag_max(ag_vector->lanes, 2) &&

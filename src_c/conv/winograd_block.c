@@ -169,7 +169,7 @@ static void transform_input(block *work, const tile_row *row) {
 
 // ---- Multiplying
 
-// The GEMM's lists in scratch: the rows of A, the rows of C, and the taps, which are phases.
+// The GEMM's lists in scratch: the rows of A, the rows of C, and the runs, which are phases.
 static int64_t *offset_lists(const block *work) {
     return (int64_t *)(work->scratch + work->schedule->scratch.offsets);
 }
@@ -241,8 +241,8 @@ static void multiply_points(const block *work, int64_t group, int64_t first, int
         ag_size2d phases = {ag_phases_at(y, i), ag_phases_at(x, j)};
         if (join && phases.width == x->phases)
             phases = (ag_size2d){1, phases.height * phases.width};
-        ag_set_taps(&args, offsets + 2 * work->tiles, phases, phase_steps, phase_depth, join);
-        args.b_depth = args.taps * args.depth;
+        ag_set_runs(&args, offsets + 2 * work->tiles, phases, phase_steps, phase_depth, join);
+        args.b_depth = args.runs * args.depth;
         const int count = args.b_depth > SHORT_SUM ? 1 : points_alike(y, x, i, j);
         args.repeats.count = count - 1;
         args.repeats.b = args.b_depth * ag_packed_row_bytes(gemm, filters);

@@ -71,8 +71,8 @@ static void fill_gemm_args(ag_gemm_args *args, const ag_image *a, const ag_image
     }
     *args = (ag_gemm_args){.a = a->data,
                            .a_rows = a_rows,
-                           .a_taps = &no_offset,
-                           .taps = 1,
+                           .a_runs = &no_offset,
+                           .runs = 1,
                            .depth = a->size[AG_C],
                            .b = b->data,
                            .b_depth = a->size[AG_C],

@@ -24,13 +24,13 @@ void ag_list_pixels(int64_t *restrict offsets, const int64_t size[AG_IMAGE_AXES]
     }
 }
 
-void ag_set_taps(ag_gemm_args *args, int64_t *offsets, ag_size2d window, ag_size2d steps,
+void ag_set_runs(ag_gemm_args *args, int64_t *offsets, ag_size2d window, ag_size2d steps,
                  int64_t channels, bool join) {
     const int64_t runs_in_a_row = join ? 1 : window.width;
     ag_list_pixels(offsets, (int64_t[]){1, window.height, runs_in_a_row, 1}, 0, steps.height,
                    steps.width);
-    args->a_taps = offsets;
-    args->taps = window.height * runs_in_a_row;
+    args->a_runs = offsets;
+    args->runs = window.height * runs_in_a_row;
     args->depth = join ? channels * window.width : channels;
 }
 
@@ -38,7 +38,7 @@ void ag_set_taps(ag_gemm_args *args, int64_t *offsets, ag_size2d window, ag_size
 // L2 and enough rows of A in L1, it is less traffic to stream B by once for each such set of rows.
 static void multiply_by_rows(const ag_gemm_kernel *gemm, const ag_gemm_args *args) {
     const ag_cache_tuning *cache = &ag_tuned->cache;
-    const int64_t depth = args->taps * args->depth;
+    const int64_t depth = args->runs * args->depth;
     const int64_t b_bytes = depth * args->columns * gemm->element_bytes;
     // A small B leaves room in L1 for the rows of the result too.
     const int64_t row_elements = depth + (b_bytes <= cache->l1_bytes / 2 ? args->columns : 0);
@@ -60,25 +60,25 @@ static void multiply_by_rows(const ag_gemm_kernel *gemm, const ag_gemm_args *arg
 
 void ag_multiply_in_parts(const ag_gemm_kernel *gemm, const ag_gemm_args *args, int64_t max_depth) {
     AG_ASSERT(max_depth <= gemm->depth_block);
-    if (args->taps * args->depth <= max_depth) {
+    if (args->runs * args->depth <= max_depth) {
         multiply_by_rows(gemm, args);
         return;
     }
     AG_ASSERT(!args->epilogue.multipliers && !args->repeats.count);
     // A part is a few whole runs, or a stretch of one. Each adds to what the last left in C.
     const int64_t depth = ag_even_share(args->depth, max_depth, 16);
-    const int64_t taps = depth < args->depth ? 1 : ag_even_share(args->taps, max_depth / depth, 1);
+    const int64_t runs = depth < args->depth ? 1 : ag_even_share(args->runs, max_depth / depth, 1);
     ag_gemm_args part = *args;
-    for (int64_t tap = 0; tap < args->taps; tap += taps) {
+    for (int64_t run = 0; run < args->runs; run += runs) {
         for (int64_t k = 0; k < args->depth; k += depth) {
-            const bool first = tap == 0 && k == 0;
-            const bool last = tap + taps >= args->taps && k + depth >= args->depth;
+            const bool first = run == 0 && k == 0;
+            const bool last = run + runs >= args->runs && k + depth >= args->depth;
             const bool adds_bias = gemm->adds_bias_last ? last : first;
             part.a = args->a + k * gemm->element_bytes;
-            part.a_taps = args->a_taps + tap;
-            part.taps = ag_min(taps, args->taps - tap);
+            part.a_runs = args->a_runs + run;
+            part.runs = ag_min(runs, args->runs - run);
             part.depth = ag_min(depth, args->depth - k);
-            part.b_first = args->b_first + tap * args->depth + k;
+            part.b_first = args->b_first + run * args->depth + k;
             part.epilogue.bias = adds_bias ? args->epilogue.bias : NULL;
             part.epilogue.addend = first ? args->epilogue.addend : args->c;
             part.epilogue.low = last ? args->epilogue.low : -INFINITY;

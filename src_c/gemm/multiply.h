@@ -9,10 +9,10 @@
 void ag_list_pixels(int64_t *offsets, const int64_t size[AG_IMAGE_AXES], int64_t image_step,
                     int64_t row_step, int64_t pixel_step);
 
-// Sets the taps of `args`, listed in `offsets`, to a window of runs of `channels` elements. With
-// `join`, the runs of a window's row are adjacent and count as one. That changes where a long sum
-// is split, so it must not depend on how work is shared among threads.
-void ag_set_taps(ag_gemm_args *args, int64_t *offsets, ag_size2d window, ag_size2d steps,
+// Sets the runs of `args`, listed in `offsets`, to a window whose taps have `channels` elements.
+// With `join`, the runs of a window's row are adjacent and count as one. That changes where a long
+// sum is split, so it must not depend on how work is shared among threads.
+void ag_set_runs(ag_gemm_args *args, int64_t *offsets, ag_size2d window, ag_size2d steps,
                  int64_t channels, bool join);
 
 // Computes a product of any size, in partial sums of at most `max_depth` elements.

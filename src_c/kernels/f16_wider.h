@@ -40,10 +40,10 @@ static void wider_tile(const ag_gemm_args *args, int64_t row, int64_t column, co
     EACH (r, WIDER_ROWS) {
         a[r] = args->a + args->a_rows[row + r < args->rows ? row + r : args->rows - 1];
     }
-    for (int64_t tap = 0; tap < args->taps; tap++) {
+    for (int64_t run = 0; run < args->runs; run++) {
         for (int64_t k = 0; k < args->depth; k++) {
             EACH (r, WIDER_ROWS) {
-                vec x = vec_splat(*(const __fp16 *)(a[r] + args->a_taps[tap] + HALF_BYTES * k));
+                vec x = vec_splat(*(const __fp16 *)(a[r] + args->a_runs[run] + HALF_BYTES * k));
                 EACH (v, WIDER_VECTORS) {
                     sums[r][v] =
                         vec_fma(sums[r][v], x, vec_load_halves(b + HALF_BYTES * v * LANES, LANES));
@@ -94,7 +94,7 @@ static vec wider_window(const ag_depthwise_args *args, int64_t left, int64_t cha
                             vec_load_halves(weights + set->weight + tap * args->tap_stride, LANES));
             }
         }
-        weights += args->kernel_row_stride;
+        weights += args->window_row_stride;
     }
     return sum;
 }

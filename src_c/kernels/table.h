@@ -84,15 +84,15 @@ typedef struct ag_epilogue {
 
 // C = epilogue(A B), with `rows` by `columns` results.
 //
-// A is not packed. Each of its rows is `taps` runs (at least one) of `depth` elements, and row r
-// has run t at a + a_rows[r] + a_taps[t]. Row r of C starts at c + c_rows[r].
+// A is not packed. Each of its rows is so many `runs` (at least one) of `depth` elements, and row r
+// has run t at a + a_rows[r] + a_runs[t]. Row r of C starts at c + c_rows[r].
 //
 // Packed B is panels of `panel` columns, each stored row by row. The last panel may be narrower,
 // and is padded with zeros to whole vectors.
 typedef struct ag_gemm_args {
     const char *a;
-    const int64_t *a_rows, *a_taps;
-    int64_t taps, depth;
+    const int64_t *a_rows, *a_runs;
+    int64_t runs, depth;
     const char *b;
     int64_t b_depth, b_first;  // the rows that a packed panel has, and the first to use
     int64_t b_stride;  // if not 0, B is row-major instead, and is still read by whole vectors
@@ -121,11 +121,11 @@ typedef struct ag_dot_args {
     bool resume;  // add to what c holds
 } ag_dot_args;
 
-// Taps of one kernel row that are as far apart as the outputs, so that neighbouring outputs share
+// Taps of one window row that are as far apart as the outputs, so that neighbouring outputs share
 // their inputs: see kernels/depthwise/tap_sets.h.
 typedef struct ag_tap_set {
     int64_t pixel;   // the first tap's input, in pixels from the window's left edge
-    int64_t weight;  // the first tap's offset in a kernel row
+    int64_t weight;  // the first tap's offset in a window row
     int taps;        // 1 to AG_MAX_SET_TAPS
     // The kernel writes these two for its own use. For the current tile, they hold a bit for each
     // input that is not padding, and the address of the first input. That is an integer because it
@@ -135,16 +135,16 @@ typedef struct ag_tap_set {
 } ag_tap_set;
 
 // One row of a depthwise convolution. Pixels outside [0, width) are skipped as padding. Weights are
-// panels of `depthwise_panel` channels, each [kernel row][kernel column][channel].
+// panels of `depthwise_panel` channels, each [window row][window column][channel].
 typedef struct ag_depthwise_args {
     const char *in;  // pixel 0 of the first input row
-    // `rows` counts the kernel rows to apply, and leaves out those on padding. It may be 0.
+    // `rows` counts the window rows to apply, and leaves out those on padding. It may be 0.
     int64_t rows, row_stride, width, pixel_stride;
     int64_t left, step;  // in pixels: the first window's left edge, and from there to the next
     ag_tap_set *tap_sets;
     int64_t tap_set_count;
     const char *weights;
-    int64_t tap_stride, kernel_row_stride, panel_stride;  // `tap_stride` is within a tap set
+    int64_t tap_stride, window_row_stride, panel_stride;  // `tap_stride` is within a tap set
     char *out;
     int64_t pixels, out_stride, channels;
     int64_t fresh_rows;  // how many rows after the last input row to prefetch
@@ -300,7 +300,8 @@ typedef struct ag_kernels {
     const ag_winograd_kernels *winograd;  // or NULL
 
     int64_t depthwise_panel;  // channels in a panel of depthwise weights
-    // For bytes, its input is what `interleave` makes. It is NULL if `depthwise_taps` is not.
+    // For bytes, its input is what `interleave` makes. Exactly one of this and `depthwise_taps` is
+    // set.
     void (*depthwise)(const ag_depthwise_args *args);
 
     // Floats only. Those of float16 take only the maximum, which is exact.

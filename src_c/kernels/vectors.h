@@ -16,11 +16,6 @@
 
 #include "kernels/table.h"
 
-// A kernel that lacks a case for some member of an enum must not build, whatever the build's flags,
-// and whether or not the switch has a default.
-#pragma GCC diagnostic error "-Wswitch"
-#pragma GCC diagnostic error "-Wswitch-enum"
-
 enum { VECTOR_BYTES = sizeof(vec), ELEMENT_BYTES = VECTOR_BYTES / LANES };
 enum { LANES_ARE_F16 = ELEMENT_BYTES == 2 };
 

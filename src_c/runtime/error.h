@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "armgemm.h"
+#include "simd/compiler.h"
 
 // Keeps the message for ag_error_message.
 __attribute__((format(printf, 1, 2), cold)) void ag_set_error(const char *format, ...);

@@ -18,6 +18,11 @@
 #pragma clang diagnostic pop
 #endif
 
+// A switch that lacks a case for some member of an enum must not build, whatever the build's flags,
+// and whether or not it has a default.
+#pragma GCC diagnostic error "-Wswitch"
+#pragma GCC diagnostic error "-Wswitch-enum"
+
 // States a contract that the compiler cannot check. Sanitizer builds trap if it is broken, and
 // others do not evaluate it.
 #ifdef AG_CHECK_CONTRACTS

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "runtime/cpu.h"
+#include "runtime/integers.h"
 #include "runtime/memory.h"
 #include "tensor/copy.h"
 #include "tensor/tensor.h"
@@ -28,6 +29,27 @@ static extent extent_of(const ag_tensor *tensor) {
     return bytes;
 }
 
+// A step along any axis must clear all that the axes with shorter steps cover. That holds for every
+// slice and transpose of an array, and no exact test is quick for the views that it leaves out.
+static ag_status check_distinct_elements(const ag_tensor *out) {
+    for (int64_t axis = 0; axis < out->rank; axis++) {
+        if (out->shape[axis] == 1) continue;
+        const int64_t step = ag_abs(out->strides[axis]);
+        AG_REQUIRE(step, "out is broadcast along axis %" PRId64 ", so its elements overlap", axis);
+        int64_t covered = ag_type_bytes(out->type);
+        for (int64_t other = 0; other < out->rank; other++) {
+            if (other == axis || out->shape[other] == 1) continue;
+            const int64_t other_step = ag_abs(out->strides[other]);
+            if (other_step <= step) covered += (out->shape[other] - 1) * other_step;
+        }
+        AG_REQUIRE(step >= covered,
+                   "out's stride along axis %" PRId64
+                   " is so short that its elements overlap or interleave",
+                   axis);
+    }
+    return AG_OK;
+}
+
 ag_status ag_produce(const ag_call *call, const ag_tensor *expected, const ag_tensor *out) {
     AG_TRY(ag_cpu_init());
     AG_TRY(ag_check_like("out", out, expected));
@@ -41,18 +63,12 @@ ag_status ag_produce(const ag_call *call, const ag_tensor *expected, const ag_te
         overlaps |= read.first < written.end && written.first < read.end;
     }
     if (written.first == written.end) return AG_OK;
-    for (int64_t axis = 0; axis < out->rank; axis++) {
-        AG_REQUIRE(out->strides[axis] || out->shape[axis] == 1,
-                   "out is broadcast along axis %" PRId64 ", so its elements overlap", axis);
-    }
-    const int64_t bytes = ag_elements(out) * ag_type_bytes(out->type);
-    AG_REQUIRE((uint64_t)bytes <= written.end - written.first,
-               "out has strides under which its elements overlap");
+    AG_TRY(check_distinct_elements(out));
     if (!overlaps && !call->fails_late) return call->compute(call->context, out);
 
     ag_tensor temporary = *expected;
     ag_set_dense_strides(&temporary, ag_type_bytes(out->type));
-    AG_TRY(ag_allocate(bytes, &temporary.data));
+    AG_TRY(ag_allocate(ag_elements(out) * ag_type_bytes(out->type), &temporary.data));
     ag_status status = call->compute(call->context, &temporary);
     if (status == AG_OK) status = ag_copy_tensor(out, &temporary);
     free(temporary.data);

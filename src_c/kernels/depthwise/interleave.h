@@ -2,7 +2,7 @@
 //
 // A dot product instruction sums the four bytes of a lane, but adjacent bytes of an image belong to
 // different channels, which a depthwise convolution must keep apart. So each channel's bytes from
-// four rows are put side by side. One element then meets four taps of a kernel column.
+// four rows are put side by side. One element then meets four taps of a window column.
 //
 // Needs: a vocabulary of bytes that has store_interleaved.
 #pragma once

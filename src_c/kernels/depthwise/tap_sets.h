@@ -1,7 +1,7 @@
 // Depthwise convolution by tap sets: see ag_depthwise_args. Vectors run along the channels, and a
 // tile is eight output pixels of one row.
 //
-// The driver cuts each kernel row into tap sets, whose taps are as far apart as the outputs. At
+// The driver cuts each window row into tap sets, whose taps are as far apart as the outputs. At
 // stride 1 a row of three taps is one set. At stride 2 it is two: taps 0 and 2, and tap 1. Within a
 // set, output p reads inputs p, p + 1, p + 2 and so on, whatever the stride and the dilation. So
 // the set's weights stay in registers, and each input is loaded once for all the outputs it feeds.
@@ -39,7 +39,7 @@ typedef struct depthwise_state {
     const ag_tap_set *tap_sets, *tap_sets_end;
     int64_t rows, row_stride;
     int64_t step;  // the bytes between consecutive inputs of a tap set
-    int64_t tap_stride, kernel_row_stride;
+    int64_t tap_stride, window_row_stride;
     const char *bias;
     char *out;
     epilogue_state epilogue;
@@ -50,7 +50,7 @@ typedef struct depthwise_state {
     int64_t offsets[PIXELS];  // from there to each of its pixels
 } depthwise_state;
 
-// Adds the products of one tap set, in every kernel row. Bit i of `inside` is set if input i
+// Adds the products of one tap set, in every window row. Bit i of `inside` is set if input i
 // is not padding.
 INLINE void add_tap_set(const depthwise_state *state, depthwise_shape shape, int taps,
                         int64_t inside, intptr_t in, const char *weights, sum_vec *sums) {
@@ -83,7 +83,7 @@ INLINE void add_tap_set(const depthwise_state *state, depthwise_shape shape, int
             }
         }
         in += state->row_stride;
-        weights += state->kernel_row_stride;
+        weights += state->window_row_stride;
         rows--;
     } while (rows);
 }
@@ -186,13 +186,13 @@ static void depthwise(const ag_depthwise_args *restrict args) {
     AG_ASSERT(args->rows >= 0 && args->tap_set_count >= 0);
     depthwise_state state = {
         .tap_sets = args->tap_sets,
-        // If every kernel row is on padding, there is nothing to add to the bias.
+        // If every window row is on padding, there is nothing to add to the bias.
         .tap_sets_end = args->tap_sets + (args->rows ? args->tap_set_count : 0),
         .rows = args->rows,
         .row_stride = args->row_stride,
         .step = args->step * args->pixel_stride,
         .tap_stride = args->tap_stride,
-        .kernel_row_stride = args->kernel_row_stride,
+        .window_row_stride = args->window_row_stride,
         .bias = args->epilogue.bias,
         .out = args->out,
         .epilogue = epilogue_state_of(&args->epilogue),

@@ -52,7 +52,7 @@ INLINE void gemm_loop(const gemm_panel *panel, const int64_t *offsets, int rows,
     int32x4_t a[AG_TILE_ROWS / 2];
     const char *a_rows[AG_TILE_ROWS];
     const char *b = panel->b;
-    const int64_t *tap = panel->a_taps;
+    const int64_t *run = panel->a_runs;
     // If the number of rows is odd, the last one pairs with itself.
     EACH (r, 2 * row_pairs) a_rows[r] = panel->a + offsets[r < rows ? r : rows - 1];
     EACH (p, row_pairs) {
@@ -63,7 +63,7 @@ INLINE void gemm_loop(const gemm_panel *panel, const int64_t *offsets, int rows,
         }
     }
     do {
-        int64_t k = *tap;
+        int64_t k = *run;
         for (int64_t left = 2 * panel->quads + panel->singles / 2; left; left--) {
             EACH (p, row_pairs) {
                 const int8_t *first = (const int8_t *)a_rows[2 * p];
@@ -78,8 +78,8 @@ INLINE void gemm_loop(const gemm_panel *panel, const int64_t *offsets, int rows,
             b = opaque(b + 2 * vectors * VECTOR_BYTES);
             k = opaque_offset(k + SMMLA_K_INTERLEAVE);
         }
-        tap++;
-    } while (tap != panel->a_taps_end);
+        run++;
+    } while (run != panel->a_runs_end);
     EACH (r, rows) {
         EACH (v, vectors) {
             sums[r * vectors + v] =

@@ -24,7 +24,7 @@ _Static_assert(AG_HALF_PART / 2 % QUAD_ELEMENTS == 0, "even a short part is whol
 
 // Either a few whole runs of A, or a stretch of one long run.
 typedef struct gemm_part {
-    const int64_t *a_taps, *a_taps_end;
+    const int64_t *a_runs, *a_runs_end;
     int64_t a_offset;  // from the start of each run
     int64_t b_row;     // the first that it uses
     int64_t quads, singles;
@@ -37,7 +37,7 @@ typedef struct gemm_loop_state {
 // Lists the parts of the sum, and returns the end of the list.
 INLINE const gemm_part *list_parts(const ag_gemm_args *args, gemm_part parts[MAX_PARTS]) {
     AG_ASSERT(args->depth >= 1);
-    AG_ASSERT(args->taps * args->depth <= AG_HALF_DEPTH_BLOCK / (args->short_parts ? 2 : 1));
+    AG_ASSERT(args->runs * args->depth <= AG_HALF_DEPTH_BLOCK / (args->short_parts ? 2 : 1));
     const int64_t max_terms = args->short_parts ? AG_HALF_PART / 2 : AG_HALF_PART;
     const int64_t depth = args->depth;
     const int64_t parts_in_run = (depth + max_terms - 1) / max_terms;
@@ -46,16 +46,16 @@ INLINE const gemm_part *list_parts(const ag_gemm_args *args, gemm_part parts[MAX
         ((depth + parts_in_run - 1) / parts_in_run + QUAD_ELEMENTS - 1) & -QUAD_ELEMENTS;
     const int64_t runs_in_part = parts_in_run == 1 ? max_terms / depth : 1;
     gemm_part *part = parts;
-    for (int64_t tap = 0; tap < args->taps; tap += runs_in_part) {
-        int64_t end = tap + runs_in_part < args->taps ? tap + runs_in_part : args->taps;
+    for (int64_t run = 0; run < args->runs; run += runs_in_part) {
+        int64_t end = run + runs_in_part < args->runs ? run + runs_in_part : args->runs;
         for (int64_t k = 0; k < depth; k += length) {
             int64_t terms = depth - k < length ? depth - k : length;
             AG_ASSERT(part < parts + MAX_PARTS);
             *part = (gemm_part){
-                .a_taps = args->a_taps + tap,
-                .a_taps_end = args->a_taps + end,
+                .a_runs = args->a_runs + run,
+                .a_runs_end = args->a_runs + end,
                 .a_offset = k * ELEMENT_BYTES,
-                .b_row = tap * depth + k,
+                .b_row = run * depth + k,
                 .quads = terms / QUAD_ELEMENTS,
                 .singles = terms % QUAD_ELEMENTS,
             };
@@ -78,8 +78,8 @@ INLINE void gemm_loop(const gemm_panel *panel, const int64_t *offsets, int rows,
         const gemm_panel narrowed = {
             .a = panel->a + part->a_offset,
             .b = panel->b + part->b_row * panel->b_stride,
-            .a_taps = part->a_taps,
-            .a_taps_end = part->a_taps_end,
+            .a_runs = part->a_runs,
+            .a_runs_end = part->a_runs_end,
             .b_stride = panel->b_stride,
             .quads = part->quads,
             .singles = part->singles,

@@ -24,7 +24,7 @@ typedef struct gemm_panel {
     const char *b;             // the first row of the panel that is used
     const char *initial_sums;  // what each row of sums starts from, or NULL for zeros
     char *c;                   // column 0 of C, not the panel's first
-    const int64_t *a_taps, *a_taps_end;
+    const int64_t *a_runs, *a_runs_end;
     int64_t b_stride;
     int64_t quads, singles;  // each run of A is so many whole quads, and then so many elements
     int64_t column;          // the panel's first

@@ -30,7 +30,7 @@ INLINE void sum_by_lanes(const gemm_panel *panel, const int64_t *offsets, int ro
     sum_vec odd_sums[AG_TILE_ROWS];
     const char *a_rows[AG_TILE_ROWS];
     const char *b = panel->b;
-    const int64_t *tap = panel->a_taps;
+    const int64_t *run = panel->a_runs;
     const int64_t stride = panel->b_stride;
     quad a[AG_TILE_ROWS];
     EACH (r, rows) {
@@ -39,7 +39,7 @@ INLINE void sum_by_lanes(const gemm_panel *panel, const int64_t *offsets, int ro
     }
     do {
         // All rows share this one offset. It is opaque, or each row would get a pointer to advance.
-        int64_t k = *tap;
+        int64_t k = *run;
         int64_t quads_left = panel->quads;
         while (quads_left) {
             EACH (r, rows) a[r] = quad_load(a_rows[r] + k);
@@ -57,8 +57,8 @@ INLINE void sum_by_lanes(const gemm_panel *panel, const int64_t *offsets, int ro
             singles_left--;
             k = opaque_offset(k + ELEMENT_BYTES);
         }
-        tap++;
-    } while (tap != panel->a_taps_end);
+        run++;
+    } while (run != panel->a_runs_end);
     if (vectors == 1) {
         EACH (r, rows) sums[r] += odd_sums[r];
     }

@@ -111,8 +111,8 @@ static gemm_shape *const gemm_shapes[][MAX_TILE_VECTORS] = {
 _Static_assert(AG_TILE_ROWS == 6 && MAX_TILE_VECTORS == 4, "gemm_shapes must list every shape");
 
 static void gemm(const ag_gemm_args *restrict args) {
-    AG_ASSERT(args->taps >= 1 && args->depth >= 0 && args->rows >= 0);
-    AG_ASSERT(args->b_stride || args->b_first + args->taps * args->depth <= args->b_depth);
+    AG_ASSERT(args->runs >= 1 && args->depth >= 0 && args->rows >= 0);
+    AG_ASSERT(args->b_stride || args->b_first + args->runs * args->depth <= args->b_depth);
     AG_ASSERT(args->repeats.count >= 0);
     AG_ASSERT(args->repeats.count == 0 || !args->epilogue.addend);
 
@@ -128,8 +128,8 @@ static void gemm(const ag_gemm_args *restrict args) {
 
     epilogue_state epilogue = epilogue_state_of(&args->epilogue);
     gemm_panel panel = {
-        .a_taps = args->a_taps,
-        .a_taps_end = args->a_taps + args->taps,
+        .a_runs = args->a_runs,
+        .a_runs_end = args->a_runs + args->runs,
         .quads = (int64_t)((uint64_t)args->depth / QUAD_ELEMENTS),
         .singles = args->depth & (QUAD_ELEMENTS - 1),
         .epilogue = &epilogue,

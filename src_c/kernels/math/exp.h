@@ -23,6 +23,7 @@ INLINE void exp_negative_near_zero(vec *y, const vec *x, int count) {
 //
 // The result is zero for x above 87.7 and infinite below -88.4, a little short of float32's range,
 // which is harmless in a sigmoid or a softmax. The rounding of ln 2 costs 2e-9 for each doubling.
+// Without a fused multiply-add, as in the scalar kernels, the error reaches 4e-6.
 INLINE void exp_negative(vec *power, vec *factor, const vec *x, int count) {
     static const splat_constant rounder = SPLAT(EXPONENT_ROUNDER);
     AG_ASSERT(count <= BATCH);

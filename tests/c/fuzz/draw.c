@@ -78,8 +78,30 @@ ag_type draw_type(bool or_bytes) {
     return chance(0.25) ? AG_FLOAT32 : (ag_type)between(AG_FLOAT32, last);
 }
 
+double activate(const ag_activation *how, double x) {
+    switch (how->kind) {
+    case AG_IDENTITY: return x;
+    case AG_RELU: return x < 0 ? 0 : x;
+    case AG_RELU6: return x < 0 ? 0 : x > 6 ? 6 : x;
+    case AG_CLIP: return x < how->low ? how->low : x > how->high ? how->high : x;
+    case AG_LEAKY_RELU: return x < 0 ? x * how->slope : x;
+    case AG_HARDSWISH: return x * fmin(fmax(x + 3, 0), 6) / 6;
+    case AG_SILU: return x / (1 + exp(-x));
+    case AG_SIGMOID: return 1 / (1 + exp(-x));
+    case AG_GELU: return x * erfc(-x / sqrt(2)) / 2;
+    }
+    return NAN;
+}
+
+// The last kind that `activate` knows, so that a new one is drawn as soon as it has a reference.
+static int last_activation(void) {
+    int last = 0;
+    while (!isnan(activate(&(ag_activation){.kind = (ag_activation_kind)(last + 1)}, 0))) last++;
+    return last;
+}
+
 ag_activation draw_activation(void) {
-    ag_activation how = {chance(0.5) ? AG_IDENTITY : (ag_activation_kind)choice(AG_GELU),
+    ag_activation how = {chance(0.5) ? AG_IDENTITY : (ag_activation_kind)choice(last_activation()),
                          (float)between(-8, 1) / 4, (float)between(1, 8) / 4,
                          (float)between(-4, 12) / 8 + 0.01f};
     if (chance(0.05)) how.low = -INFINITY;

@@ -35,6 +35,8 @@ int32_t draw_zero_point(ag_type type);
 ag_type draw_type(bool or_bytes);
 extern int preferred_type;  // -1 for none
 ag_activation draw_activation(void);
+// What it makes of x.
+double activate(const ag_activation *how, double x);
 
 static inline bool is_byte(ag_type type) { return type == AG_INT8 || type == AG_UINT8; }
 static inline int lowest_of(ag_type type) { return type == AG_INT8 ? -128 : 0; }

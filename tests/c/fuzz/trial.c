@@ -72,20 +72,6 @@ static void note_array(const array *x) {
 
 // ---- Values
 
-static double activate(const ag_activation *how, double x) {
-    switch (how->kind) {
-    case AG_RELU: return x < 0 ? 0 : x;
-    case AG_RELU6: return x < 0 ? 0 : x > 6 ? 6 : x;
-    case AG_CLIP: return x < how->low ? how->low : x > how->high ? how->high : x;
-    case AG_LEAKY_RELU: return x < 0 ? x * how->slope : x;
-    case AG_HARDSWISH: return x * fmin(fmax(x + 3, 0), 6) / 6;
-    case AG_SILU: return x / (1 + exp(-x));
-    case AG_SIGMOID: return 1 / (1 + exp(-x));
-    case AG_GELU: return x * erfc(-x / sqrt(2)) / 2;
-    default: return x;
-    }
-}
-
 // The documented bounds, as a share of the largest output before the activation.
 static double tolerance(const trial *call, double largest) {
     ag_type type = call->result.type;
