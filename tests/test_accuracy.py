@@ -91,6 +91,17 @@ def test_a_depthwise_sum_in_parts_has_its_epilogue_once(draw, layout, window):
     cases.conv(draw, shape, window, 19, layout, **options).check()
 
 
+@pytest.mark.parametrize(("stride", "dilation"), [(1, 1), (1, 2), (20, 1)])
+def test_a_depthwise_sum_in_parts_has_the_same_bits_in_any_blocks(draw, layout, stride, dilation):
+    options = {"stride": (stride, 1), "dilation": (dilation, 1), "padding": (18, 8), "groups": 16}
+    case = cases.conv(draw, (12 + 3 * stride, 60, 16), (19, 17), 16, layout, **options)
+    expected = case.run()
+    case.check(expected)
+    for threads in (1, 16):
+        ag.set_num_threads(threads)
+        assert_same_bits(case.run(), expected)
+
+
 @both_signs
 @pytest.mark.parametrize(
     ("window", "channels", "size"),

@@ -47,20 +47,24 @@ static ag_status prepare(ag_schedule *schedule, int64_t tasks) {
 }
 
 // As ag_slide_row, for a window with too many taps for one part. A part is some of the tap sets in
-// some of the rows, and adds its sum to what the last one left in the sink.
-static void slide_in_parts(const ag_sliding_rows *whole, const ag_convolution *c, const ag_span *x,
-                           const ag_sink *sink, int64_t image, int64_t y) {
+// some of the rows, and adds its sum to what the last one left in the sink. The parts are cut from
+// the whole window, and not from its `real` rows, as staging may supply the others in some blocks.
+static void slide_in_parts(const ag_sliding_rows *whole, ag_range real, const ag_convolution *c,
+                           const ag_span *x, const ag_sink *sink, int64_t image, int64_t y) {
     const ag_depthwise_args *all = &whole->args;
+    const int64_t height = c->bank->window.height;
     const int64_t max_rows = ag_max(AG_DEPTH_BLOCK / x->taps, 1);
     const int64_t max_sets = x->taps <= AG_DEPTH_BLOCK ? x->taps : AG_DEPTH_BLOCK / AG_MAX_SET_TAPS;
     ag_sliding_rows part = *whole;
     ag_sink to = *sink;
-    for (int64_t row = 0; row < all->rows; row += max_rows) {
+    for (int64_t row = 0; row < height; row += max_rows) {
+        const int64_t first = ag_max(row, real.first);
+        part.args.rows = ag_max(ag_min(row + max_rows, real.end) - first, 0);
+        const int64_t skipped = part.args.rows ? first - real.first : 0;
+        part.args.in = all->in + skipped * all->row_stride;
+        part.args.weights = all->weights + skipped * all->window_row_stride;
         for (int64_t set = 0; set < all->tap_set_count; set += max_sets) {
-            const bool last = row + max_rows >= all->rows && set + max_sets >= all->tap_set_count;
-            part.args.in = all->in + row * all->row_stride;
-            part.args.weights = all->weights + row * all->window_row_stride;
-            part.args.rows = ag_min(max_rows, all->rows - row);
+            const bool last = row + max_rows >= height && set + max_sets >= all->tap_set_count;
             part.args.tap_sets = all->tap_sets + set;
             part.args.tap_set_count = ag_min(max_sets, all->tap_set_count - set);
             part.args.epilogue.low = last ? all->epilogue.low : -INFINITY;
@@ -94,10 +98,10 @@ static void run(const ag_schedule *schedule, const ag_box *box, char *scratch) {
             const int64_t top = args->rows ? ag_position(&patch.y, y, real.first) : 0;
             args->in = ag_pixel(&patch.image, 0, top, 0);
             args->weights = rows.weights + real.first * args->window_row_stride;
-            if (args->rows * patch.x.taps <= AG_DEPTH_BLOCK) {
+            if (ag_sum_terms(c->bank) <= AG_DEPTH_BLOCK) {
                 ag_slide_row(&rows, c->kernels, &patch.x, &sink, image, y);
             } else {
-                slide_in_parts(&rows, c, &patch.x, &sink, image, y);
+                slide_in_parts(&rows, real, c, &patch.x, &sink, image, y);
             }
         }
     }

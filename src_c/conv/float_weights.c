@@ -142,7 +142,8 @@ ag_status ag_pack_floats(ag_filter_bank *bank, const ag_weights *weights, const 
     const int64_t bytes =
         depthwise ? panel_filters * ag_sum_terms(bank) * ag_type_bytes(bank->kernels->input)
                   : bank->groups * ag_group_bytes(bank);
-    AG_TRY(ag_allocate_bank(bank, bytes, bias, depthwise));  // whose later parts start from zeros
+    // The later parts of a long depthwise sum take a list of zeros as their bias.
+    AG_TRY(ag_allocate_bank(bank, bytes, bias, depthwise ? 1 : 0));
     if (depthwise) {
         memset(bank->packed, 0, (size_t)bytes);
         copy_depthwise(bank, weights, TO_PACKED);
