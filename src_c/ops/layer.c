@@ -151,6 +151,7 @@ ag_status ag_new_layer(const ag_layer_kind *kind, const ag_tensor *weight, const
     made->filters = filters;
     made->weight = *weight;
     made->phase_count = count;
+    made->phases = (ag_phase *)(made + 1);
     const ag_status status = pack_phases(made, &weights, bias, phases);
     if (status == AG_OK) {
         *layer = made;

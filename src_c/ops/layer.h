@@ -22,6 +22,8 @@ typedef struct ag_layer_kind {
     bool takes_rows;  // of a tensor of any rank, and not images
 } ag_layer_kind;
 
+// A copy of this struct shares the packed weights, and may be given another activation, or other
+// padding, which packing does not depend on. Only the original is destroyed.
 struct ag_layer {
     const ag_layer_kind *kind;
     ag_conv_settings settings;
@@ -36,7 +38,7 @@ struct ag_layer {
     // reaches. This phase has no weights, and writes their bias. Otherwise it is NULL.
     ag_phase *bias_only;
     int64_t phase_count;
-    ag_phase phases[];  // and room for one more
+    ag_phase *phases;  // and room for one more
 };
 
 // ---- Making a layer

@@ -57,6 +57,7 @@ ag_status ag_infer_pool(ag_pool_schedule *pool, const ag_tensor *x,
     pool->type = attributes->pool_type;
     pool->layout = layout;
     pool->global = attributes->global;
+    pool->sums = false;
     pool->exclude_padding = attributes->exclude_padding;
     pool->y = (ag_span){.first = -pool->padding.top,
                         .count = result.height,

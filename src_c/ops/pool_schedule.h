@@ -15,6 +15,7 @@ typedef struct ag_pool_schedule {
     ag_span y;
     ag_span x;
     ag_padding2d padding;
+    bool sums;  // it does not divide by the count of taps; only models set this
 
     // Preparing sets these.
     ag_image in;
@@ -52,6 +53,7 @@ static inline void ag_set_divisor(ag_reduce_args *args, int64_t count, ag_type t
 // What a window counts for in the divisor, along AG_H or AG_W: its taps on the image, or those and
 // the ones on the declared padding. Any that `ceil_mode` adds beyond that never count.
 static inline int64_t ag_counted_taps(const ag_pool_schedule *pool, int axis, int64_t window) {
+    if (pool->sums) return 1;
     const ag_span *span = axis == AG_H ? &pool->y : &pool->x;
     const int64_t size = pool->in.size[axis];
     if (pool->exclude_padding) {

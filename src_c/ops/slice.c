@@ -2,6 +2,8 @@
 //
 // Elements may have any size. So once the arguments are checked, each tensor is seen as uint8 with
 // one more axis, over the bytes of an element, and the shared code needs to know nothing of that.
+#include "ops/slice.h"
+
 #include "runtime/integers.h"
 #include "tensor/copy.h"
 #include "tensor/output.h"
@@ -12,9 +14,7 @@
 // The indices that one listed axis takes.
 typedef struct axis_slice {
     int64_t axis;
-    int64_t start;
-    int64_t step;
-    int64_t count;
+    ag_indices taken;
 } axis_slice;
 
 typedef struct selection {
@@ -29,19 +29,25 @@ static int64_t resolve_index(int64_t index, int64_t size, int64_t step) {
                     step < 0 ? size - 1 : size);
 }
 
+ag_indices ag_slice_indices(int64_t size, int64_t start, int64_t end, int64_t step) {
+    AG_ASSERT(step);
+    ag_indices taken = {.start = resolve_index(start, size, step),
+                        .step = ag_clamp(step, -size - 1, size + 1)};  // so that nothing overflows
+    const int64_t stop = resolve_index(end, size, step);
+    const int64_t length = step < 0 ? taken.start - stop : stop - taken.start;
+    taken.count = ag_max(ag_ceil_div(length, ag_abs(taken.step)), 0);
+    return taken;
+}
+
 static ag_status resolve_axis(axis_slice *slice, const ag_tensor *whole,
                               const ag_slice_parameters *parameters, int64_t i) {
     const int64_t axis = parameters->axes ? parameters->axes[i] : i;
     AG_TRY(ag_check_range("each of axes", axis, -whole->rank, whole->rank - 1));
     slice->axis = axis < 0 ? axis + whole->rank : axis;
-    const int64_t size = whole->shape[slice->axis];
     const int64_t step = parameters->steps ? parameters->steps[i] : 1;
     AG_REQUIRE(step, "steps has a step of 0, for axis %" PRId64, slice->axis);
-    slice->step = ag_clamp(step, -size - 1, size + 1);  // so that nothing below overflows
-    slice->start = resolve_index(parameters->starts[i], size, step);
-    const int64_t end = resolve_index(parameters->ends[i], size, step);
-    const int64_t length = step < 0 ? slice->start - end : end - slice->start;
-    slice->count = ag_max(ag_ceil_div(length, ag_abs(slice->step)), 0);
+    slice->taken = ag_slice_indices(whole->shape[slice->axis], parameters->starts[i],
+                                    parameters->ends[i], step);
     return AG_OK;
 }
 
@@ -73,7 +79,7 @@ static ag_status select_from(const char *name, const ag_tensor *whole,
     result->rank = whole->rank;
     for (int64_t axis = 0; axis < whole->rank; axis++) result->shape[axis] = whole->shape[axis];
     for (int64_t i = 0; i < selected->count; i++) {
-        result->shape[selected->axes[i].axis] = selected->axes[i].count;
+        result->shape[selected->axes[i].axis] = selected->axes[i].taken.count;
     }
     ag_set_dense_strides(result, selected->element_bytes);
     result->data = NULL;
@@ -116,9 +122,9 @@ static void narrow(ag_tensor *bytes, const selection *selected, int64_t byte_axi
     for (int64_t i = 0; i < selected->count; i++) {
         const axis_slice *slice = &selected->axes[i];
         if (slice->axis == byte_axis) continue;  // it had one index, which the slice takes
-        bytes->data = (char *)bytes->data + slice->start * bytes->strides[slice->axis];
-        bytes->shape[slice->axis] = slice->count;
-        if (slice->count > 1) bytes->strides[slice->axis] *= slice->step;
+        bytes->data = (char *)bytes->data + slice->taken.start * bytes->strides[slice->axis];
+        bytes->shape[slice->axis] = slice->taken.count;
+        if (slice->taken.count > 1) bytes->strides[slice->axis] *= slice->taken.step;
     }
 }
 
