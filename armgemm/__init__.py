@@ -48,7 +48,7 @@ from ._paths import get_include, get_library_dir
 from ._weights import quantize_weights
 
 if TYPE_CHECKING:
-    from .graph import Model, UnsupportedModelError, load
+    from .model import Model, UnsupportedModelError, load
 
 __all__ = [
     "Conv2d",
@@ -93,12 +93,12 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    """Imports the ONNX loader on first use, as it takes longer than all the rest."""
+    """Imports what runs models on first use, so that the operators start sooner."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from . import graph
+    from . import model
 
-    return getattr(graph, name)
+    return getattr(model, name)
 
 
 def __dir__() -> list[str]:

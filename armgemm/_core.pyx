@@ -8,6 +8,7 @@ from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_STRIDES, PyBuffer_Release, P
 from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t
 
 from .c_api cimport *
+from .c_graph cimport *
 
 import enum
 import numbers
@@ -29,5 +30,6 @@ include "bindings/pooling.pxi"
 include "bindings/correlation.pxi"
 include "bindings/slice.pxi"
 include "bindings/runtime.pxi"
-include "bindings/plan.pxi"
+include "bindings/nodes.pxi"
+include "bindings/sessions.pxi"
 include "bindings/forcing.pxi"

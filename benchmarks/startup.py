@@ -24,7 +24,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
 import armgemm as ag
-import armgemm.graph.reading  # which the first load would import
+import armgemm.compiler  # which the first load would import
 
 Run = Callable[[np.ndarray], object]
 PROCESSES = 5

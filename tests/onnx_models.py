@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import armgemm as ag
+from armgemm import _core
 
 onnx = pytest.importorskip("onnx")
 helper = onnx.helper
@@ -16,6 +17,19 @@ def plain_session(model):
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(model, options)
+
+
+def session_of(model):
+    """The one that the model's next call takes, if that is its only caller."""
+    runner = model._runner
+    if not runner.idle_sessions:
+        runner.idle_sessions.append(_core.Session(runner.packed, *runner.counts))
+    return runner.idle_sessions[-1]
+
+
+def counts(model):
+    """Its `segments`, and the `plans_made` and `arena_bytes` of that session."""
+    return _core.session_counts(session_of(model))
 
 
 class Net:

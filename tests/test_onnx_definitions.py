@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-import armgemm as ag
 from onnx_models import Net, onnx
 
 INF, NAN = np.inf, np.nan
@@ -136,9 +135,8 @@ def test_an_endless_range_is_refused(bounds):
 
 def test_integers_worked_out_from_shapes_are_not_taken_for_floats():
     net = Net()
-    steps = net.Range(0, net.Size(net.input(5)), 1)
-    with pytest.raises(ag.UnsupportedModelError, match=r"ReduceSum .*int64"):
-        net.load(net.ReduceSum(steps))
+    steps = net.Add(net.Range(0, net.Size(net.input(5, declared=["n"])), 1), 2**60)
+    assert results(net, net.ReduceSum(steps))[0].tolist() == [5 * 2**60 + 10]
 
 
 def cast_and_back(x, *types, **attributes):

@@ -100,7 +100,7 @@ def test_dense_layers_fold_their_scales(net):
     assert net.check(y) == ["Dense+relu", "Dense"]
 
 
-@pytest.mark.parametrize(("axes", "kernels"), [([-1], 1), ([1], 1), ([1, 2], 1), ([0, 2], 8)])
+@pytest.mark.parametrize(("axes", "kernels"), [([-1], 1), ([1], 1), ([1, 2], 1), ([0, 2], 7)])
 def test_layer_norm_is_recognised(axes, kernels):
     net = Net(opset=13)
     x = net.input(3, 70, 150)
@@ -198,7 +198,7 @@ def test_gathering_no_indices_keeps_their_shape(net):
 
 def test_a_thin_transposed_layer_leaves_a_slow_activation_to_a_dense_pass(net):
     y = net.ConvTranspose(net.input(1, 4, 5, 6), net.random(4, 1, 2, 2), strides=[2, 2])
-    assert net.check(net.Sigmoid(y)) == ["ConvTranspose2d", "activate+sigmoid"]
+    assert net.check(net.Sigmoid(y)) == ["ConvTranspose2d", "sigmoid"]
 
 
 def test_windows_that_overhang_or_are_dilated(net):

@@ -1,7 +1,6 @@
 """Loading, calling and sharing a model, and the errors on the way."""
 
 import json
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 
 import armgemm as ag
 from armgemm.cli import main
-from onnx_models import Net, onnx
+from onnx_models import Net, counts, onnx
 
 
 @pytest.fixture
@@ -41,15 +40,14 @@ def test_threads_share_a_model_at_more_sizes_than_it_keeps_plans_for(net):
 def test_memory_is_reused_and_stays_bounded(net):
     y = "x0"
     for _ in range(30):
-        y = net.Tanh(y)
+        y = net.Softmax(y)
     model, x = net.load(y), net.random(1, 3, 300, 300)
-    tracemalloc.start()
     model(x)
     for width in range(1, 100):
         model(x[:, :, :2, :width])
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert peak < 4.5 * x.nbytes  # two buffers, half as much to spare, and the output
+    assert (
+        2 * x.nbytes <= counts(model)["arena_bytes"] < 3.1 * x.nbytes
+    )  # and half as much to spare
 
 
 def test_inputs_may_have_any_strides(net):
@@ -80,12 +78,12 @@ def test_wrong_inputs_are_named(net):
 
 
 def test_one_error_lists_every_unsupported_node(net):
-    y = net.Resize(net.Sin(net.Softplus(net.y)), "", [1, 1, 2.0, 2.0], mode="cubic")
-    y = net.Reshape(net.Relu(y), net.ArgMax(net.Mystery(y, domain="elsewhere")))
+    y = net.Pad(net.Relu(net.Det(net.y)), [0] * 4, mode="mirror")
+    axes = net.ArgMax(net.Flatten(net.y, axis=0), axis=1, keepdims=0)
     with pytest.raises(ag.UnsupportedModelError) as caught:
-        net.load(y)
+        net.load(net.Mystery(y, domain="elsewhere"), net.Squeeze(net.y, axes))
     listed = [line.split()[0] for line in str(caught.value).splitlines()[1:]]
-    assert listed == ["Softplus", "Sin", "Resize", "elsewhere.Mystery", "Reshape"]
+    assert listed == ["Det", "Pad", "elsewhere.Mystery", "Squeeze"]
 
 
 @pytest.mark.parametrize(
@@ -111,7 +109,8 @@ def test_one_error_lists_every_unsupported_node(net):
         (lambda n, x: n.Constant(), "must have one value"),
         (lambda n, x: n.Constant(value_int=1, value_float=1.0), "must have one value"),
         (lambda n, x: n.Split(x, axis=2, num_outputs=4, outputs=2)[0], "num_outputs is 4"),
-        (lambda n, x: n.Pad(x, [0] * 7 + [2**20], mode="reflect"), "pieces of its input"),
+        (lambda n, x: n.Split(x, [1, 2], axis=2, outputs=2)[0], "does not split into 2 parts"),
+        (lambda n, x: n.Pad(x, [0] * 7 + [-5]), "take away more than there is"),
     ],
 )
 def test_an_inconsistent_model_fails_to_load(make, message):
@@ -146,7 +145,7 @@ def test_operators_newer_than_the_loader_are_refused(monkeypatch):
     with pytest.raises(ValueError, match="opset is 1000"):
         net.load(y)
     net.opset = 14
-    monkeypatch.setattr("armgemm.graph.reading.NEWEST_OPSET", 13)
+    monkeypatch.setattr("armgemm.compiler.onnx.reading.NEWEST_OPSET", 13)
     with pytest.raises(ag.UnsupportedModelError, match=r"support:\n  Relu-14 [^\n]*$"):
         net.load(y)
 

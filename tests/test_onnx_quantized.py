@@ -78,7 +78,8 @@ def test_a_layer_between_conversions_is_one_integer_step(net, scaling, name):
 @pytest.mark.parametrize("name", LAYERS)
 def test_a_layer_with_a_float_result_scales_its_integer_sums(net, scaling, name):
     y = net.Relu(LAYERS[name](net, net.source(scaling, 2, 6, 7, 8)))
-    assert net.kernels(y)[:2] == [name.split()[0], "dequantize"]
+    scaling = "cast+multiply+relu" if name == "Dense MatMul" else "cast+multiply_add+relu"
+    assert net.kernels(y) == [name.split()[0], scaling]
 
 
 def test_results_that_the_kernel_cannot_requantize(net):
@@ -106,9 +107,14 @@ def test_layers_that_fit_no_integer_kernel_run_in_float(net):
     x = net.source(SIGNED, 4, 4)
     by_input, by_filter = (net.weights(4, 4, axis=axis)[0] for axis in (0, 1))
     dead = net.DequantizeLinear(net.levels("int8", 4, 4), [1.0, 0, 1, 1])
-    results = net.MatMul(x, by_input), net.Gemm(x, by_filter, alpha=2.0), net.MatMul(x, dead)
+    results = net.MatMul(x, by_input), net.MatMul(x, dead)
     kernels = net.kernels(*results, net.MatMul(net.input(4, 4), by_filter), net.MatMul(x, x))
-    assert kernels == ["dequantize", *["Dense"] * 4, "gemm"]
+    assert kernels == ["dequantize", *["Dense"] * 3, "gemm"]
+
+
+def test_a_scaled_product_runs_on_integers(net):
+    y = net.Gemm(net.source(SIGNED, 4, 4), net.weights(4, 4, axis=1)[0], alpha=2.0)
+    assert net.kernels(y) == ["Dense", "cast+multiply+multiply"]
 
 
 def test_float_weights_and_biases_are_quantized_at_load(net):
@@ -165,12 +171,12 @@ def test_any_arithmetic_by_element_converts_its_bytes_on_the_way(net):
         net.Sub(net.input(9, 8), x),
         net.Sigmoid(x),
     )
-    assert net.kernels(*results) == ["multiply", "add", "subtract", "activate+sigmoid"]
+    assert net.kernels(*results) == ["multiply", "add", "subtract", "sigmoid"]
 
 
 def test_a_zero_point_that_the_bytes_cannot_hold_is_an_error(net):
     x = net.DequantizeLinear(net.bytes(SIGNED, 5), *UNSIGNED)
-    with pytest.raises(ValueError, match="zero_point must be from -128 to 127"):
+    with pytest.raises(ValueError, match="its zero point is uint8, but its input is int8"):
         net.load(net.Add(x, x))(*net.feeds.values())
 
 
@@ -205,17 +211,27 @@ def test_the_profile_names_a_layers_integer_type(net):
     assert net.load(y).profile(*net.feeds.values())[0].kernel == "Conv2d direct uint8"
 
 
+def test_a_scale_may_be_computed_and_integers_may_have_16_bits():
+    net = QuantizedNet(opset=21)
+    x = net.input(4, 5)
+    scale = net.Div(net.ReduceMax(net.Abs(x), keepdims=0), 100.0)
+    wide = net.QuantizeLinear(x, 2.0**-14, output_dtype=onnx.TensorProto.INT16)
+    net.check(
+        net.DequantizeLinear(net.bytes(UNSIGNED, 4, 4), scale),
+        wide,
+        net.DequantizeLinear(wide, scale),
+    )
+
+
 def test_what_is_not_supported_is_listed_at_load():
     net = QuantizedNet(opset=21)
     x, matrix = net.input(4, 4), net.bytes(UNSIGNED, 4, 4)
     refused = {
-        "result of type int16": net.QuantizeLinear(x, 1.0, output_dtype=onnx.TensorProto.INT16),
-        "input of type int16": net.DequantizeLinear(np.zeros(3, "int16"), 1.0),
+        "result of type int4": net.QuantizeLinear(x, 1.0, output_dtype=onnx.TensorProto.INT4),
         "block_size=2": net.QuantizeLinear(x, np.ones((4, 2)), block_size=2),
-        "scale must not depend": net.DequantizeLinear(matrix, net.ReduceMax(x)),
         "not a matrix": net.MatMulInteger(matrix, net.levels("uint8", 2, 4, 4)),
         "each row": net.MatMulInteger(matrix, net.levels("uint8", 4, 4), net.levels("uint8", 4)),
-        "3 spatial axes": net.Conv(net.Relu(x), net.weights(1, 1, 1, 1, 1)[0]),
+        "3 spatial axes": net.Conv(net.input(*[1] * 5), net.weights(1, 1, 1, 1, 1)[0]),
     }
     with pytest.raises(ag.UnsupportedModelError) as error:
         net.load(*refused.values())

@@ -1,12 +1,11 @@
 """Chains of steps on large images run in strips, with the same bits as step by step."""
 
-from unittest.mock import patch
-
 import numpy as np
 import pytest
 
 import armgemm as ag
-from onnx_models import Net
+from armgemm import _core
+from onnx_models import Net, session_of
 
 pytestmark = pytest.mark.kernels
 
@@ -26,16 +25,17 @@ def in_strips(model, x):
 def check(net, y, precision="float32"):
     """Returns the kernels in strips."""
     x, model = net.feeds["x0"], net.load(y, precision=precision)
-    with patch("armgemm.graph.plan.find_chains", return_value=[]):
-        stepwise = net.load(y, precision=precision)
-        assert not in_strips(stepwise, x)
-        expected = stepwise(x)
+    stepwise = net.load(y, precision=precision)
+    _core.allow_strips(session_of(stepwise), False)
+    assert not in_strips(stepwise, x)
+    expected = stepwise(x)
     for threads in (1, 2, 3, 64):
         ag.set_num_threads(threads)
         np.testing.assert_array_equal(model(x), expected)
     [theirs] = net.expected(y)
     share = 3e-5 if precision == "float32" else 1e-2
     np.testing.assert_allclose(expected, theirs, 0, share * np.abs(theirs).max())
+    ag.set_num_threads(1)
     return in_strips(model, x)
 
 
@@ -98,8 +98,7 @@ def test_steps_by_element_join_a_chain():
 
 def test_a_long_chain_is_cut():
     net = Net()
-    made = [net.conv(net.input(1, 2, 50, 40), 2, CHANNELS, 1)]
-    for _ in range(9):
-        made.append(net.Mul(made[-1], made[-1]) if len(made) % 4 else depthwise(net, made[-1]))
-        made[-1] = net.Clip(made[-1], -1.0, 1.0)
-    assert len(check(net, made[-1])) >= 8
+    y = net.conv(net.input(1, 2, 50, 40), 2, CHANNELS, 1)
+    for _ in range(5):
+        y = net.Clip(depthwise(net, net.Mul(y, y)), -1.0, 1.0)
+    assert len(check(net, y)) >= 8

@@ -79,6 +79,6 @@ def test_a_limit_meant_for_other_libraries_is_not_refused(limit, expected):
 
 @native_only
 def test_the_onnx_loader_is_imported_on_first_use():
-    loaded = "print('armgemm.graph' in sys.modules)"
+    loaded = "print('armgemm.model' in sys.modules)"
     code = f"import sys, armgemm; {loaded}; armgemm.load; {loaded}"
     assert run_python("-c", code).split() == ["False", "True"]

@@ -1,8 +1,18 @@
-# For the project's own tests and benchmarks: choosing a layer's method.
+# For the project's own tests and benchmarks: choosing a layer's method, and seeing into a session.
 
 cdef extern from "armgemm_testing.h" nogil:
     const char *ag_layer_method(const ag_layer *, int)
     ag_status ag_layer_force(ag_layer *, const char *, int)
+
+    ctypedef struct ag_session_counts:
+        int64_t segments, plans_made, arena_bytes
+
+    ctypedef struct ag_access:
+        int64_t time, buffer, first, end
+
+    void ag_session_allow_strips(ag_session *, bint)
+    ag_session_counts ag_count_session(const ag_session *)
+    void ag_list_accesses(const ag_session *, void (*)(void *, const ag_access *) noexcept, void *)
 
 
 cdef ag_layer *packed_layer(Layer layer) except NULL:
@@ -20,5 +30,25 @@ def layer_methods(Layer layer not None):
 
 
 def force_method(Layer layer not None, str method not None, int points=0):
-    """Has the layer use `method` wherever it can. Winograd then has transforms of so many `points`."""
+    """Has the layer use `method` wherever it can, for Winograd with transforms of `points`."""
     check(ag_layer_force(packed_layer(layer), method.encode(), points))
+
+
+def allow_strips(Session session not None, bint allowed):
+    ag_session_allow_strips(session.session, allowed)
+
+
+def session_counts(Session session not None):
+    """Its model's `segments`, its `plans_made` and its `arena_bytes`."""
+    return ag_count_session(session.session)
+
+
+cdef void append_access(void *accesses, const ag_access *access) noexcept with gil:
+    (<list>accesses).append((access.time, access.buffer, access.first, access.end))
+
+
+def arena_accesses(Session session not None):
+    """The time, the tensor, and the first and end bytes, of each view in the plan that ran last."""
+    accesses = []
+    ag_list_accesses(session.session, append_access, <void *>accesses)
+    return accesses

@@ -7,7 +7,7 @@ import numpy as np
 
 import armgemm as ag
 
-from ..graph.ir import Array
+from ..interface import Array
 
 RUNS = 5
 

@@ -8,22 +8,31 @@ enum { AG_MAX_ROW_INPUTS = 3, AG_ROW_OPERANDS = 1 + AG_MAX_ROW_INPUTS };
 
 // The functions that work element by element, each with its number of inputs. This list makes the
 // enum and the kernel's dispatch. The arithmetic is in kernels/rows/elementwise.h.
-#define AG_ELEMENTWISE_FUNCTIONS(F)   \
-    F(IDENTITY, 1)                    \
-    F(ABS, 1)                         \
-    F(SQRT, 1)                        \
-    F(EXP, 1)                         \
-    F(ERF, 1)                         \
-    F(TANH, 1)                        \
-    F(ADD, 2)                         \
-    F(SUBTRACT, 2)                    \
-    F(MULTIPLY, 2)                    \
-    F(DIVIDE, 2)                      \
-    F(MINIMUM, 2)                     \
-    F(MAXIMUM, 2)                     \
-    F(POWER, 2)                       \
-    F(PRELU, 2)        /* x, slope */ \
-    F(MULTIPLY_ADD, 3) /* a * b + c */
+// Each means what the function of its name in steps/functions.h does. True is 1, and false is 0.
+#define AG_ELEMENTWISE_FUNCTIONS(F) \
+    F(ABS, 1)                       \
+    F(NEGATE, 1)                    \
+    F(ROUND, 1)                     \
+    F(SQRT, 1)                      \
+    F(EXP, 1)                       \
+    F(ERF, 1)                       \
+    F(TANH, 1)                      \
+    F(RELU, 1)                      \
+    F(ADD, 2)                       \
+    F(SUBTRACT, 2)                  \
+    F(MULTIPLY, 2)                  \
+    F(DIVIDE, 2)                    \
+    F(MINIMUM, 2)                   \
+    F(MAXIMUM, 2)                   \
+    F(POWER, 2)                     \
+    F(PRELU, 2)                     \
+    F(EQUAL, 2)                     \
+    F(NOT_EQUAL, 2)                 \
+    F(LESS, 2)                      \
+    F(LESS_EQUAL, 2)                \
+    F(MULTIPLY_ADD, 3)              \
+    F(CLIP, 3)                      \
+    F(WHERE, 3)
 
 // The functions that need a whole row at once, likewise. They are in kernels/rows/rowwise.h.
 #define AG_ROWWISE_FUNCTIONS(F)                   \
@@ -49,7 +58,8 @@ AG_ROWWISE_FUNCTIONS(AG_CHECK_INPUTS)
 typedef struct ag_rows {
     char *data[AG_ROW_OPERANDS];       // NULL after the last input
     int64_t strides[AG_ROW_OPERANDS];  // from one row to the next
-    // One element stands for the whole of each row. Only `elementwise` takes such inputs.
+    // One element stands for the whole of each row. `elementwise` takes such inputs, and so do
+    // the scale and the bias of AG_ROWWISE_LAYER_NORM.
     bool repeated[AG_ROW_OPERANDS];
     int64_t count, width;
     float epsilon;  // what AG_ROWWISE_LAYER_NORM adds to the variance

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static _Thread_local char message[512];
+static _Thread_local char message[AG_MESSAGE_BYTES];
 
 const char *ag_error_message(void) { return message; }
 

@@ -6,6 +6,8 @@
 #include "armgemm.h"
 #include "simd/compiler.h"
 
+enum { AG_MESSAGE_BYTES = 768 };
+
 // Keeps the message for ag_error_message.
 __attribute__((format(printf, 1, 2), cold)) void ag_set_error(const char *format, ...);
 

@@ -32,6 +32,12 @@ static inline ag_type_info ag_info_of(ag_type type) {
 static inline const char *ag_type_name(ag_type type) { return ag_info_of(type).name; }
 static inline int64_t ag_type_bytes(ag_type type) { return ag_info_of(type).bytes; }
 
+static inline bool ag_is_real(ag_type type) {
+    return type == AG_FLOAT64 || type == AG_FLOAT32 || type == AG_FLOAT16 || type == AG_BFLOAT16;
+}
+
+static inline bool ag_is_integer(ag_type type) { return !ag_is_real(type) && type != AG_BOOL; }
+
 // The types that operators compute in are two floats and two bytes.
 static inline bool ag_is_float(ag_type type) { return type == AG_FLOAT32 || type == AG_FLOAT16; }
 static inline bool ag_is_byte(ag_type type) { return type == AG_INT8 || type == AG_UINT8; }

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from armgemm.graph.operators import OPERATORS
+from armgemm.compiler.onnx.registry import OPERATORS
 
 INTEGERS = [-(2**63), -(2**31), -5, -2, -1, 0, 0, 1, 1, 2, 2, 3, 4, 7, 1000]
 INTEGERS += [2**24, 2**24 + 1, 2**31, 2**40, 2**63 - 1]

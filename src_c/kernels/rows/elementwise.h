@@ -8,12 +8,26 @@
 #include "kernels/f32_vectors.h"
 #include "kernels/math/exp.h"
 #include "kernels/math/rational.h"
+#include "kernels/rows/input.h"
 
-// x where it is positive, and else x * slope. It selects by the sign bit rather than adding the two
-// sides, so that an infinite or NaN slope does not reach a positive x.
-INLINE vec prelu(vec x, vec slope) {
-    ivec negative = vec_bits(x + 0.0f) >> 31;  // adding 0 turns -0 into 0
-    return vec_of_bits((vec_bits(x * slope) & negative) | (vec_bits(x) & ~negative));
+// All ones in the lanes where a comparison holds. C gives that for vectors, but 1 for a scalar.
+#define MASK(comparison) (LANES == 1 ? -(ivec)(comparison) : (ivec)(comparison))
+
+INLINE vec select_lanes(ivec mask, vec chosen, vec other) {
+    return vec_of_bits((vec_bits(chosen) & mask) | (vec_bits(other) & ~mask));
+}
+
+INLINE vec truth(ivec mask) { return vec_of_bits(mask & vec_bits(vec_splat(1))); }
+
+// NaN in either gives NaN.
+INLINE vec vec_min(vec a, vec b) { return -vec_max(-a, -b); }
+
+// From 2^23 on every float32 is an integer, so adding that much rounds away the fraction.
+INLINE vec vec_round(vec x) {
+    const vec size = vec_distance(x, vec_splat(0));
+    const vec rounded = size + 0x1p23f - 0x1p23f;
+    const vec signed_again = vec_of_bits(vec_bits(rounded) | (vec_bits(x) & INT32_MIN));
+    return select_lanes(MASK(size < 0x1p23f), signed_again, x);
 }
 
 // One lane at a time, through the C library, which gets all of the special cases right.
@@ -29,31 +43,32 @@ INLINE vec vec_pow(vec base, vec exponent) {
 // `x` has a vector of each input. `function` is a constant, so the switch folds away.
 INLINE vec apply_elementwise(ag_elementwise function, const vec x[AG_MAX_ROW_INPUTS]) {
     switch (function) {
-    case AG_ELEMENTWISE_IDENTITY: return x[0];
     case AG_ELEMENTWISE_ABS: return vec_distance(x[0], vec_splat(0));
+    case AG_ELEMENTWISE_NEGATE: return -x[0];
+    case AG_ELEMENTWISE_ROUND: return vec_round(x[0]);
     case AG_ELEMENTWISE_SQRT: return vec_sqrt(x[0]);
     case AG_ELEMENTWISE_EXP: return vec_exp(x[0]);
     case AG_ELEMENTWISE_ERF: return vec_erf(x[0]);
     case AG_ELEMENTWISE_TANH: return vec_tanh(x[0]);
+    case AG_ELEMENTWISE_RELU: return vec_at_least(x[0], vec_splat(0));
     case AG_ELEMENTWISE_ADD: return x[0] + x[1];
     case AG_ELEMENTWISE_SUBTRACT: return x[0] - x[1];
     case AG_ELEMENTWISE_MULTIPLY: return x[0] * x[1];
     case AG_ELEMENTWISE_DIVIDE: return x[0] / x[1];
-    case AG_ELEMENTWISE_MINIMUM: return -vec_max(-x[0], -x[1]);
+    case AG_ELEMENTWISE_MINIMUM: return vec_min(x[0], x[1]);
     case AG_ELEMENTWISE_MAXIMUM: return vec_max(x[0], x[1]);
     case AG_ELEMENTWISE_POWER: return vec_pow(x[0], x[1]);
-    case AG_ELEMENTWISE_PRELU: return prelu(x[0], x[1]);
+    case AG_ELEMENTWISE_PRELU: return select_lanes(MASK(x[0] < 0.0f), x[0] * x[1], x[0]);
+    case AG_ELEMENTWISE_EQUAL: return truth(MASK(x[0] == x[1]));
+    case AG_ELEMENTWISE_NOT_EQUAL: return truth(MASK(x[0] != x[1]));
+    case AG_ELEMENTWISE_LESS: return truth(MASK(x[0] < x[1]));
+    case AG_ELEMENTWISE_LESS_EQUAL: return truth(MASK(x[0] <= x[1]));
     case AG_ELEMENTWISE_MULTIPLY_ADD: return vec_fma(x[2], x[0], x[1]);
+    case AG_ELEMENTWISE_CLIP: return vec_min(vec_max(x[0], x[1]), x[2]);
+    case AG_ELEMENTWISE_WHERE: return select_lanes(MASK(x[0] != 0.0f), x[1], x[2]);
     }
     AG_UNREACHABLE();
 }
-
-// An input is read at `at + (offset & mask)`. The mask is all ones for an ordinary row. For a
-// repeated element it is 0, and `at` points to copies of the element. One loop then serves both.
-typedef struct row_input {
-    const char *at;
-    int64_t mask;
-} row_input;
 
 INLINE void map_step(int64_t offset, int lanes, ag_elementwise function, int inputs, int vectors,
                      const row_input *in, char *out) {
@@ -71,17 +86,17 @@ INLINE void map_rows(const ag_rows *given, ag_elementwise function, int inputs) 
     AG_ASSERT(given->data[inputs]);
     // These are common, and so short that a loop around one vector would cost more than they do.
     const bool in_batches = function == AG_ELEMENTWISE_ADD || function == AG_ELEMENTWISE_MULTIPLY ||
-                            function == AG_ELEMENTWISE_MULTIPLY_ADD;
+                            function == AG_ELEMENTWISE_MULTIPLY_ADD ||
+                            function == AG_ELEMENTWISE_RELU || function == AG_ELEMENTWISE_CLIP ||
+                            function == AG_ELEMENTWISE_PRELU;
     const ag_rows rows = *given;  // a copy, so that the stores cannot alias it
     const int64_t bulk = in_batches ? rows.width & -(BATCH * LANES) : 0;
     for (int64_t row = 0; row < rows.count; row++) {
         vec copies[AG_MAX_ROW_INPUTS][BATCH];
         row_input in[AG_MAX_ROW_INPUTS];
         EACH (i, inputs) {
-            in[i] = (row_input){.at = rows.data[i + 1] + row * rows.strides[i + 1], .mask = -1};
-            if (!rows.repeated[i + 1]) continue;
-            EACH (v, BATCH) copies[i][v] = vec_splat(*(const float *)in[i].at);
-            in[i] = (row_input){.at = (const char *)copies[i], .mask = 0};
+            const char *start = rows.data[i + 1] + row * rows.strides[i + 1];
+            in[i] = row_input_at(start, rows.repeated[i + 1], copies[i], BATCH);
         }
         char *out = rows.data[0] + row * rows.strides[0];
         for (int64_t offset = 0; offset < bulk * ELEMENT_BYTES; offset += BATCH * VECTOR_BYTES) {

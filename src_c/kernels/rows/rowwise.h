@@ -7,6 +7,7 @@
 
 #include "kernels/f32_vectors.h"
 #include "kernels/math/exp.h"
+#include "kernels/rows/input.h"
 
 // A float32 sum loses precision once it is much larger than its terms. So a row that is longer than
 // this is summed in parts, which are added in float64.
@@ -92,35 +93,49 @@ static void softmax_row(char *out, const char *x, int64_t width) {
     EACH_VECTOR(width, scale_step, out, scale);
 }
 
-// `at` has the rows of the result, x, the scale and the bias. The mean is `mean + rest`, for more
-// precision than one float has. A constant `rest` of 0 costs nothing.
-INLINE void normalize_step(int64_t offset, int lanes, char *const *at, float mean, float rest,
+typedef struct normalized_row {
+    char *out;
+    const char *x;
+    row_input gain;
+    row_input bias;
+} normalized_row;
+
+// The mean is `mean + rest`, for more precision than one float has. A constant `rest` of 0 costs
+// nothing.
+INLINE void normalize_step(int64_t offset, int lanes, normalized_row row, float mean, float rest,
                            float scale) {
-    vec standard = (load_lanes(at[1] + offset, lanes) - mean - rest) * scale;
-    vec gain = load_lanes(at[2] + offset, lanes);
-    vec bias = load_lanes(at[3] + offset, lanes);
-    store_lanes(at[0] + offset, vec_fma(bias, standard, gain), lanes);
+    vec standard = (load_lanes(row.x + offset, lanes) - mean - rest) * scale;
+    vec gain = load_lanes(row.gain.at + (offset & row.gain.mask), lanes);
+    vec bias = load_lanes(row.bias.at + (offset & row.bias.mask), lanes);
+    store_lanes(row.out + offset, vec_fma(bias, standard, gain), lanes);
 }
 
-static void normalize_long_row(char *const *at, int64_t width, float epsilon) {
-    const float *x = (const float *)at[1];
+static void normalize_long_row(normalized_row row, int64_t width, float epsilon) {
+    const float *x = (const float *)row.x;
     double exact_mean = long_mean(x, width);
     float mean = (float)exact_mean;
     double rest = exact_mean - mean;
     double variance = long_sum(x, width, mean, true) / (double)width - rest * rest;
     float scale = (float)(1 / sqrt(variance + epsilon));
-    EACH_VECTOR(width, normalize_step, at, mean, (float)rest, scale);
+    EACH_VECTOR(width, normalize_step, row, mean, (float)rest, scale);
 }
 
-static void normalize_row(char *const *at, int64_t width, float epsilon) {
+// `at` has the rows of the result, x, the scale and the bias.
+static void normalize_row(char *const *at, const ag_rows *rows) {
+    vec copies[2];
+    const normalized_row row = {.out = at[0],
+                                .x = at[1],
+                                .gain = row_input_at(at[2], rows->repeated[2], &copies[0], 1),
+                                .bias = row_input_at(at[3], rows->repeated[3], &copies[1], 1)};
+    const int64_t width = rows->width;
     if (width > MAX_PART_WIDTH) {
-        normalize_long_row(at, width, epsilon);
+        normalize_long_row(row, width, rows->epsilon);
         return;
     }
-    const float *x = (const float *)at[1];
+    const float *x = (const float *)row.x;
     float mean = part_sum(x, width, 0, false) / (float)width;
-    float scale = 1 / sqrtf(part_sum(x, width, mean, true) / (float)width + epsilon);
-    EACH_VECTOR(width, normalize_step, at, mean, 0, scale);
+    float scale = 1 / sqrtf(part_sum(x, width, mean, true) / (float)width + rows->epsilon);
+    EACH_VECTOR(width, normalize_step, row, mean, 0, scale);
 }
 
 // NaN counts as the largest, as in NumPy.
@@ -132,11 +147,12 @@ static int64_t index_of_maximum(const float *x, int64_t width, bool last) {
 }
 
 // Computes one row. `at` has the row of the result, and then those of the inputs.
-INLINE void apply_rowwise(ag_rowwise function, char *const *at, int64_t width, float epsilon) {
+INLINE void apply_rowwise(ag_rowwise function, char *const *at, const ag_rows *rows) {
     const float *x = (const float *)at[1];
+    const int64_t width = rows->width;
     switch (function) {
     case AG_ROWWISE_SOFTMAX: softmax_row(at[0], at[1], width); return;
-    case AG_ROWWISE_LAYER_NORM: normalize_row(at, width, epsilon); return;
+    case AG_ROWWISE_LAYER_NORM: normalize_row(at, rows); return;
     case AG_ROWWISE_SUM: *(float *)at[0] = row_sum(x, width); return;
     case AG_ROWWISE_ARGMAX:
     case AG_ROWWISE_LAST_ARGMAX:
@@ -161,6 +177,6 @@ static void rowwise(ag_rowwise function, const ag_rows *rows) {
         EACH (i, AG_ROW_OPERANDS) {
             at[i] = rows->data[i] ? rows->data[i] + row * rows->strides[i] : NULL;
         }
-        apply_rowwise(function, at, rows->width, rows->epsilon);
+        apply_rowwise(function, at, rows);
     }
 }

@@ -1,0 +1,62 @@
+"""An ONNX graph as it was read: operators, and tensors by name."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...interface import Array, DType, Port
+from ..graph import Label
+
+
+@dataclass(eq=False)
+class OnnxNode:
+    op: str
+    inputs: list[str]  # "" for an optional one that is absent
+    outputs: list[str]  # likewise, and for one that nothing reads
+    attributes: dict[str, Any]
+    name: str
+    opset: int
+    # The inputs' types in the file, which lowering sets. A rule gets float32 in place of float16.
+    types: list[DType | None] = field(default_factory=list)
+
+    @property
+    def label(self) -> Label:
+        return Label(self.name, self.op)
+
+    def get(self, attribute: str, default: Any = None) -> Any:
+        return self.attributes.get(attribute, default)
+
+    def wants(self, output: int) -> bool:
+        return output < len(self.outputs) and bool(self.outputs[output])
+
+    def graphs(self) -> list[OnnxGraph]:
+        return [value for value in self.attributes.values() if isinstance(value, OnnxGraph)]
+
+    def reads(self) -> list[str]:
+        """Its inputs, and what its graphs take from outside."""
+        names = [name for name in self.inputs if name]
+        return names + [name for graph in self.graphs() for name in graph.outside]
+
+
+@dataclass(eq=False)
+class OnnxGraph:
+    nodes: list[OnnxNode]  # each comes after those that make its inputs
+    inputs: list[Port]
+    outputs: list[Port]
+    constants: dict[str, Array]
+    outside: list[str] = field(default_factory=list)  # what it reads of the graphs around it
+
+    def prune(self) -> None:
+        """Removes what no output needs, and finds what is `outside`."""
+        used, kept = dict.fromkeys(each.name for each in self.outputs), []
+        for node in reversed(self.nodes):
+            if any(name in used for name in node.outputs):
+                node.outputs = [name if name in used else "" for name in node.outputs]
+                used |= dict.fromkeys(node.reads())
+                kept.append(node)
+        self.nodes = kept[::-1]
+        self.constants = {name: value for name, value in self.constants.items() if name in used}
+        own = {*self.constants, *(each.name for each in self.inputs)}
+        own.update(name for node in self.nodes for name in node.outputs)
+        self.outside = [name for name in used if name not in own]

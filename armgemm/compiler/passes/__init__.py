@@ -1,0 +1,28 @@
+"""Rewrites that hold for every input, and so are done once."""
+
+from ..graph import Graph
+from . import conversions, expressions, fusion, integers, patterns, precision
+from .rewriting import function_of, rewrite
+
+
+def keep_integers(graph: Graph) -> None:
+    """Has quantized tensors stay bytes, and quantized layers run on them."""
+    rewrite(graph, conversions.delay_dequantizing, conversions.cancel_round_trip)
+    rewrite(graph, integers.requantizing_layer)
+    rewrite(graph, integers.summing_layer)
+    rewrite(graph, conversions.fold_constants, folds_dequantizing=True)
+
+
+def optimise(model: Graph, may_round: bool) -> None:
+    """With `may_round`, it also marks what may be float16."""
+    model.remove_unused()
+    for graph in model.nested():
+        if any(function_of(node.result) == "dequantize" for node in graph.nodes):
+            keep_integers(graph)
+        rewrite(graph, patterns.gated_activation, patterns.normalization)
+        rewrite(graph, fusion.scale_or_shift, fusion.affine_normalization)
+        rewrite(graph, fusion.residual)
+        rewrite(graph, fusion.activation, fusion.multiply_add)
+        if may_round:
+            precision.choose_halves(graph)
+        expressions.fuse_maps(graph)

@@ -1,0 +1,29 @@
+"""What a model takes and gives, and what the compiler hands to the code that runs it."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+DType: TypeAlias = np.dtype[Any]
+
+
+class UnsupportedModelError(ValueError):
+    """A model has nodes that armgemm cannot run. The message lists them all."""
+
+
+class Port(NamedTuple):
+    """An input or an output. A size that is a string may be anything; so may a shape of None."""
+
+    name: str
+    dtype: DType
+    shape: tuple[int | str, ...] | None
+
+
+class Compiled(NamedTuple):
+    """A model as plain data."""
+
+    tables: bytes
+    constants: list[Array]
+    precision: str

@@ -1,0 +1,203 @@
+// Runs a model's graphs: each segment in turn, and after it its `if` and `loop` nodes.
+#include <string.h>
+
+#include "model/session.h"
+#include "primitives/control.h"
+#include "primitives/shapes.h"
+#include "runtime/clock.h"
+#include "runtime/integers.h"
+#include "runtime/range_flags.h"
+
+static ag_status run_graph(ag_session *session, const ag_graph *graph);
+
+static ag_slot *slot_of(const ag_session *session, int32_t value) {
+    return &session->slots[session->model->values[value].slot];
+}
+
+static ag_slot *output_slot(const ag_session *session, const ag_graph *graph, int output) {
+    return &session->slots[graph->first_output_slot + output];
+}
+
+static ag_array array_of(const ag_session *session, int32_t value) {
+    const ag_constant *constant = session->model->values[value].constant;
+    return constant ? ag_array_of(&constant->view) : slot_of(session, value)->array;
+}
+
+static bool is_true(ag_array condition) { return *(const char *)condition.data; }
+
+// A graph reads its inputs where they lie.
+static void pass_inputs(ag_session *session, const ag_graph *graph, const int32_t *values) {
+    for (int i = 0; i < graph->input_count; i++) {
+        slot_of(session, graph->inputs[i])->array = array_of(session, values[i]);
+    }
+}
+
+// ---- If
+
+static ag_status run_if(ag_session *session, const ag_node *node) {
+    const ag_if_attributes *attributes = node->attributes;
+    const bool holds = is_true(array_of(session, node->inputs[0]));
+    const ag_graph *branch = &session->model->graphs[attributes->branches[holds]];
+    pass_inputs(session, branch, node->inputs + 1);
+    AG_TRY(run_graph(session, branch));
+    for (int i = 0; i < node->result_count; i++) {
+        slot_of(session, node->results[i])->array = output_slot(session, branch, i)->array;
+    }
+    return AG_OK;
+}
+
+// ---- Loop
+
+// Makes `stack` so many row-major tensors like `item`, of which it keeps all but the last.
+static ag_status resize_stack(ag_slot *stack, const ag_array *item, int64_t count,
+                              int64_t *item_bytes) {
+    ag_view view = {.type = item->type, .rank = 1 + item->rank, .shape = {count}};
+    for (int axis = 0; axis < item->rank; axis++)
+        view.shape[1 + axis] = ag_max(item->shape[axis], 0);
+    AG_REQUIRE(count <= 1 || !memcmp(view.shape + 1, stack->array.shape + 1,
+                                     (size_t)item->rank * sizeof(int64_t)),
+               "an output of its body changes shape from one trip to the next");
+    AG_TRY(ag_check_view_size(&view));
+    const int64_t bytes = ag_lay_out(&view, ag_row_major(view.rank));
+    *item_bytes = count ? bytes / count : 0;
+    AG_TRY(ag_grow(&stack->store, bytes, bytes - *item_bytes));
+    stack->array = ag_array_of(&view);
+    stack->array.data = stack->store.memory;
+    return AG_OK;
+}
+
+// Takes what the body gave on one trip into the loop's results, and on to the body's inputs.
+static ag_status end_trip(ag_session *session, const ag_node *node, const ag_graph *body,
+                          int64_t trip) {
+    const int64_t carried = ((const ag_loop_attributes *)node->attributes)->carried;
+    for (int i = 0; i < node->result_count; i++) {
+        ag_slot *result = slot_of(session, node->results[i]);
+        ag_slot *output = output_slot(session, body, 1 + i);
+        if (i < carried) {
+            // The two change places, so that the next trip does not write over what it reads.
+            const ag_slot older = *result;
+            *result = *output;
+            *output = older;
+            slot_of(session, body->inputs[AG_LOOP_CARRIED + i])->array = result->array;
+            continue;
+        }
+        int64_t bytes;
+        AG_TRY(resize_stack(result, &output->array, trip + 1, &bytes));
+        memcpy(result->store.memory + trip * bytes, output->array.data, (size_t)bytes);
+    }
+    return AG_OK;
+}
+
+// What a loop gives if it makes no trip.
+static ag_status start_loop(ag_session *session, const ag_node *node, const ag_graph *body) {
+    const int64_t carried = ((const ag_loop_attributes *)node->attributes)->carried;
+    for (int i = 0; i < node->result_count; i++) {
+        ag_slot *result = slot_of(session, node->results[i]);
+        if (i < carried) {
+            result->array = array_of(session, node->inputs[AG_LOOP_CARRIED + i]);
+        } else {
+            const ag_array item =
+                ag_array_of(&session->model->values[body->outputs[1 + i]].declared);
+            AG_TRY(resize_stack(result, &item, 0, &(int64_t){0}));
+        }
+    }
+    return AG_OK;
+}
+
+static ag_status run_trips(ag_session *session, const ag_node *node) {
+    const ag_loop_attributes *attributes = node->attributes;
+    const ag_graph *body = &session->model->graphs[attributes->body];
+    const int64_t trips = *(const int64_t *)array_of(session, node->inputs[AG_LOOP_TRIPS]).data;
+    bool goes_on = is_true(array_of(session, node->inputs[AG_LOOP_CONDITION]));
+    int64_t trip = 0;
+    pass_inputs(session, body, node->inputs);
+    slot_of(session, body->inputs[AG_LOOP_TRIPS])->array.data = &trip;
+    slot_of(session, body->inputs[AG_LOOP_CONDITION])->array.data = &goes_on;
+    AG_TRY(start_loop(session, node, body));
+    for (; trip < trips && goes_on; trip++) {
+        AG_TRY(run_graph(session, body));
+        if (session->left_range) break;
+        goes_on = is_true(output_slot(session, body, 0)->array);
+        AG_TRY(end_trip(session, node, body, trip));
+    }
+    return AG_OK;
+}
+
+// A loop is one line of a profile, as its trips may be many.
+static ag_status run_loop(ag_session *session, const ag_node *node) {
+    const bool is_profiling = session->is_profiling;
+    const double start = is_profiling ? ag_seconds() : 0;
+    session->is_profiling = false;
+    const ag_status status = run_trips(session, node);
+    session->is_profiling = is_profiling;
+    AG_TRY(ag_blame(&node->label, status));
+    if (!is_profiling || !node->result_count) return AG_OK;
+    ag_step_time *line;
+    AG_TRY(ag_add_to_profile(&session->profile, &node->label,
+                             &slot_of(session, node->results[0])->array, ag_seconds() - start,
+                             &line));
+    ag_append(line->kernel, "", "loop");
+    return AG_OK;
+}
+
+// ---- Graphs
+
+static ag_status run_graph(ag_session *session, const ag_graph *graph) {
+    for (int level = 0; level < graph->segment_count && !session->left_range; level++) {
+        const ag_segment *segment = &graph->segments[level];
+        AG_TRY(ag_run_segment(session, segment));
+        for (const ag_graph_node *each = segment->controls; each && !session->left_range;
+             each = each->next) {
+            const ag_node *node = &each->node;
+            AG_TRY(node->primitive == &ag_if_primitive ? run_if(session, node)
+                                                       : run_loop(session, node));
+        }
+    }
+    return AG_OK;
+}
+
+static ag_status take_input(ag_session *session, int32_t value, const ag_array *given) {
+    const ag_view *declared = &session->model->values[value].declared;
+    bool fits = given->type == declared->type && given->rank == declared->rank;
+    for (int axis = 0; fits && axis < given->rank; axis++) {
+        fits = ag_may_equal(given->shape[axis], declared->shape[axis]);
+    }
+    AG_REQUIRE(fits, "an input must be %s of shape %s", ag_type_name(declared->type),
+               AG_VIEW_SHAPE(declared));
+    ag_view view;
+    ag_view_array(&view, &(ag_buffer){0}, given);
+    AG_TRY(ag_check_view_size(&view));
+    // Callers give an axis of size 1 any stride. It gets the one that it has in a row-major array,
+    // so that it makes no difference to the plan.
+    ag_array *array = &slot_of(session, value)->array;
+    *array = *given;
+    int64_t extent = ag_type_bytes(given->type);
+    for (int axis = given->rank - 1; axis >= 0; axis--) {
+        if (array->shape[axis] == 1) array->strides[axis] = extent;
+        extent = ag_max(extent, ag_abs(array->strides[axis]) * array->shape[axis]);
+    }
+    return AG_OK;
+}
+
+static ag_status run_model(ag_session *session, bool rounds) {
+    session->settings.threads = (int32_t)ag_get_num_threads();
+    session->settings.rounds = rounds;
+    session->left_range = false;
+    session->profile.count = 0;
+    return run_graph(session, ag_main_graph(session->model));
+}
+
+ag_status ag_session_run(ag_session *session, const ag_array *inputs, ag_array *outputs) {
+    const ag_graph *graph = ag_main_graph(session->model);
+    for (int i = 0; i < graph->input_count; i++) {
+        AG_TRY(take_input(session, graph->inputs[i], &inputs[i]));
+    }
+    const unsigned callers_flags = ag_swap_range_flags(0);
+    ag_status status = run_model(session, session->model->rounds);
+    if (status == AG_OK && session->left_range) status = run_model(session, false);
+    ag_swap_range_flags(callers_flags);
+    AG_TRY(status);
+    for (int i = 0; i < graph->output_count; i++)
+        outputs[i] = output_slot(session, graph, i)->array;
+    return AG_OK;
+}

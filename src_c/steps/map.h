@@ -1,0 +1,20 @@
+// The step that computes an expression for each element.
+#pragma once
+
+#include "steps/builder.h"
+#include "steps/program.h"
+
+// The inputs broadcast to the shape of `out`.
+void ag_emit_map(ag_builder *builder, const ag_expression *expression, const ag_view *out,
+                 const ag_view *const *inputs);
+// The same for one function, of values that have the type of `out` unless it is a cast.
+void ag_emit_function(ag_builder *builder, ag_function function, const ag_view *out,
+                      const ag_view *const *inputs);
+
+// The order of the axes of a result that has the shape of `like`: that of its largest input.
+ag_axes ag_order_of_largest(const ag_view *like, const ag_view *const *inputs, int count);
+
+// A function of float32 as a new tensor. The first input has the shape of the result.
+ag_view ag_computed(ag_builder *builder, ag_function function, const ag_view *const *inputs);
+#define AG_COMPUTED(builder, function, ...) \
+    ag_computed(builder, function, (const ag_view *[]){__VA_ARGS__})
