@@ -10,7 +10,7 @@ DType: TypeAlias = np.dtype[Any]
 
 
 class UnsupportedModelError(ValueError):
-    """A model has nodes that armgemm cannot run. The message lists them all."""
+    """A model has nodes that armgemm cannot run. The message groups them by cause."""
 
 
 class Port(NamedTuple):
@@ -19,6 +19,18 @@ class Port(NamedTuple):
     name: str
     dtype: DType
     shape: tuple[int | str, ...] | None
+
+
+class Description(NamedTuple):
+    """What a file's writer says of it."""
+
+    metadata: dict[str, str]
+    producer_name: str = ""
+    domain: str = ""
+    version: int = 0
+    description: str = ""
+    graph_name: str = ""
+    graph_description: str = ""
 
 
 class Compiled(NamedTuple):

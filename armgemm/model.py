@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._core import PackedModel, Session, cpu_info
-from .interface import Array, Compiled, Port, UnsupportedModelError
+from .interface import Array, Compiled, Description, Port, UnsupportedModelError
 
 if TYPE_CHECKING:
     from .compiler import Source
@@ -125,9 +125,11 @@ class Model:
         runner: Runner | Variants,
         inputs: Sequence[Port],
         outputs: Sequence[Port],
-        metadata: Mapping[str, str],
+        description: Description,
     ) -> None:
-        self.inputs, self.outputs, self.metadata = list(inputs), list(outputs), dict(metadata)
+        self.inputs, self.outputs = list(inputs), list(outputs)
+        self.metadata = description.metadata
+        self._description = description
         self.output_names = [each.name for each in outputs]
         self._runner = runner
         self._inputs = {each.name: each for each in inputs}
@@ -192,7 +194,7 @@ def load(
     Raises
     ------
     UnsupportedModelError
-        Lists every node that armgemm cannot run.
+        Says which nodes armgemm cannot run, grouped by cause, and what to do.
     ValueError
         The file is truncated or inconsistent, or names weights outside its folder.
     """
@@ -203,14 +205,15 @@ def load(
             f"path_or_bytes is a {type(path_or_bytes).__name__}, but must be a path or bytes, "
             "such as a ModelProto's SerializeToString()"
         )
-    if isinstance(outputs, str):
+    names = None if outputs is None else list(outputs)
+    if isinstance(outputs, str) or not all(isinstance(name, str) for name in names or ()):
         raise TypeError(f"outputs is {outputs!r}, but must be a list of names, or None")
     try:
         from .compiler import Source
     except ModuleNotFoundError as error:
         raise ImportError("loading a model needs onnx: pip install 'armgemm[onnx]'") from error
-    source = Source(path_or_bytes, precision, outputs)
+    source = Source(path_or_bytes, precision, names)
     compiled = source.compile()
     counts = len(source.inputs), len(source.outputs)
     runner = Runner(compiled, *counts) if compiled else Variants(source)
-    return Model(runner, source.inputs, source.outputs, source.metadata)
+    return Model(runner, source.inputs, source.outputs, source.description)

@@ -82,7 +82,7 @@ def test_one_error_lists_every_unsupported_node(net):
     axes = net.ArgMax(net.Flatten(net.y, axis=0), axis=1, keepdims=0)
     with pytest.raises(ag.UnsupportedModelError) as caught:
         net.load(net.Mystery(y, domain="elsewhere"), net.Squeeze(net.y, axes))
-    listed = [line.split()[0] for line in str(caught.value).splitlines()[1:]]
+    listed = [line.split()[0] for line in str(caught.value).splitlines() if line[0] == " "]
     assert listed == ["Det", "Pad", "elsewhere.Mystery", "Squeeze"]
 
 
@@ -146,7 +146,7 @@ def test_operators_newer_than_the_loader_are_refused(monkeypatch):
         net.load(y)
     net.opset = 14
     monkeypatch.setattr("armgemm.compiler.onnx.reading.NEWEST_OPSET", 13)
-    with pytest.raises(ag.UnsupportedModelError, match=r"support:\n  Relu-14 [^\n]*$"):
+    with pytest.raises(ag.UnsupportedModelError, match=r"support:\n  Relu-14 .*\nConvert the"):
         net.load(y)
 
 

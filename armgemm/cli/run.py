@@ -1,5 +1,6 @@
 """Run an ONNX model on inputs saved with numpy.save."""
 
+import io
 import shutil
 import sys
 from argparse import ArgumentParser, Namespace
@@ -17,9 +18,8 @@ MAX_MEMBER_BYTES = 65535  # of a name in a zip file
 
 
 def add_precision(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--precision", choices=["float32", "float16"], default="float32", help="of MODEL's layers"
-    )
+    choices = ["float32", "float16", "auto"]
+    parser.add_argument("--precision", choices=choices, default="float32", help="of MODEL's layers")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,6 +27,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("inputs", type=Path, nargs="*", metavar="INPUT.npy", help="in their order")
     parser.add_argument("--output", type=Path, metavar="FILE.npz", help="save the outputs by name")
     add_precision(parser)
+
+
+def read_input(path: Path) -> NDArray[Any]:
+    with path.open("rb") as file:
+        contents = io.BytesIO(file.read())  # as it may be a pipe, in which NumPy cannot seek
+    try:
+        array: NDArray[Any] = np.lib.format.read_array(contents, allow_pickle=False)
+    except Exception as error:  # a damaged header ends in whatever Python's parser raises
+        raise ValueError(f"{path} is not an array that numpy.save wrote: {error}") from error
+    return array
 
 
 def check_names(names: list[str]) -> None:
@@ -63,7 +73,7 @@ def run(options: Namespace) -> int:
     model = ag.load(options.model, precision=options.precision)
     if options.output:
         check_names(model.output_names)
-    results = model(*(np.load(path) for path in options.inputs))
+    results = model(*map(read_input, options.inputs))
     arrays = results if isinstance(results, tuple) else (results,)
     outputs = dict(zip(model.output_names, arrays, strict=True))
     encoding = sys.stdout.encoding or "utf-8"

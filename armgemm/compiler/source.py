@@ -26,7 +26,7 @@ class Source:
     def __init__(
         self, file: str | os.PathLike[str] | bytes, precision: str, outputs: Sequence[str] | None
     ) -> None:
-        self.graph, self.metadata = read_model(file, outputs)
+        self.graph, self.description = read_model(file, outputs)
         self.precision = precision
         self.inputs, self.outputs = self.graph.inputs, self.graph.outputs
         self.needs = Needs()

@@ -3,17 +3,19 @@
 from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..._core import ELEMENTS
-from ...interface import Array, DType, Port, UnsupportedModelError
+from ...interface import Array, DType, Port
 from ..builder import Builder
 from ..graph import FLOAT, HALF, INT64, Graph, Label, Value
 from ..inference import MAX_PARTIAL_ELEMENTS, UnsupportedError
 from ..primitives import ShapeOf
 from .fixing import Fixed, Needs
-from .nodes import OnnxGraph, OnnxNode
-from .registry import OPERATORS
+from .nodes import OnnxGraph, OnnxNode, ValueList
+from .reading import read_body
+from .refusals import NO_RULE, Problem, refusal
+from .registry import OPERATORS, SEQUENCE_OPERATORS, Operator
 
 
 class Tensor(NamedTuple):
@@ -47,7 +49,12 @@ class Lowering(Builder):
         self.fixed = fixed
         self.tensors: ChainMap[str, Tensor | None] = ChainMap()
         self.input_names: dict[Value, str] = {}
-        self.problems: dict[tuple[Label, str], None] = {}
+        self.problems: dict[Problem, None] = {}
+        self.first_refused: OnnxNode | None = None  # of the model's own graph
+        self.expanded: Label | None = None  # the node whose body is being lowered
+        # The types in the file of what goes into a graph that is an attribute, and comes out of it.
+        self.input_types: dict[OnnxGraph, list[DType | None]] = {}
+        self.output_types: dict[OnnxGraph, list[DType | None]] = {}
         self.needs = Needs()
         self.has_float16 = False
 
@@ -102,21 +109,47 @@ class Lowering(Builder):
         values = self.integers(node, name, given)
         return [] if values is None or values.size == 0 else self.known(values, name).tolist()
 
-    def inline(self, graph: OnnxGraph, inputs: Sequence[Value]) -> list[Value]:
+    def apply(self, op: str, node: OnnxNode, *inputs: Value | None, **attributes: Any) -> Any:
+        """The rule of another operator, with the node's attributes and these."""
+        types = [x and x.dtype for x in inputs]
+        other = replace(node, op=op, attributes=node.attributes | attributes, types=types)
+        OPERATORS[op].check_attributes(other)
+        return OPERATORS[op].rule(self, other, *inputs)
+
+    def inline(
+        self, graph: OnnxGraph, inputs: Sequence[Value], gives_sequences: bool = False
+    ) -> list[Value]:
         """Lowers a graph that is an attribute, and returns its outputs."""
         if len(inputs) != len(graph.inputs):
             raise ValueError(f"its graph takes {len(graph.inputs)} inputs, and not {len(inputs)}")
-        label, self.tensors = self.label, self.tensors.new_child()
+        tensors = self.lower_nested(graph, typed_from_end(inputs, self.input_types.get(graph, [])))
+        self.output_types[graph] = [tensor.dtype for tensor in tensors]
+        outputs = [tensor.value for tensor in tensors]
+        if not gives_sequences and any(isinstance(y, ValueList) for y in outputs):
+            raise UnsupportedError("a sequence as the result of its graph")
+        return outputs
+
+    def expand(self, node: OnnxNode, inputs: Sequence[Tensor | None]) -> list[Tensor | None]:
+        """Lowers the body by which onnx defines an operator. Unwanted outputs are None."""
+        body = read_body(node, [x and (x.dtype, x.value.shape) for x in inputs])
+        outer, self.expanded = self.expanded, self.label
         try:
-            for port, value in zip(graph.inputs, inputs, strict=True):
-                stands_for = port.dtype if value.dtype == FLOAT and is_short(port.dtype) else None
-                self.tensors[port.name] = Tensor(value, stands_for or value.dtype)
+            results = iter(self.lower_nested(body, [x for x in inputs if x]))
+        finally:
+            self.expanded = outer
+        return [next(results, None) if name else None for name in node.outputs]
+
+    def lower_nested(self, graph: OnnxGraph, inputs: Sequence[Tensor]) -> list[Tensor]:
+        names = [port.name for port in graph.inputs]
+        label = self.label
+        self.tensors = self.tensors.new_child(dict(zip(names, inputs, strict=True)))
+        try:
             outputs = self.lower_graph(graph)
         finally:
             self.label, self.tensors = label, self.tensors.parents
         if None in outputs:
             raise PostponedError
-        return [tensor.value for tensor in outputs if tensor]
+        return [tensor for tensor in outputs if tensor]
 
     # ---- Nodes
 
@@ -128,38 +161,60 @@ class Lowering(Builder):
             return Tensor(self.constant(value.constant.astype(FLOAT)), value.dtype)
         return Tensor(self.cast(value, FLOAT), value.dtype)
 
-    def apply_rule(self, node: OnnxNode) -> list[Tensor]:
-        operator = OPERATORS.get(node.op)
-        if operator is None:
-            raise UnsupportedError("no such operator")
-        for attribute, choices in operator.choices.items():
-            if node.get(attribute, choices[0]) not in choices:
-                raise UnsupportedError(f"{attribute}={node.get(attribute)!r}")
-        inputs = [self.tensors[name] if name else None for name in node.inputs]
-        if any(name and not tensor for name, tensor in zip(node.inputs, inputs, strict=True)):
-            raise PostponedError
+    def apply_rule(
+        self, operator: Operator, node: OnnxNode, inputs: list[Tensor | None]
+    ) -> list[Tensor | None]:
+        values = [tensor and tensor.value for tensor in inputs]
+        operator.check_inputs(values)
         typed = replace(node, types=[tensor and tensor.dtype for tensor in inputs])
-        made = operator.rule(self, typed, *[tensor and tensor.value for tensor in inputs])
-        results = [self.tensor(value) for value in (made if isinstance(made, list) else [made])]
-        if any(node.outputs[len(results) :]):
-            raise ValueError(f"it has {len(node.outputs)} outputs, but makes {len(results)}")
+        self.input_types |= dict.fromkeys(node.graphs(), typed.types)
+        made = operator.rule(self, typed, *values)
+        results = made if isinstance(made, list) else [made]
+        for graph in node.graphs():
+            if types := self.output_types.pop(graph, None):
+                return list(typed_from_end(results, types))
         reals = (tensor.dtype for tensor in inputs if tensor and tensor.value.dtype == FLOAT)
         real = FLOAT if operator.sets_types else next(reals, FLOAT)
-        return [Tensor(x, real if dtype == FLOAT else dtype) for x, dtype in results]
+        return [
+            y if isinstance(y, Tensor) else Tensor(y, real) if y.dtype == FLOAT else self.tensor(y)
+            for y in results
+        ]
+
+    def results_of(self, node: OnnxNode) -> list[Tensor | None]:
+        inputs = [self.tensors[name] if name else None for name in node.inputs]
+        has_sequences = any(tensor and isinstance(tensor.value, ValueList) for tensor in inputs)
+        operator = None if has_sequences else OPERATORS.get(node.op)
+        operator = operator or SEQUENCE_OPERATORS.get(node.op)
+        if operator:
+            operator.check_attributes(node)
+        elif has_sequences and (node.op in OPERATORS or node.message):
+            raise TypeError("an input is a sequence, but must be a tensor")
+        elif not node.message:
+            raise UnsupportedError(NO_RULE)
+        if any(name and not tensor for name, tensor in zip(node.inputs, inputs, strict=True)):
+            raise PostponedError
+        results = self.apply_rule(operator, node, inputs) if operator else self.expand(node, inputs)
+        if any(name and not any(results[i : i + 1]) for i, name in enumerate(node.outputs)):
+            made = sum(map(bool, results))
+            raise ValueError(f"it has {len(node.outputs)} outputs, but makes {made}")
+        return results
 
     def lower_node(self, node: OnnxNode) -> None:
-        self.label = node.label
-        results: list[Tensor] = []
+        self.label = label = self.expanded or node.label
+        results: list[Tensor | None] = []
         try:
-            results = self.apply_rule(node)
+            results = self.results_of(node)
         except PostponedError:
             pass
         except UnsupportedError as error:
-            self.problems[node.label, str(error)] = None
+            within = f"it is made with {node.op}: " if self.expanded else ""
+            self.problems[Problem(label, f"{within}{error}")] = None
         except NodeError:
             raise
         except (ValueError, TypeError, LookupError, ArithmeticError) as error:
-            raise NodeError(f"node {node.label}: {error}") from error
+            raise NodeError(f"node {label}: {error}") from error
+        if self.problems and not self.first_refused and len(self.tensors.maps) == 1:
+            self.first_refused = node
         for index, name in enumerate(node.outputs):
             if name:
                 self.tensors[name] = results[index] if results else None
@@ -178,7 +233,7 @@ class Lowering(Builder):
         declared = tuple(None if isinstance(size, str) else size for size in port.shape or ())
         shape = self.fixed.shapes.get(port.name, None if port.shape is None else declared)
         if port.dtype not in ELEMENTS:
-            self.problems[self.label, f"its type must be one of {TYPE_NAMES}"] = None
+            self.problems[Problem(self.label, WRONG_TYPE)] = None
         if port.dtype not in ELEMENTS or shape is None:
             return None
         value = Value(port.dtype, shape)
@@ -189,17 +244,32 @@ class Lowering(Builder):
 
     def add_output(self, port: Port, tensor: Tensor | None) -> Value | None:
         self.label = Label(port.name, "output")
-        if tensor and tensor.dtype not in ELEMENTS:
-            self.problems[self.label, f"its type must be one of {TYPE_NAMES}"] = None
+        if tensor and (tensor.dtype not in ELEMENTS or isinstance(tensor.value, ValueList)):
+            self.problems[Problem(self.label, WRONG_TYPE)] = None
             return None
         return tensor and self.cast(tensor.value, tensor.dtype)
 
+    def cut(self, model: OnnxGraph) -> list[str]:
+        """The tensors that the first refused node reads, of those that other nodes compute."""
+        computed = {name for node in model.nodes for name in node.outputs}
+        names = computed.intersection(self.first_refused.reads() if self.first_refused else ())
+        return sorted(name for name in names if (x := self.tensors[name]) and x.value.producer)
 
-TYPE_NAMES = ", ".join(map(str, ELEMENTS))
+
+WRONG_TYPE = f"it must be a tensor of one of the types {', '.join(map(str, ELEMENTS))}"
 
 
 def is_short(dtype: DType) -> bool:
     return dtype == HALF or (dtype.kind == "V" and dtype.name == "bfloat16")
+
+
+def typed_from_end(values: Sequence[Value], types: Sequence[DType | None]) -> list[Tensor]:
+    """A node's last inputs and outputs are its graph's last ones, and have the same types."""
+    aligned = [*[None] * len(values), *types][len(types) :]
+    return [
+        Tensor(x, dtype if x.dtype == FLOAT and dtype is not None and is_short(dtype) else x.dtype)
+        for x, dtype in zip(values, aligned, strict=True)
+    ]
 
 
 def is_parameter(value: Value) -> bool:
@@ -217,8 +287,7 @@ def lower_model(model: OnnxGraph, fixed: Fixed) -> Lowered:
     except NodeError as error:
         raise ValueError(str(error)) from error.__cause__
     if g.problems:
-        lines = [f"{label}: {reason}" for label, reason in g.problems]
-        raise UnsupportedModelError("\n  ".join(["armgemm does not support:", *lines]))
+        raise refusal(g.problems, g.cut(model))
     graph = Graph([x for x in inputs if x], g.nodes, [y for y in outputs if y])
     is_whole = None not in inputs and None not in outputs
     return Lowered(graph if is_whole else None, outputs, g.needs, g.has_float16)

@@ -6,7 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...interface import Array, DType, Port
-from ..graph import Label
+from ..graph import Label, Value
+
+
+@dataclass(eq=False)
+class ValueList(Value):
+    """A sequence, which exists only while the model is lowered. It has its items' type."""
+
+    items: list[Value] = field(default_factory=list)
+    stacked: tuple[Value, int] | None = None  # a tensor that has the items along this axis
 
 
 @dataclass(eq=False)
@@ -17,6 +25,7 @@ class OnnxNode:
     attributes: dict[str, Any]
     name: str
     opset: int
+    message: bytes | None = None  # the node as it was in the file, if onnx has a body for it
     # The inputs' types in the file, which lowering sets. A rule gets float32 in place of float16.
     types: list[DType | None] = field(default_factory=list)
 

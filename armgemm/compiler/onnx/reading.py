@@ -1,47 +1,39 @@
-"""From an ONNX file to an OnnxGraph. Only this module imports onnx."""
+"""From an ONNX file to an OnnxGraph."""
 
 import io
 import os
-from collections.abc import Container, Sequence
-from dataclasses import dataclass
-from math import prod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from ..._core import ELEMENTS
-from ...interface import Array, DType, Port
+from ...interface import Array, Description, DType, Port
+from ..graph import Shape
+from . import functions
 from .nodes import OnnxGraph, OnnxNode
+from .ordering import connect
+from .tensors import NO_NUMBER, dtype_of, read_array, read_sparse_array
 from .wire_format import split_file
 
 OLDEST_OPSET, NEWEST_OPSET = 7, 29
 NEWEST_IR_VERSION = 14
-NO_NUMBER = np.dtype(object)
 # onnx's checker lets any integer pass as a flag, and any of these operators' inputs be absent.
 FLAGS = {
     *("keepdims", "noop_with_empty_axes", "select_last_index", "allowzero", "fmod"),
     *("ceil_mode", "count_include_pad", "align_corners", "exclude_outside", "saturate"),
 }
-VARIADIC = ("Concat", "Sum", "Min", "Max")
-# The types whose elements share bytes in a file.
-PACKED_BITS = {
-    "INT2": 2,
-    "UINT2": 2,
-    "INT4": 4,
-    "UINT4": 4,
-    "FLOAT4E2M1": 4,
-    "FLOAT6E2M3": 6,
-    "FLOAT6E3M2": 6,
-}
+VARIADIC = ("Concat", "Sum", "Min", "Max", "Mean")
+# Tools wrote these before the opsets in which they became standard.
+EARLY_OPERATORS = {"ThresholdedRelu": 10, "LayerNormalization": 17}
+UNUSABLE = (DecodeError, onnx.checker.ValidationError, ValueError, TypeError, KeyError)
 
 
 def read_model(
     source: str | os.PathLike[str] | bytes, outputs: Sequence[str] | None
-) -> tuple[OnnxGraph, dict[str, str]]:
-    """The graph and the metadata. `outputs` names tensors to take in place of the file's own."""
+) -> tuple[OnnxGraph, Description]:
+    """`outputs` names tensors to take in place of the file's own."""
     origin = bytes(source) if isinstance(source, bytes | bytearray | memoryview) else Path(source)
     path = origin if isinstance(origin, Path) else None
     try:
@@ -51,45 +43,47 @@ def read_model(
         model.graph.MergeFromString(parts.graph)
         if not model.graph.output:
             raise ValueError("it has no graph with outputs")
-        graph = Reader(model, path.parent if path else None).graph(model.graph, parts.initializers)
-        names = check_connections(graph, set())
-    except (DecodeError, onnx.checker.ValidationError, ValueError, TypeError, KeyError) as error:
+        model = functions.inline_functions(model)
+        check_versions(model)
+        graph = Reader(functions.opset_of(model), path).graph(model.graph, parts.initializers)
+        names = connect(graph)
+    except UNUSABLE as error:
         raise ValueError(f"{path or 'the data'} is not a usable ONNX model: {error}") from error
     if outputs is not None:
-        if not outputs or (missing := [name for name in outputs if name not in names]):
-            raise ValueError(
-                f"outputs must name some of the model's tensors, not {outputs and missing}"
-            )
-        declared = {port.name: port for port in graph.outputs}
-        graph.outputs = [declared.get(name, Port(name, NO_NUMBER, None)) for name in outputs]
+        graph.outputs = chosen_outputs(model.graph, outputs, names)
     graph.prune()
-    return graph, {entry.key: entry.value for entry in model.metadata_props}
+    return graph, describe_model(model)
 
 
-def dtype_of(code: int) -> DType:
-    dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(code)) if code else NO_NUMBER
-    # Older releases give one of NumPy's own types for these, so a Cast to them would not round.
-    if code >= onnx.TensorProto.BFLOAT16 and dtype.isbuiltin == 1:
-        raise ValueError(f"the type {onnx.TensorProto.DataType.Name(code)} needs onnx 1.19")
-    return dtype
+def check_versions(model: onnx.ModelProto) -> None:
+    if model.ir_version > (newest := max(NEWEST_IR_VERSION, onnx.IR_VERSION)):
+        raise ValueError(f"its IR version is {model.ir_version}, but must be {newest} at most")
+    opset = functions.opset_of(model)
+    if opset > (known := max(NEWEST_OPSET, onnx.defs.onnx_opset_version())):
+        raise ValueError(f"its opset is {opset}, but must be {known} at most")
+    if opset < 1 and any(functions.is_standard(node.domain) for node in model.graph.node):
+        raise ValueError("its opset is missing")
 
 
-def stored_bytes(tensor: onnx.TensorProto) -> int:
-    dtype = dtype_of(tensor.data_type)
-    if dtype == NO_NUMBER:
-        raise ValueError("it has raw data, but does not hold numbers")
-    bits = PACKED_BITS.get(onnx.TensorProto.DataType.Name(tensor.data_type), 8 * dtype.itemsize)
-    return (int(prod(tensor.dims)) * bits + 7) // 8
+def chosen_outputs(graph: onnx.GraphProto, names: Sequence[str], defined: set[str]) -> list[Port]:
+    if not names:
+        raise ValueError("outputs is empty, but must name some of the model's tensors")
+    if missing := [name for name in names if name not in defined]:
+        raise ValueError(f"outputs must name the model's tensors, and it has none of {missing}")
+    declared = {each.name: each for each in (*graph.value_info, *graph.input, *graph.output)}
+    return [describe_port(declared.get(name, onnx.ValueInfoProto(name=name))) for name in names]
 
 
-def check_length(tensor: onnx.TensorProto, length: int) -> None:
-    if length != (needed := stored_bytes(tensor)):
-        raise ValueError(f"its length is {length} bytes, but its shape and type take {needed}")
-
-
-def holds_weights(node: onnx.NodeProto) -> bool:
-    kinds = [(each.name, each.type) for each in node.attribute]
-    return node.op_type == "Constant" and kinds == [("value", onnx.AttributeProto.TENSOR)]
+def describe_model(model: onnx.ModelProto) -> Description:
+    return Description(
+        metadata={entry.key: entry.value for entry in model.metadata_props},
+        producer_name=model.producer_name,
+        domain=model.domain,
+        version=model.model_version,
+        description=model.doc_string,
+        graph_name=model.graph.name,
+        graph_description=model.graph.doc_string,
+    )
 
 
 def describe_port(value: onnx.ValueInfoProto) -> Port:
@@ -102,21 +96,42 @@ def describe_port(value: onnx.ValueInfoProto) -> Port:
     return Port(value.name, dtype_of(tensor.elem_type), shape if tensor.HasField("shape") else None)
 
 
+def holds_weights(node: onnx.NodeProto) -> bool:
+    kinds = [(each.name, each.type) for each in node.attribute]
+    return node.op_type == "Constant" and kinds in (
+        [("value", onnx.AttributeProto.TENSOR)],
+        [("sparse_value", onnx.AttributeProto.SPARSE_TENSOR)],
+    )
+
+
+def read_body(node: OnnxNode, inputs: Sequence[tuple[DType, Shape] | None]) -> OnnxGraph:
+    """The graph by which onnx defines a node, for inputs of these types and shapes."""
+    assert node.message
+    function = functions.body_of(node.message, node.opset, inputs)
+    reader = Reader(functions.opset_of(function) or node.opset, None)
+    absent = {*function.input} - {
+        name for name, kind in zip(function.input, inputs, strict=False) if kind
+    }
+    for each in functions.nested_nodes(function.node):
+        each.input[:] = ["" if name in absent else name for name in each.input]
+    wanted = [name for index, name in enumerate(function.output) if node.wants(index)]
+    try:
+        graph = OnnxGraph(
+            [reader.node(each) for each in function.node],
+            [Port(name, NO_NUMBER, None) for name in function.input if name not in absent],
+            [Port(name, NO_NUMBER, None) for name in wanted],
+            {},
+        )
+        connect(graph)
+    except UNUSABLE as error:
+        raise ValueError(f"onnx's definition of it does not fit: {error}") from error
+    graph.prune()
+    return graph
+
+
 class Reader:
-    def __init__(self, model: onnx.ModelProto, folder: Path | None) -> None:
-        self.folder = folder
-        if model.ir_version > (newest := max(NEWEST_IR_VERSION, onnx.IR_VERSION)):
-            raise ValueError(f"its IR version is {model.ir_version}, but must be {newest} at most")
-        versions = {each.domain: each.version for each in model.opset_import}
-        self.opset = versions.get("", versions.get("ai.onnx", 0))
-        if self.opset < OLDEST_OPSET:
-            given = self.opset or "missing"
-            raise ValueError(f"its opset is {given}, but must be {OLDEST_OPSET} or later")
-        if self.opset > (known := max(NEWEST_OPSET, onnx.defs.onnx_opset_version())):
-            raise ValueError(f"its opset is {self.opset}, but must be {known} at most")
-        self.context = onnx.checker.C.CheckerContext()
-        self.context.ir_version = onnx.IR_VERSION
-        self.context.opset_imports = {"": self.opset, "ai.onnx": self.opset}
+    def __init__(self, opset: int, path: Path | None) -> None:
+        self.opset, self.path = opset, path
 
     def graph(
         self, graph: onnx.GraphProto, initializers: Sequence[tuple[bytes, Array | None]] = ()
@@ -124,7 +139,9 @@ class Reader:
         """`initializers` are those that were taken out of the message."""
         tensors = [(onnx.TensorProto.FromString(message), raw) for message, raw in initializers]
         tensors += [(tensor, None) for tensor in graph.initializer]
-        constants = {tensor.name: self.array(tensor, raw) for tensor, raw in tensors}
+        constants = {tensor.name: read_array(tensor, self.path, raw) for tensor, raw in tensors}
+        for sparse in graph.sparse_initializer:
+            constants[sparse.values.name] = read_sparse_array(sparse, self.path)
         return OnnxGraph(
             [self.node(node) for node in graph.node],
             [describe_port(value) for value in graph.input if value.name not in constants],
@@ -132,103 +149,55 @@ class Reader:
             constants,
         )
 
-    def node(self, node: onnx.NodeProto) -> OnnxNode:
-        op, domain = node.op_type, node.domain or "ai.onnx"
-        if domain != "ai.onnx" or not onnx.defs.has(op):
-            op = f"{domain}.{op}"
-        elif self.opset > NEWEST_OPSET and (since := self.version_of(op)) > NEWEST_OPSET:
-            op = f"{op}-{since}"  # whose meaning may have changed, so it is not supported
+    def identify(self, node: onnx.NodeProto) -> tuple[str, bytes | None]:
+        """The name under which its rule is looked up, and its message if onnx has a body for it."""
+        op = node.op_type
+        if not functions.is_standard(node.domain) or not onnx.defs.has(op):
+            return f"{node.domain or 'ai.onnx'}.{op}", None
+        opset = max(self.opset, EARLY_OPERATORS.get(op, 0))
+        schema = functions.schema_of(op, opset)
+        if schema is None:
+            raise ValueError(f"its opset {opset} has no operator {op}")
+        # The rules know each operator as it was in their opsets. Other versions may differ.
+        nearest = min(max(opset, OLDEST_OPSET), NEWEST_OPSET)
+        if nearest != opset and schema.since_version != functions.version_of(op, nearest):
+            return f"{op}-{schema.since_version}", None
+        node.domain = ""
         # The checker would copy a Constant's weights, and take a subgraph out of its scope.
-        elif op not in ("If", "Loop", "Scan", "SequenceMap") and not holds_weights(node):
-            onnx.checker.check_node(node, self.context)
+        if op not in ("If", "Loop", "Scan", "SequenceMap") and not holds_weights(node):
+            context = onnx.checker.C.CheckerContext()
+            context.ir_version = onnx.IR_VERSION
+            context.opset_imports = {"": opset}
+            onnx.checker.check_node(node, context)
+        has_body = opset == self.opset and functions.has_body(schema)
+        return op, node.SerializeToString() if has_body else None
+
+    def node(self, node: onnx.NodeProto) -> OnnxNode:
+        op, message = self.identify(node)
         attributes = {each.name: self.attribute(each) for each in node.attribute}
         for flag in FLAGS.intersection(attributes):
             if attributes[flag] not in (0, 1):
                 raise ValueError(f"a {op} node has {flag}={attributes[flag]}, and not 0 or 1")
         if op in VARIADIC and "" in node.input:
             raise ValueError(f"an input of a {op} node has no name")
-        if op == "Cast":
+        if op == "Constant" and holds_weights(node):
+            attributes = {"value": attributes.popitem()[1]}
+        if op in ("Cast", "BitCast"):
             attributes["to"] = dtype_of(attributes["to"])
         if op.endswith("uantizeLinear") and (code := attributes.pop("output_dtype", 0)):
             attributes["output_dtype"] = dtype_of(code)
         inputs, outputs = list(node.input), list(node.output)
         if not outputs:
             raise ValueError(f"a {op} node has no output")
-        return OnnxNode(op, inputs, outputs, attributes, node.name or outputs[0], self.opset)
-
-    def version_of(self, op: str) -> int:
-        return int(onnx.defs.get_schema(op, self.opset).since_version)
+        name = node.name or outputs[0]
+        return OnnxNode(op, inputs, outputs, attributes, name, self.opset, message)
 
     def attribute(self, attribute: onnx.AttributeProto) -> Any:
         value = onnx.helper.get_attribute_value(attribute)
         if isinstance(value, onnx.TensorProto):
-            return self.array(value)
+            return read_array(value, self.path)
+        if isinstance(value, onnx.SparseTensorProto):
+            return read_sparse_array(value, self.path)
         if isinstance(value, onnx.GraphProto):
             return self.graph(value)
-        if attribute.type == attribute.SPARSE_TENSOR:
-            return None
         return value.decode(errors="replace") if isinstance(value, bytes) else value
-
-    def array(self, tensor: onnx.TensorProto, raw: Array | None = None) -> Array:
-        try:
-            if min(tensor.dims, default=0) < 0:
-                raise ValueError(f"its shape is {tuple(tensor.dims)}")
-            if tensor.data_location == tensor.EXTERNAL:
-                raw = self.external_bytes(tensor)
-                tensor.data_location = tensor.DEFAULT
-            elif tensor.HasField("raw_data"):  # of an attribute
-                check_length(tensor, len(tensor.raw_data))
-            if raw is not None:
-                check_length(tensor, raw.size)
-                if (dtype := dtype_of(tensor.data_type)) in ELEMENTS:
-                    return raw.view(dtype).reshape(tuple(tensor.dims))
-                tensor.raw_data = raw.tobytes()
-            return onnx.numpy_helper.to_array(tensor)
-        except (ValueError, OSError) as error:
-            raise ValueError(f"weight {tensor.name!r}: {error}") from error
-
-    def external_bytes(self, tensor: onnx.TensorProto) -> Array:
-        where = {entry.key: entry.value for entry in tensor.external_data}
-        if self.folder is None:
-            raise ValueError("it is in another file, so load the model by its path")
-        path = (self.folder / where["location"]).resolve()
-        if not path.is_relative_to(self.folder.resolve()):
-            raise ValueError(f"{where['location']!r} is outside the model's folder")
-        offset, length = int(where.get("offset", 0)), stored_bytes(tensor)
-        check_length(tensor, int(where.get("length", length)))
-        if not 0 <= offset <= path.stat().st_size - length:
-            raise ValueError(f"{path} is too short")
-        return np.fromfile(path, np.uint8, length, offset=offset)
-
-
-def check_connections(graph: OnnxGraph, outside: Container[str]) -> set[str]:
-    """Returns the names that the graph defines, and prunes the graphs within it."""
-    given = [*graph.constants, *(each.name for each in graph.inputs)]
-    defined = set(given)
-    if "" in defined or len(defined) < len(given):
-        raise ValueError("an input or a weight has no name of its own")
-    visible = Scope(defined, outside)
-    for node in graph.nodes:
-        for name in node.inputs:
-            if name and name not in visible:
-                raise ValueError(f"node {node.label} reads {name!r}, which nothing before it makes")
-        for inner in node.graphs():
-            check_connections(inner, visible)
-            inner.prune()
-        for name in filter(None, node.outputs):
-            if name in defined:
-                raise ValueError(f"node {node.label} makes {name!r}, which exists already")
-            defined.add(name)
-    for port in graph.outputs:
-        if port.name not in visible:
-            raise ValueError(f"nothing makes the output {port.name!r}")
-    return defined
-
-
-@dataclass
-class Scope:
-    own: set[str]
-    outside: Container[str]
-
-    def __contains__(self, name: object) -> bool:
-        return name in self.own or name in self.outside
