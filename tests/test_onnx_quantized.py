@@ -223,19 +223,11 @@ def test_a_scale_may_be_computed_and_integers_may_have_16_bits():
     )
 
 
-def test_what_is_not_supported_is_listed_at_load():
+def test_integers_smaller_than_a_byte_are_refused_at_load():
     net = QuantizedNet(opset=21)
-    x, matrix = net.input(4, 4), net.bytes(UNSIGNED, 4, 4)
-    refused = {
-        "result of type int4": net.QuantizeLinear(x, 1.0, output_dtype=onnx.TensorProto.INT4),
-        "block_size=2": net.QuantizeLinear(x, np.ones((4, 2)), block_size=2),
-        "not a matrix": net.MatMulInteger(matrix, net.levels("uint8", 2, 4, 4)),
-        "each row": net.MatMulInteger(matrix, net.levels("uint8", 4, 4), net.levels("uint8", 4)),
-        "3 spatial axes": net.Conv(net.input(*[1] * 5), net.weights(1, 1, 1, 1, 1)[0]),
-    }
-    with pytest.raises(ag.UnsupportedModelError) as error:
-        net.load(*refused.values())
-    assert [reason for reason in refused if reason not in str(error.value)] == []
+    y = net.QuantizeLinear(net.input(4, 4), 1.0, output_dtype=onnx.TensorProto.INT4)
+    with pytest.raises(ag.UnsupportedModelError, match="result of type int4"):
+        net.load(y)
 
 
 def long_layer(net, op, x, weights):

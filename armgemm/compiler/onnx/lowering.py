@@ -111,7 +111,7 @@ class Lowering(Builder):
 
     def apply(self, op: str, node: OnnxNode, *inputs: Value | None, **attributes: Any) -> Any:
         """The rule of another operator, with the node's attributes and these."""
-        types = [x and x.dtype for x in inputs]
+        types = [x.dtype if x else None for x in inputs]
         other = replace(node, op=op, attributes=node.attributes | attributes, types=types)
         OPERATORS[op].check_attributes(other)
         return OPERATORS[op].rule(self, other, *inputs)

@@ -15,6 +15,13 @@ from .nodes import OnnxNode, ValueList
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
 
+def has_type(value: Any, kind: Any) -> bool:
+    """`kind` is a class, or a list of one as in list[int]."""
+    if items := get_args(kind):
+        return isinstance(value, list) and all(isinstance(each, items) for each in value)
+    return isinstance(value, kind)
+
+
 @dataclass
 class Operator:
     rule: Callable[..., Any]
@@ -23,9 +30,8 @@ class Operator:
     # Its results have the types that its rule gives them. Otherwise a float32 result stands for
     # whatever type its first real input has in the file.
     sets_types: bool = False
-    # The types of its attributes, if onnx does not know it and so cannot check them. A list has
-    # integers.
-    attributes: dict[str, type] | None = None
+    # The types of its attributes, if onnx does not know the operator and so cannot check them.
+    attributes: dict[str, Any] | None = None
 
     @cached_property
     def parameters(self) -> list[Parameter]:
@@ -37,8 +43,7 @@ class Operator:
             kind = (self.attributes or {}).get(name)
             if kind is None:
                 raise UnsupportedError(f"the attribute {name}")
-            items = value if isinstance(value, list) else []
-            if not isinstance(value, kind) or not all(isinstance(item, int) for item in items):
+            if not has_type(value, kind):
                 raise TypeError(f"its {name} is {value!r}, but must be of type {kind.__name__}")
         for name, choices in self.choices.items():
             if node.get(name, choices[0]) not in choices:

@@ -7,8 +7,11 @@ from .rewriting import function_of, rewrite
 
 def keep_integers(graph: Graph) -> None:
     """Has quantized tensors stay bytes, and quantized layers run on them."""
+    rewrite(graph, conversions.positive_scales)
     rewrite(graph, conversions.delay_dequantizing, conversions.cancel_round_trip)
-    rewrite(graph, integers.requantizing_layer)
+    rewrite(graph, conversions.hasten_quantizing)
+    rewrite(graph, conversions.cancel_round_trip)
+    rewrite(graph, integers.requantizing_layer, integers.skip_retyping)
     rewrite(graph, integers.summing_layer)
     rewrite(graph, conversions.fold_constants, folds_dequantizing=True)
 
@@ -19,6 +22,7 @@ def optimise(model: Graph, may_round: bool) -> None:
     for graph in model.nested():
         if any(function_of(node.result) == "dequantize" for node in graph.nodes):
             keep_integers(graph)
+        rewrite(graph, integers.correct_in_floats)
         rewrite(graph, patterns.gated_activation, patterns.normalization)
         rewrite(graph, fusion.scale_or_shift, fusion.affine_normalization)
         rewrite(graph, fusion.residual)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...interface import Array
+from ...interface import Array, DType
 from ..graph import BYTES, FLOAT, INT32, Node, Value
 from ..primitives import Quantization, Reshape, Transpose
 from .conversions import Scaling, scaling_of
 from .fusion import activation_of, is_clamp
 from .layers import LayerNode, layer_of
-from .rewriting import Rewriter, made_by, operands_of
+from .rewriting import Rewriter, either_way, made_by, operands_of
 
 BIAS_TOLERANCE = 0.1  # how far fitting a bias into int32 may move a result, in its levels
 INT32_MAX = 2**31 - 1
@@ -36,6 +36,18 @@ def stored_form(g: Rewriter, value: Value) -> Stored | None:
         return None
     scales, zero_points = (x.reshape((1,) * (value.rank - x.ndim) + x.shape) for x in arrays[1:])
     return Stored(operands[0], scales, zero_points)
+
+
+def with_positive_scales(g: Rewriter, stored: Stored) -> Stored:
+    """Inverting the bits of a level and of its zero point negates their difference."""
+    is_negative = stored.scales < 0
+    if not is_negative.any():
+        return stored
+    levels, zero_points = (
+        np.where(is_negative, ~x, x)
+        for x in (np.asarray(stored.levels.constant), stored.zero_points)
+    )
+    return Stored(g.constant(levels), abs(stored.scales), zero_points)
 
 
 def exact_bias(g: Rewriter, bias: Value) -> Array | None:
@@ -95,6 +107,7 @@ def integer_form(g: Rewriter, value: Value) -> IntegerLayer | None:
     stored = layer and source and stored_form(g, layer.weight)
     if not layer or not source or not stored or stored.levels.dtype not in BYTES:
         return None
+    stored = with_positive_scales(g, stored)
     lists = stored.scales, stored.zero_points
     if not layer.filters or any(x.size != x.shape[layer.weight_axis] for x in lists):
         return None  # they vary along another axis than that of the filters
@@ -109,28 +122,64 @@ def integer_form(g: Rewriter, value: Value) -> IntegerLayer | None:
     return found if (found.bias_room(np.zeros(layer.filters)) >= 0).all() else None
 
 
+def split_bias(g: Rewriter, value: Value) -> tuple[Value, Array | None]:
+    """A layer's result and the constant for each filter that is added to it, as after a MatMul."""
+    for x, other in either_way(operands_of(value, "add") if g.is_read_once(value) else []):
+        layer = layer_of(x)
+        bias = exact_bias(g, other) if layer and layer.runs_along_filters(other) else None
+        if bias is not None:
+            return x, bias.ravel()
+    return value, None
+
+
+def in_type(scaling: Scaling, dtype: DType) -> Scaling:
+    """What gives the same reals with the other type of byte."""
+    shift = int(np.iinfo(dtype).min) - int(np.iinfo(scaling.dtype).min)
+    return Scaling(scaling.scale, scaling.zero_point + shift, dtype)
+
+
 def requantizing_layer(g: Rewriter, node: Node) -> Value | None:
-    """A layer, perhaps a clamp, and a conversion back to the type of its input are one layer."""
-    if not (result := scaling_of(node.result, "quantize")):
+    """A layer, perhaps a bias and a clamp, and a conversion back to bytes are one layer."""
+    if not (wanted := scaling_of(node.result, "quantize")):
         return None
     value = node.given[0]
     clamp = activation_of(value) if g.is_read_once(value) else None
     if clamp and is_clamp(clamp) and value.producer:
         value = value.producer.given[0]
-    found = integer_form(g, value) if g.is_read_once(value) else None
-    if not found or found.source.dtype != result.dtype:
+    elif clamp:
         return None
-    layer, bias = found.layer, None
-    if layer.bias:
-        exact = exact_bias(g, layer.bias)
-        if exact is None or (levels := found.integer_bias(exact, result)) is None:
+    value, added = split_bias(g, value)
+    if not (found := integer_form(g, value) if g.is_read_once(value) else None):
+        return None
+    layer, result, bias = found.layer, in_type(wanted, found.source.dtype), None
+    if layer.bias or added is not None:
+        own = exact_bias(g, layer.bias) if layer.bias else np.zeros(layer.filters)
+        if own is None:
+            return None
+        if (levels := found.integer_bias(own if added is None else own + added, result)) is None:
             return None
         bias = g.constant(levels)
     quantization = found.quantization._replace(
         output_scale=result.scale, output_zero_point=result.zero_point
     )
     op = replace(layer.op, quantization=quantization, activation=clamp)
-    return g.redo(layer.node, op, operands_of(layer.x, "dequantize")[0], found.levels, bias)
+    y = g.redo(layer.node, op, operands_of(layer.x, "dequantize")[0], found.levels, bias)
+    if result == wanted:
+        return y
+    # A layer gives the type that it takes. `skip_retyping` mostly removes this again.
+    scale, zero_point = node.given[1:]
+    reals = g.map("dequantize", y, scale, g.constant(result.zero_point, result.dtype))
+    return g.map("quantize", reals, scale, zero_point)
+
+
+def skip_retyping(g: Rewriter, node: Node) -> Value | None:
+    """Bytes that went through the other type, with the same reals, are read as they were."""
+    outer = scaling_of(node.result, "dequantize")
+    if not outer or outer != scaling_of(node.inputs[0], "quantize"):
+        return None
+    reals = operands_of(node.inputs[0], "quantize")[0]
+    inner = scaling_of(reals, "dequantize")
+    return reals if inner and in_type(inner, outer.dtype) == outer else None
 
 
 def summing_layer(g: Rewriter, node: Node) -> Value | None:
@@ -145,3 +194,15 @@ def summing_layer(g: Rewriter, node: Node) -> Value | None:
         "multiply", g.cast(sums, FLOAT), g.along(g.constant(found.units), axis, sums.rank)
     )
     return g.map("add", scaled, g.along(layer.bias, axis, sums.rank)) if layer.bias else scaled
+
+
+def correct_in_floats(g: Rewriter, node: Node) -> Value | None:
+    """Sums that are corrected for a zero point, and then cast, are cast first. Below 2^24 that is
+    exact, and the correction joins the float arithmetic that follows."""
+    cast = operands_of(node.result, "cast") if node.result.dtype == FLOAT else []
+    terms = operands_of(cast[0], "subtract") if cast and g.is_read_once(cast[0]) else []
+    layer = layer_of(terms[0]) if terms else None
+    # Only the correction that came with the layer is known not to wrap.
+    if not layer or not cast[0].producer or cast[0].producer.label != layer.node.label:
+        return None
+    return g.map("subtract", *(g.cast(term, FLOAT) for term in terms))

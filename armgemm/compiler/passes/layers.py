@@ -37,7 +37,10 @@ class LayerNode(NamedTuple):
 
     def is_per_filter(self, value: Value) -> bool:
         """Whether it is a constant that broadcasts with the result, and only along the filters."""
-        if value.constant is None or value.rank > self.x.rank:
+        return value.constant is not None and self.runs_along_filters(value)
+
+    def runs_along_filters(self, value: Value) -> bool:
+        if value.rank > self.x.rank:
             return False
         along = (self.filters,) + (1,) * self.axes_after_filters
         return value.size == 1 or (

@@ -1,25 +1,36 @@
-"""Conversion between reals and integers, and the layers on integers."""
-
-from dataclasses import replace
+"""Conversion between reals and integers, and the QLinear operators."""
 
 import numpy as np
 
 from ...._core import ELEMENTS
 from ....interface import DType
 from ... import primitives as p
-from ...graph import BYTES, FLOAT, INT8, UINT8, Value
+from ...builder import to_axis
+from ...graph import FLOAT, INT8, UINT8, Value
 from ...inference import UnsupportedError
-from ..lowering import Lowering
+from ..lowering import Lowering, Tensor, is_short
 from ..nodes import OnnxNode
 from ..registry import operator
-from .layers import convolution_of
-from .windows import PADDINGS
 
 
-def aligned(g: Lowering, parameter: Value, x: Value, axis: int) -> Value:
+def by_blocks(g: Lowering, parameter: Value, x: Value, axis: int, block: int) -> Value:
+    """Each of its values serves `block` elements along the axis."""
+    if block < 0 or parameter.rank != x.rank:
+        raise ValueError(f"blocks of {block} with scales {parameter.shape} do not fit {x.shape}")
+    size, blocks = g.size(x, axis), g.size(parameter, axis)
+    covers = g.map("equal", g.map("divide", g.map("add", size, block - 1), block), blocks)
+    parameter = g.require(parameter, covers, f"it must have a scale for each block of {block}")
+    if blocks.number() == 1:
+        return parameter
+    return g.gather(parameter, axis, g.map("divide", g.arange(size), block))
+
+
+def aligned(g: Lowering, parameter: Value, x: Value, axis: int, block: int = 0) -> Value:
     """A scale or a zero point, shaped to broadcast with the tensor that it is for."""
     if parameter.size == 1:
         return g.scalar(parameter)
+    if block:
+        parameter = by_blocks(g, parameter, x, to_axis(axis, x.rank), block)
     shaped = g.along(parameter, axis, x.rank) if parameter.rank == 1 else parameter
     sizes = zip(shaped.shape[::-1], x.shape[::-1], strict=False)
     if shaped.rank > x.rank or any(m not in (1, n, None) and n is not None for m, n in sizes):
@@ -28,50 +39,101 @@ def aligned(g: Lowering, parameter: Value, x: Value, axis: int) -> Value:
 
 
 def quantize(
-    g: Lowering, x: Value, scale: Value, zero_point: Value | None, axis: int, dtype: DType = UINT8
+    g: Lowering, x: Value, scale: Value, zero_point: Value, axis: int = 1, block: int = 0
 ) -> Value:
-    zero_point = zero_point or g.constant(0, dtype)
     if zero_point.dtype not in ELEMENTS:
         raise UnsupportedError(f"a result of type {zero_point.dtype}")
-    return g.map("quantize", x, aligned(g, scale, x, axis), aligned(g, zero_point, x, axis))
+    return g.map("quantize", x, *(aligned(g, each, x, axis, block) for each in (scale, zero_point)))
+
+
+def zero_of(g: Lowering, dtype: DType) -> Value:
+    return g.constant(np.zeros((), dtype))
 
 
 def widened(g: Lowering, levels: Value) -> Value:
-    """Constants of fewer than eight bits become int8."""
-    if levels.constant is None or levels.dtype in ELEMENTS or "int" not in levels.dtype.name:
+    """Constants of a type that C lacks: small integers become int8, and small reals float32."""
+    if levels.constant is None or levels.dtype in ELEMENTS or levels.dtype.hasobject:
         return levels
-    return g.constant(levels.constant.astype(INT8))
+    return g.constant(levels.constant.astype(INT8 if "int" in levels.dtype.name else FLOAT))
 
 
-def dequantize(g: Lowering, x: Value, scale: Value, zero_point: Value | None, axis: int) -> Value:
-    x = widened(g, x)
-    zero_point = widened(g, zero_point) if zero_point else g.constant(np.zeros((), x.dtype))
-    return g.map("dequantize", x, aligned(g, scale, x, axis), aligned(g, zero_point, x, axis))
+def dequantize(
+    g: Lowering, x: Value, scale: Value, zero_point: Value | None, axis: int = 1, block: int = 0
+) -> Value:
+    levels, zero_point = widened(g, x), zero_point or zero_of(g, x.dtype)
+    scale, zero = (aligned(g, widened(g, each), x, axis, block) for each in (scale, zero_point))
+    if levels is not x and levels.dtype == FLOAT:
+        return g.map("multiply", g.map("subtract", levels, zero), scale)
+    return g.map("dequantize", levels, scale, zero)
 
 
-@operator("QuantizeLinear", choices={"block_size": (0,), "precision": (0, 1)})
+def blocking(node: OnnxNode) -> tuple[int, int]:
+    return node.get("axis", 1), node.get("block_size", 0)
+
+
+@operator("QuantizeLinear", choices={"precision": (0, 1)})
+@operator("com.microsoft.QuantizeLinear", attributes={"axis": int})
 def quantize_linear(
     g: Lowering, node: OnnxNode, x: Value, scale: Value, zero_point: Value | None = None
 ) -> Value:
-    return quantize(g, x, scale, zero_point, node.get("axis", 1), node.get("output_dtype", UINT8))
+    zero_point = zero_point or zero_of(g, node.get("output_dtype", UINT8))
+    return quantize(g, x, scale, zero_point, *blocking(node))
 
 
-@operator("DequantizeLinear", choices={"block_size": (0,)}, sets_types=True)
+@operator("DequantizeLinear")
+@operator("com.microsoft.DequantizeLinear", attributes={"axis": int})
 def dequantize_linear(
     g: Lowering, node: OnnxNode, x: Value, scale: Value, zero_point: Value | None = None
-) -> Value:
-    y = dequantize(g, x, scale, zero_point, node.get("axis", 1))
-    dtype = node.get("output_dtype", node.types[1])
-    if dtype not in ELEMENTS:
+) -> Tensor:
+    """A result of float16 is not rounded, so that an integer layer can take the bytes."""
+    y, dtype = dequantize(g, x, scale, zero_point, *blocking(node)), node.types[1]
+    dtype = node.get("output_dtype", dtype)
+    if dtype != FLOAT and not is_short(dtype):
         raise UnsupportedError(f"a result of type {dtype}")
-    return y if dtype == FLOAT else g.cast(y, dtype)
+    return Tensor(g.cast(y, FLOAT), dtype)
+
+
+# ---- Dynamic quantization
+
+
+def is_never_negative(x: Value) -> bool:
+    """Whether that follows from the node that makes it, as after a ReLU."""
+    while x.producer and (
+        isinstance(x.producer.op, p.Movement | p.Pool)
+        or (isinstance(x.producer.op, p.Reduce) and x.producer.op.function == "mean")
+    ):
+        x = x.producer.given[0]
+    if not x.producer or not isinstance(x.producer.op, p.Map):
+        return False
+    if x.producer.op.function == "clip":
+        bounds = [each.number() for each in x.producer.given[1:]]
+        return all(bound is not None and bound >= 0 for bound in bounds)
+    return x.producer.op.function in ("relu", "sigmoid", "abs")
+
+
+@operator("DynamicQuantizeLinear", sets_types=True)
+def quantize_dynamically(g: Lowering, node: OnnxNode, x: Value) -> list[Value]:
+    """The range of the levels is that of the input, widened to hold 0."""
+
+    def extreme(function: str, bound: str) -> Value:
+        found = g.reduce(function, x, range(x.rank)) if x.rank else x
+        return g.map(bound, g.scalar(found), 0)
+
+    # A constant zero point spares a pass over the input, and the layers a correction.
+    low = zero_of(g, x.dtype) if is_never_negative(x) else extreme("min", "minimum")
+    span = g.map("subtract", extreme("max", "maximum"), low)
+    scale = g.map("where", g.map("equal", span, 0), 1, g.map("divide", span, 255))
+    zero_point = zero_of(g, UINT8)
+    if low.constant is None or low.number():
+        zero_point = g.map("quantize", g.map("negate", low), scale, zero_point)
+    return [g.map("quantize", x, scale, zero_point), scale, zero_point]
 
 
 # ---- QLinear operators are spelled as their float ones between conversions, so that one set of
 # passes serves both.
 
 
-@operator("QLinearConv", choices=PADDINGS)
+@operator("QLinearConv")
 def qlinear_conv(g: Lowering, node: OnnxNode, *inputs: Value) -> Value:
     (x, x_scale, x_zero), (w, w_scale, w_zero), (y_scale, y_zero) = (
         inputs[:3],
@@ -84,7 +146,7 @@ def qlinear_conv(g: Lowering, node: OnnxNode, *inputs: Value) -> Value:
         dequantize(g, w, w_scale, w_zero, 0),
         bias and dequantize(g, bias, g.map("multiply", x_scale, w_scale), None, 0),
     ]
-    return quantize(g, g.add(convolution_of(node, x, w), *operands), y_scale, y_zero, 1)
+    return quantize(g, g.apply("Conv", node, *operands), y_scale, y_zero, 1)
 
 
 @operator("QLinearMatMul")
@@ -96,29 +158,3 @@ def qlinear_matmul(g: Lowering, node: OnnxNode, *inputs: Value) -> Value:
     )
     y = g.matmul(dequantize(g, a, a_scale, a_zero, -2), dequantize(g, b, b_scale, b_zero, -1))
     return quantize(g, y, y_scale, y_zero, -2)
-
-
-# ---- Layers that give their int32 sums
-
-
-@operator("ConvInteger", "MatMulInteger", choices=PADDINGS)
-def integer_sums(
-    g: Lowering,
-    node: OnnxNode,
-    x: Value,
-    weight: Value,
-    x_zero: Value | None = None,
-    weight_zero: Value | None = None,
-) -> Value:
-    op = convolution_of(node, x, weight) if node.op == "ConvInteger" else p.Dense()
-    for operand in (x, weight):
-        if operand.dtype not in BYTES:
-            raise UnsupportedError(f"an input of type {operand.dtype}")
-    if isinstance(op, p.Dense) and weight.rank != 2:
-        raise UnsupportedError("a B that is not a matrix")
-    if x_zero and x_zero.size not in (1, None):
-        raise UnsupportedError("a zero point for each row")
-    zero = int(g.known(x_zero, "input's zero point").item()) if x_zero else 0
-    zeros = g.known(weight_zero, "weights' zero point").ravel().tolist() if weight_zero else []
-    quantization = p.Quantization(input_zero_point=zero, weight_zero_points=tuple(zeros))
-    return g.add(replace(op, quantization=quantization), x, weight)
