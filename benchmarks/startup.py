@@ -36,12 +36,12 @@ class Costs(NamedTuple):
     megabytes: float  # resident after the first run
 
 
-def load_armgemm(path: str, threads: int) -> Run:
+def load_armgemm(path: str | bytes, threads: int) -> Run:
     ag.set_num_threads(threads)
     return ag.load(path)
 
 
-def load_onnxruntime(path: str, threads: int) -> Run:
+def load_onnxruntime(path: str | bytes, threads: int) -> Run:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 3
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
