@@ -231,7 +231,7 @@ def test_what_is_not_supported_is_listed_at_load():
         "block_size=2": net.QuantizeLinear(x, np.ones((4, 2)), block_size=2),
         "not a matrix": net.MatMulInteger(matrix, net.levels("uint8", 2, 4, 4)),
         "each row": net.MatMulInteger(matrix, net.levels("uint8", 4, 4), net.levels("uint8", 4)),
-        "3 spatial axes": net.Conv(net.input(*[1] * 5), net.weights(1, 1, 1, 1, 1)[0]),
+        "4 spatial axes": net.Conv(net.input(*[1] * 6), net.weights(*[1] * 6)[0]),
     }
     with pytest.raises(ag.UnsupportedModelError) as error:
         net.load(*refused.values())

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from ..._core import MAX_MAPPED, MAX_TERMS
 from ..graph import Graph, Node, Value
-from ..primitives import Expression, Map
+from ..primitives import Expression, Map, ShapeOf
 from .conversions import scaling_of
 from .fusion import may_broadcast
+from .rewriting import operands_of
 
 
 @dataclass(eq=False)
@@ -48,9 +49,11 @@ class Group:
 
 def repeat_dequantizing(graph: Graph) -> None:
     """Gives each map its own copy of a conversion that it reads: bytes are cheaper to read again
-    than floats are to store."""
+    than floats are to store. A shape is taken of the bytes too."""
     nodes = []
     for node in graph.nodes:
+        if isinstance(node.op, ShapeOf) and scaling_of(node.inputs[0], "dequantize"):
+            node.inputs = [operands_of(node.inputs[0], "dequantize")[0]]
         for place, x in enumerate(node.inputs if isinstance(node.op, Map) else ()):
             if x and x.producer and scaling_of(x, "dequantize"):
                 copy = Value(x.dtype, x.shape, x.stage)
