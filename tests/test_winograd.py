@@ -6,9 +6,10 @@ import pytest
 import armgemm as ag
 import cases
 import random_cases
+from armgemm._core import layer_transforms, vary_plane
 from catalogue import CATALOGUE
 from draw import ACTIVATIONS
-from support import trials
+from support import assert_same_bits, trials
 from winograd_cases import LAYERS, winograd_case
 
 pytestmark = pytest.mark.kernels
@@ -63,6 +64,41 @@ def test_on_small_images_a_large_layer_keeps_to_the_two_tiles_it_holds(window):
     layer = ag.Conv2d(np.zeros((window, window, 256, 256), np.float32), padding="same")
     names = {layer.algorithm((size, size, 256)) for size in range(1, 32)}
     assert 1 <= len(names - {"direct"}) <= 2
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize(("channels", "reduction"), [(256, 16), (512, 32)])
+def test_a_wide_layer_whose_plane_varies_keeps_to_one_tile(draw, dtype, channels, reduction):
+    draw.dtype = dtype
+    layer = ag.Conv2d(draw.array(3, 3, channels, channels), padding=1)
+    vary_plane(layer)
+    sides = range(128 // reduction, 640 // reduction + 1)
+    names = {layer.algorithm((height, width, channels)) for height in sides for width in sides}
+    assert len({name for name in names if name.startswith("winograd")}) == 1
+
+
+def test_the_standing_tile_is_transformed_even_by_a_direct_run(draw):
+    case = cases.conv(draw, (1, 1, 1, 96), 3, 96, padding=1)
+    fixed, varying = case.layer(), case.layer()
+    vary_plane(varying)
+    for layer, transforms in [(fixed, 0), (varying, 1)]:
+        assert layer.algorithm(case.input.shape) == "direct"
+        case.check(layer(case.input))
+        assert layer_transforms(layer) == transforms
+    x = case.operands["x"] = draw.array(1, 13, 17, 96)
+    assert varying.algorithm(x.shape).startswith("winograd")
+    case.check(varying(x))
+    assert layer_transforms(varying) == 1
+
+
+def test_the_bits_of_a_varying_plane_do_not_depend_on_earlier_planes(draw):
+    case = cases.conv(draw, (1, 1, 1, 24), 3, 24, padding=1)
+    used = case.layer()
+    vary_plane(used)
+    for plane in [(90, 96), (2, 2), (14, 15), (1, 70), (48, 48), (5, 7)]:
+        x, fresh = draw.array(1, *plane, 24), case.layer()
+        vary_plane(fresh)
+        assert_same_bits(used(x), fresh(x))
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 cdef extern from "armgemm_testing.h" nogil:
     const char *ag_layer_method(const ag_layer *, int)
     ag_status ag_layer_force(ag_layer *, const char *, int)
+    void ag_layer_vary_plane(ag_layer *)
+    int ag_layer_transforms(const ag_layer *)
 
 
 cdef ag_layer *packed_layer(Layer layer) except NULL:
@@ -22,3 +24,13 @@ def layer_methods(Layer layer not None):
 def force_method(Layer layer not None, str method not None, int points=0):
     """Has the layer use `method` wherever it can. Winograd then has transforms of so many `points`."""
     check(ag_layer_force(packed_layer(layer), method.encode(), points))
+
+
+def vary_plane(Layer layer not None):
+    """Tells the layer that its input's height or width will vary."""
+    ag_layer_vary_plane(packed_layer(layer))
+
+
+def layer_transforms(Layer layer not None):
+    """For how many Winograd tiles the layer holds transformed weights."""
+    return ag_layer_transforms(packed_layer(layer))

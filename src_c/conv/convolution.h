@@ -11,6 +11,9 @@ typedef struct ag_conv_settings {
     float padding_value;           // in the input's own type
     ag_algorithm algorithm;
     bool single_use;  // so transforming the weights counts as a cost
+    // The input's height or width may change from call to call, so the layer keeps to one Winograd
+    // tile, unless another repays transforming the weights in a single run.
+    bool plane_varies;
     // For tests and tuning, and else zeros: the method to use wherever it can run, whatever it
     // costs, and for Winograd the points of its transforms.
     const struct ag_method *forced_method;

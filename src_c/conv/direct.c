@@ -115,8 +115,7 @@ void ag_direct_box(const ag_convolution *c, const ag_box *box, char *scratch) {
 
 // ---- The method
 
-static double estimate(ag_schedule *schedule) {
-    const ag_convolution *c = &schedule->convolution;
+double ag_direct_cycles(const ag_convolution *c) {
     const ag_filter_bank *bank = c->bank;
     const int64_t pixels = ag_pixels(c->out.size);
     // Each run restarts the kernel's loop, which costs about as much as one element of the sum.
@@ -126,6 +125,8 @@ static double estimate(ag_schedule *schedule) {
                               bank->filters) +
            ag_stream_cycles((double)(bank->groups * ag_group_bytes(bank)), passes);
 }
+
+static double estimate(ag_schedule *schedule) { return ag_direct_cycles(&schedule->convolution); }
 
 // Each panel of weights goes over all the inputs of a block, so those should stay in L2. So should
 // its outputs, if they are visited again.

@@ -135,6 +135,7 @@ ag_status ag_prepare_convolutions(ag_conv_job *job, const ag_layer_images *image
     for (job->prepared = 0; job->prepared < job->count; job->prepared++) {
         ag_schedule *schedule = &job->schedules[job->prepared];
         const int64_t tasks = ag_ceil_div(ag_tasks_for(job->job.threads), job->count);
+        AG_TRY(ag_keep_standing_tile(&schedule->convolution));
         AG_TRY(schedule->method->prepare(schedule, tasks));
         job->job.tasks = ag_max(job->job.tasks, ag_grid_blocks(&schedule->grid) * job->count);
         job->job.scratch_bytes = ag_max(job->job.scratch_bytes, schedule->scratch_bytes);

@@ -96,6 +96,16 @@ static void release(ag_schedule *schedule) {
     ag_release_winograd_weights(schedule->convolution.bank, schedule->winograd.weights);
 }
 
+ag_status ag_keep_standing_tile(const ag_convolution *c) {
+    ag_tiling standing;
+    if (!ag_find_standing_tile(c, &standing)) return AG_OK;
+    // Using the weights puts them first among those that the bank keeps.
+    ag_winograd_weights *weights;
+    AG_TRY(ag_hold_winograd_weights(c->bank, &standing, &weights));
+    ag_release_winograd_weights(c->bank, weights);
+    return AG_OK;
+}
+
 static void describe(const ag_schedule *schedule, char *text, size_t bytes) {
     const ag_tiling *tiling = &schedule->winograd.tiling;
     snprintf(text, bytes, " F(%dx%d,%dx%d)", tiling->y.outputs, tiling->x.outputs, tiling->y.taps,

@@ -6,3 +6,7 @@
 
 // The grid's width counts tiles, and its channels count chunks of filters.
 extern const ag_method ag_winograd;
+
+// Transforms the weights for the layer's standing tile, if it has one and they are not there yet.
+// That is done whichever method runs now, so that no later plane has to wait for it.
+ag_status ag_keep_standing_tile(const ag_convolution *c);

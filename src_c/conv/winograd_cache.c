@@ -69,18 +69,13 @@ static bool survives_fork(void) {
 
 // ---- The list, in which the most recently used comes first
 
-// Within one bank, the points say which tiling it is.
-static bool have_same_points(const ag_tiling *a, const ag_tiling *b) {
-    return a->y.points == b->y.points && a->x.points == b->x.points;
-}
-
 // Holds the listed weights for `tiling`. If there are none, it lists and holds `fresh`, unless that
 // is NULL too.
 static ag_winograd_weights *hold(ag_filter_bank *bank, const ag_tiling *tiling,
                                  ag_winograd_weights *fresh) {
     lock();
     ag_winograd_weights **link = &bank->transformed;
-    while (*link && !have_same_points(&(*link)->tiling, tiling)) link = &(*link)->next;
+    while (*link && !ag_have_same_points(&(*link)->tiling, tiling)) link = &(*link)->next;
     ag_winograd_weights *held = *link ? *link : fresh;
     if (*link) *link = held->next;
     if (held) {
@@ -123,6 +118,14 @@ void ag_release_winograd_weights(ag_filter_bank *bank, ag_winograd_weights *held
     held->users--;
     trim(bank, AG_KEPT_TILES);
     unlock();
+}
+
+int ag_count_winograd_weights(const ag_filter_bank *bank) {
+    int count = 0;
+    lock();
+    for (const ag_winograd_weights *each = bank->transformed; each; each = each->next) count++;
+    unlock();
+    return count;
 }
 
 void ag_free_winograd_weights(ag_filter_bank *bank) { trim(bank, 0); }

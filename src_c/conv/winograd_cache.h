@@ -10,5 +10,7 @@ enum { AG_KEPT_TILES = 2 };
 ag_status ag_hold_winograd_weights(ag_filter_bank *bank, const ag_tiling *tiling,
                                    ag_winograd_weights **held);
 void ag_release_winograd_weights(ag_filter_bank *bank, ag_winograd_weights *held);
+// For how many tiles the bank has weights now.
+int ag_count_winograd_weights(const ag_filter_bank *bank);
 // For a bank that nobody uses any more.
 void ag_free_winograd_weights(ag_filter_bank *bank);

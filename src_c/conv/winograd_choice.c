@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "conv/arithmetic.h"
+#include "conv/direct.h"
 #include "conv/winograd_cache.h"
 #include "gemm/multiply.h"
 #include "runtime/tuning.h"
@@ -77,6 +78,11 @@ static double product_cycles(const ag_filter_bank *bank, const ag_tiling *tiling
            (tiling->y.points == 8 ? tuning->eight_point_factor : 1);
 }
 
+static double weight_bytes(const ag_filter_bank *bank, const ag_tiling *tiling) {
+    return (double)(bank->groups * ag_winograd_group_bytes(bank, tiling));
+}
+
+// Of one run, whose weights are transformed already.
 static double tiling_cycles(const ag_convolution *c, const ag_tiling *tiling,
                             const ag_tile_counts *counts) {
     const ag_winograd_tuning *tuning = &ag_tuned->winograd;
@@ -93,20 +99,26 @@ static double tiling_cycles(const ag_convolution *c, const ag_tiling *tiling,
         group_blocks * tuning->row_cycles * (tiles / (double)counts->tiles.width + passes);
     const double transforms =
         tiles * group_blocks * transform_operations(bank, tiling) * tuning->operation_cycles;
-    const double weight_bytes = (double)(bank->groups * ag_winograd_group_bytes(bank, tiling));
+    const double streaming = ag_stream_cycles(weight_bytes(bank, tiling), passes);
     // Transformed inputs that outgrow L2 are fetched, written back, and read again for each chunk.
     const double input_bytes = (double)(counts->all * tile_bytes(bank, tiling) * bank->groups);
     const bool spills =
         input_bytes / passes / group_blocks > (double)(3 * ag_tuned->cache.l2_bytes);
     const double spill =
         spills ? input_bytes * (double)(chunks + 2) / ag_tuned->cache.last_rate : 0;
-    const double rest = calls + rows + transforms + ag_stream_cycles(weight_bytes, passes) + spill;
-
-    const bool integers = bank->arithmetic->is_exact;
-    const double per_byte = integers ? tuning->integer_weight_cycles : tuning->weight_cycles;
+    const double rest = calls + rows + transforms + streaming + spill;
     return product_cycles(bank, tiling, counts->all) +
-           rest * (integers ? tuning->integer_share : 1) +
-           (c->settings->single_use ? weight_bytes * per_byte : 0);
+           rest * (bank->arithmetic->is_exact ? tuning->integer_share : 1);
+}
+
+// Of transforming the weights. A layer that is used once takes the memory that the last such layer
+// freed, but one that lasts needs fresh pages.
+static double weight_cycles(const ag_convolution *c, const ag_tiling *tiling) {
+    const ag_winograd_tuning *tuning = &ag_tuned->winograd;
+    const bool integers = c->bank->arithmetic->is_exact;
+    const double computing = integers ? tuning->integer_weight_cycles : tuning->weight_cycles;
+    const double paging = c->settings->single_use ? 0 : tuning->fresh_byte_cycles;
+    return weight_bytes(c->bank, tiling) * (computing + paging);
 }
 
 // ---- The candidates
@@ -139,10 +151,11 @@ static bool is_possible(const ag_filter_bank *bank, const ag_tiling *tiling) {
 
 // A policy for the cache, and not a cost. Large float32 weights take as long to transform as many
 // runs on a small image. If such a layer chose among more tiles than its bank keeps, inputs of
-// changing size would have it transform them again and again.
+// changing size would have it transform them again and again. A layer that knows that its
+// plane varies has a standing tile instead.
 static bool must_keep_to_cached_tiles(const ag_convolution *c) {
     const ag_filter_bank *bank = c->bank;
-    return bank->arithmetic->sum_type == AG_FLOAT32 &&
+    return !c->settings->plane_varies && bank->arithmetic->sum_type == AG_FLOAT32 &&
            ag_pixels(c->out.size) < ag_tuned->winograd.small_image_pixels &&
            ag_all_filters(bank) * ag_sum_terms(bank) * 4 >= ag_tuned->winograd.large_weight_bytes;
 }
@@ -150,6 +163,9 @@ static bool must_keep_to_cached_tiles(const ag_convolution *c) {
 // Lists the tilings to choose from, largest first, and returns how many there are.
 static int list_candidates(const ag_convolution *c, ag_tiling candidates[AG_MAX_POINTS]) {
     const ag_filter_bank *bank = c->bank;
+    if (c->settings->algorithm == AG_DIRECT || !bank->suits_winograd) return 0;
+    // Its rounding could turn a sum of non-negative terms negative, unless a clamp follows.
+    if (bank->has_one_sign && c->epilogue.low < 0) return 0;
     const int forced = c->settings->forced_points;
     const bool few = !forced && must_keep_to_cached_tiles(c);
     int count = 0;
@@ -165,17 +181,63 @@ static int list_candidates(const ag_convolution *c, ag_tiling candidates[AG_MAX_
     return count;
 }
 
-double ag_estimate_winograd(ag_schedule *schedule) {
-    const ag_convolution *c = &schedule->convolution;
-    if (c->settings->algorithm == AG_DIRECT || !c->bank->suits_winograd) return INFINITY;
-    // Its rounding could turn a sum of non-negative terms negative, unless a clamp follows.
-    if (c->bank->has_one_sign && c->epilogue.low < 0) return INFINITY;
+// ---- The standing tile
+
+// The same convolution of one image that takes about so many products. Networks
+// trade pixels for channels, so the work of a layer varies far less than its plane.
+static ag_convolution with_products(const ag_convolution *given, double products) {
+    const ag_filter_bank *bank = given->bank;
+    const double pixels = products / (double)(ag_all_filters(bank) * ag_sum_terms(bank));
+    const double height = bank->window.height == 1 ? 1 : ceil(sqrt(pixels));
+    ag_convolution c = *given;
+    c.out.size[AG_N] = 1;
+    c.out.size[AG_H] = (int64_t)height;
+    c.out.size[AG_W] = (int64_t)ceil(pixels / height);
+    return c;
+}
+
+// The geometric mean of a tiling's cost over that of direct convolution, on the usual planes.
+static double usual_share(const ag_convolution *c, const ag_tiling *tiling) {
+    const ag_winograd_tuning *tuning = &ag_tuned->winograd;
+    double share = 1;
+    for (int octave = 0; octave < tuning->usual_octaves; octave++) {
+        const ag_convolution usual = with_products(c, ldexp(tuning->min_usual_products, octave));
+        const ag_tile_counts counts = ag_count_tiles(tiling, &usual.out);
+        share *= tiling_cycles(&usual, tiling, &counts) / ag_direct_cycles(&usual);
+    }
+    return pow(share, 1.0 / tuning->usual_octaves);
+}
+
+bool ag_find_standing_tile(const ag_convolution *c, ag_tiling *standing) {
+    if (!c->settings->plane_varies) return false;
     ag_tiling candidates[AG_MAX_POINTS];
     const int count = list_candidates(c, candidates);
+    const double direct = 1 / ag_tuned->winograd.margin;
+    double best = direct;
+    for (int i = 0; i < count; i++) {
+        const double share = usual_share(c, &candidates[i]);
+        if (share >= best) continue;
+        best = share;
+        *standing = candidates[i];
+    }
+    return best < direct;
+}
+
+// ---- The choice
+
+double ag_estimate_winograd(ag_schedule *schedule) {
+    const ag_convolution *c = &schedule->convolution;
+    ag_tiling candidates[AG_MAX_POINTS];
+    const int count = list_candidates(c, candidates);
+    ag_tiling standing;
+    const bool has_standing = ag_find_standing_tile(c, &standing);
+    const bool weights_count = c->settings->single_use || c->settings->plane_varies;
     double best = INFINITY;
     for (int i = 0; i < count; i++) {
         const ag_tile_counts counts = ag_count_tiles(&candidates[i], &c->out);
-        const double cycles = tiling_cycles(c, &candidates[i], &counts);
+        const bool stands = has_standing && ag_have_same_points(&candidates[i], &standing);
+        const double cycles = tiling_cycles(c, &candidates[i], &counts) +
+                              (weights_count && !stands ? weight_cycles(c, &candidates[i]) : 0);
         if (cycles >= best) continue;
         best = cycles;
         schedule->winograd.tiling = candidates[i];

@@ -29,6 +29,11 @@ typedef struct ag_tiling {
     ag_axis_tiling x;
 } ag_tiling;
 
+// Within one bank, the points say which tiling it is.
+static inline bool ag_have_same_points(const ag_tiling *a, const ag_tiling *b) {
+    return a->y.points == b->y.points && a->x.points == b->x.points;
+}
+
 // Tiles are numbered in the order [image][lattice row][tile row][lattice column][tile column].
 typedef struct ag_tile_counts {
     ag_size2d lattices;

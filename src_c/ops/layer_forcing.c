@@ -3,6 +3,7 @@
 
 #include "armgemm_testing.h"
 #include "conv/schedule.h"
+#include "conv/winograd_cache.h"
 #include "ops/layer.h"
 
 static const ag_method *method_at(const ag_layer *layer, int index) {
@@ -28,4 +29,14 @@ ag_status ag_layer_force(ag_layer *layer, const char *method, int points) {
     }
     return ag_fail(AG_INVALID_VALUE, "the layer's weights are not packed for the method '%s'",
                    method);
+}
+
+void ag_layer_vary_plane(ag_layer *layer) { layer->settings.plane_varies = true; }
+
+int ag_layer_transforms(const ag_layer *layer) {
+    int count = 0;
+    for (int64_t i = 0; i < layer->phase_count; i++) {
+        count += ag_count_winograd_weights(&layer->phases[i].bank);
+    }
+    return count;
 }

@@ -66,7 +66,10 @@
     .margin = 1.05,                /* [layers] */                                                  \
     .max_input_bytes = 2 << 20,    /* [layers] */                                                  \
     .large_weight_bytes = 1 << 20, /* ResNet-18 in benchmarks/startup.py, timed on a Zen 5 */      \
-    .small_image_pixels = 1024     /* the same */
+    .small_image_pixels = 1024,    /* the same */                                                  \
+    .fresh_byte_cycles = 0.5,      /* [count] a fault and the clearing of 4 KiB */                 \
+    .min_usual_products = 1 << 25, /* [count] a 3x3 layer of ResNet-18 at 128 pixels, */           \
+    .usual_octaves = 6             /* and up to 640 */
 
 #define COMMON_OTHERS                                                                              \
     .cycles_per_thread = 10000, /* [calls] on two cores */                                         \

@@ -71,6 +71,11 @@ typedef struct ag_winograd_tuning {
     // Float32 weights of this size take many runs' time to transform, on an image of this size.
     int64_t large_weight_bytes;
     int64_t small_image_pixels;
+    double fresh_byte_cycles;  // of the first touch of memory that the system has yet to map
+    // A standing tile is the best for planes on which a layer takes so many products, and twice as
+    // many, and so on for so many octaves.
+    double min_usual_products;
+    int usual_octaves;
 } ag_winograd_tuning;
 
 typedef struct ag_tuning {
