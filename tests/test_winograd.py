@@ -67,12 +67,12 @@ def test_on_small_images_a_large_layer_keeps_to_the_two_tiles_it_holds(window):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
-@pytest.mark.parametrize(("channels", "reduction"), [(256, 16), (512, 32)])
-def test_a_wide_layer_whose_plane_varies_keeps_to_one_tile(draw, dtype, channels, reduction):
+@pytest.mark.parametrize("channels", [384, 512])
+def test_a_wide_layer_whose_plane_varies_keeps_to_one_tile(draw, dtype, channels):
     draw.dtype = dtype
     layer = ag.Conv2d(draw.array(3, 3, channels, channels), padding=1)
     vary_plane(layer)
-    sides = range(128 // reduction, 640 // reduction + 1)
+    sides = range(4, 21)  # as in the last stage of a network, for inputs of 128 to 640 pixels
     names = {layer.algorithm((height, width, channels)) for height in sides for width in sides}
     assert len({name for name in names if name.startswith("winograd")}) == 1
 

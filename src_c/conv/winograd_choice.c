@@ -196,14 +196,17 @@ static ag_convolution with_products(const ag_convolution *given, double products
     return c;
 }
 
-// The geometric mean of a tiling's cost over that of direct convolution, on the usual planes.
+// The geometric mean of a tiling's cost over that of direct convolution, on the usual planes. Each
+// run bears a share of transforming the weights, so a small gain does not buy a large packing.
 static double usual_share(const ag_convolution *c, const ag_tiling *tiling) {
     const ag_winograd_tuning *tuning = &ag_tuned->winograd;
+    const double transforming = weight_cycles(c, tiling) / tuning->standing_runs;
     double share = 1;
     for (int octave = 0; octave < tuning->usual_octaves; octave++) {
         const ag_convolution usual = with_products(c, ldexp(tuning->min_usual_products, octave));
         const ag_tile_counts counts = ag_count_tiles(tiling, &usual.out);
-        share *= tiling_cycles(&usual, tiling, &counts) / ag_direct_cycles(&usual);
+        const double cycles = tiling_cycles(&usual, tiling, &counts) + transforming;
+        share *= fmin(cycles / ag_direct_cycles(&usual), 1);  // as direct runs where it is cheaper
     }
     return pow(share, 1.0 / tuning->usual_octaves);
 }

@@ -69,7 +69,8 @@
     .small_image_pixels = 1024,    /* the same */                                                  \
     .fresh_byte_cycles = 0.5,      /* [count] a fault and the clearing of 4 KiB */                 \
     .min_usual_products = 1 << 25, /* [count] a 3x3 layer of ResNet-18 at 128 pixels, */           \
-    .usual_octaves = 6             /* and up to 640 */
+    .usual_octaves = 6,            /* and up to 640 */                                             \
+    .standing_runs = 16            /* ResNet-18's speed against its memory, on a Zen 5 */
 
 #define COMMON_OTHERS                                                                              \
     .cycles_per_thread = 10000, /* [calls] on two cores */                                         \

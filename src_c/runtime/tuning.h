@@ -76,6 +76,7 @@ typedef struct ag_winograd_tuning {
     // many, and so on for so many octaves.
     double min_usual_products;
     int usual_octaves;
+    double standing_runs;  // within which it must repay its transform
 } ag_winograd_tuning;
 
 typedef struct ag_tuning {
