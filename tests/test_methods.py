@@ -44,7 +44,7 @@ def test_each_method_of_an_integer_layer(draw, layout, grouping, trial):
 
 def test_the_methods_that_each_kind_of_weights_has():
     dense, depthwise = np.ones((3, 3, 8, 8), np.float32), np.ones((3, 3, 1, 8), np.float32)
-    assert layer_methods(ag.Conv2d(dense)) == ["direct", "winograd"]
+    assert layer_methods(ag.Conv2d(dense)) == ["direct", "winograd", "tap_by_tap"]
     assert layer_methods(ag.Conv2d(depthwise, groups=8)) == ["depthwise_floats"]
     quantization = ag.Quantization(
         input_scale=1, input_zero_point=0, weight_scale=1, output_scale=None

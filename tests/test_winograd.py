@@ -72,7 +72,7 @@ def test_a_wide_layer_whose_plane_varies_keeps_to_one_tile(draw, dtype, channels
     draw.dtype = dtype
     layer = ag.Conv2d(draw.array(3, 3, channels, channels), padding=1)
     vary_plane(layer)
-    sides = range(4, 21)  # as in the last stage of a network, for inputs of 128 to 640 pixels
+    sides = range(4, 13)  # on which a run takes less time than transforming the weights
     names = {layer.algorithm((height, width, channels)) for height in sides for width in sides}
     assert len({name for name in names if name.startswith("winograd")}) == 1
 

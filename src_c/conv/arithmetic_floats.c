@@ -32,53 +32,9 @@ static void complete_float16(ag_convolution *c) {
     c->epilogue.high = float16_bound(c->epilogue.high);
 }
 
-// Takes one pixel at a time, and only its taps that are on the image. The first and the last call
-// of the kernel have no terms: one stores the bias and the residual, and the other clamps.
-static void multiply_skipping_padding(const ag_convolution *c, const ag_box *box,
-                                      const ag_gemm_args *args) {
-    AG_ASSERT(!c->bank->joins_taps);
-    const ag_gemm_kernel *gemm = &c->kernels->gemm;
-    const ag_span down = ag_box_span(c, AG_H, box);
-    const ag_span across = ag_box_span(c, AG_W, box);
-    for (int64_t pixel = 0; pixel < args->rows; pixel++) {
-        const int64_t row = pixel / across.count % down.count;
-        const ag_range rows = ag_taps_within(&down, row, c->in.size[AG_H]);
-        const ag_range columns = ag_taps_within(&across, pixel % across.count, c->in.size[AG_W]);
-        ag_gemm_args one = *args;
-        one.a_rows += pixel;
-        one.c_rows += pixel;
-        one.rows = 1;
-        one.runs = 1;
-        one.depth = 0;
-        one.epilogue.low = -INFINITY;
-        one.epilogue.high = INFINITY;
-        gemm->run(&one);
-
-        one.epilogue.bias = NULL;
-        one.epilogue.addend = args->c;
-        one.depth = args->depth;
-        for (int64_t y = rows.first; y < rows.end; y++) {
-            for (int64_t x = columns.first; x < columns.end; x++) {
-                const int64_t tap = y * across.taps + x;
-                one.a_runs = args->a_runs + tap;
-                one.b_first = tap * args->depth;
-                ag_multiply(gemm, &one);
-            }
-        }
-
-        one.depth = 0;
-        one.epilogue.low = args->epilogue.low;
-        one.epilogue.high = args->epilogue.high;
-        gemm->run(&one);
-    }
-}
-
 static void multiply(const ag_convolution *c, const ag_box *box, const ag_gemm_args *args) {
-    if (c->bank->must_skip_padding) {
-        multiply_skipping_padding(c, box, args);
-    } else {
-        ag_multiply(&c->kernels->gemm, args);
-    }
+    (void)box;
+    ag_multiply(&c->kernels->gemm, args);
 }
 
 static bool has_float32_tile(const ag_tiling *tiling) {

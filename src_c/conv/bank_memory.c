@@ -14,6 +14,7 @@ ag_status ag_allocate_bank(ag_filter_bank *bank, int64_t weight_bytes, const ag_
     void *memory;
     AG_TRY(ag_allocate(total, &memory));
     bank->packed = memory;
+    bank->packed_bytes = weight_bytes;
     bank->bias = memset(bank->packed + lists_at, 0, (size_t)list_bytes);
     if (bias) {
         const ag_image given = ag_last_axes(bias, 0);

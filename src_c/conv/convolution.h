@@ -58,6 +58,13 @@ static inline ag_span ag_box_span(const ag_convolution *c, int axis, const ag_bo
     return ag_input_span(c, axis, box->first[axis], box->size[axis]);
 }
 
+// The groups that have filters in a box of the output.
+static inline ag_range ag_box_groups(const ag_convolution *c, const ag_box *box) {
+    const int64_t first = box->first[AG_C];
+    return (ag_range){ag_floor_div(first, c->bank->filters),
+                      ag_ceil_div(first + box->size[AG_C], c->bank->filters)};
+}
+
 // The epilogue of the filters from this one on.
 static inline ag_epilogue ag_epilogue_from(const ag_convolution *c, int64_t filter) {
     ag_epilogue epilogue = c->epilogue;

@@ -29,11 +29,7 @@ ag_patch ag_depthwise_patch(const ag_schedule *schedule, const ag_box *box, int6
     char *buffer = scratch + depthwise->scratch.patch;
     if (!stages_padding && ag_is_dense(&y) && ag_is_dense(&patch.x)) {
         // With no padding between them, whole rows are one run, which is quicker to transpose.
-        const ag_span rows = ag_covered(&y, patch.image.size[AG_H]);
-        const ag_span columns = ag_covered(&patch.x, patch.image.size[AG_W]);
-        patch.image = ag_stage(&patch.image, rows, columns, c->reads, 0, buffer).image;
-        patch.y.first -= rows.first;
-        patch.x.first -= columns.first;
+        patch = ag_stage_covered(&patch, c->reads, buffer);
     } else {
         patch = ag_stage(&patch.image, y, patch.x, c->reads, c->padding_value, buffer);
     }

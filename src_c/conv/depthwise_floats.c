@@ -5,11 +5,12 @@
 #include "conv/bank_memory.h"
 #include "conv/depthwise_block.h"
 #include "conv/depthwise_grid.h"
+#include "conv/float_weights.h"
 #include "runtime/tuning.h"
 
 // Skipping is the same as multiplying only if the padding is zeros and the weights are finite.
 static bool can_skip_padding(const ag_convolution *c) {
-    return c->bank->is_finite && c->padding_value == 0;
+    return c->padding_value == 0 && ag_has_finite_weights(c->bank);
 }
 
 // A vector as wide as a cache line costs two loads if it straddles two, and the kernel loads each

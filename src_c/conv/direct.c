@@ -1,24 +1,17 @@
 #include "conv/direct.h"
 
+#include <math.h>
+
 #include "conv/arithmetic.h"
 #include "gemm/multiply.h"
 #include "runtime/tuning.h"
 
 // ---- Computing a box
 
-// Where each buffer starts in scratch. The patch comes last, as only some boxes need it.
-typedef struct scratch_layout {
-    int64_t a_rows;
-    int64_t c_rows;
-    int64_t a_runs;
-    int64_t sink;
-    int64_t patch;
-} scratch_layout;
-
-static scratch_layout lay_out(const ag_convolution *c, const int64_t size[AG_IMAGE_AXES]) {
+ag_direct_layout ag_lay_out_direct(const ag_convolution *c, const int64_t size[AG_IMAGE_AXES]) {
     const int64_t offset_bytes = sizeof(int64_t);
     int64_t total = 0;
-    scratch_layout layout;
+    ag_direct_layout layout;
     layout.a_rows = ag_reserve(&total, ag_pixels(size) * offset_bytes);
     layout.c_rows = ag_reserve(&total, ag_pixels(size) * offset_bytes);
     layout.a_runs = ag_reserve(&total, c->bank->pieces * ag_window_runs(c->bank) * offset_bytes);
@@ -44,7 +37,7 @@ static bool any_box_is_staged(const ag_convolution *c) {
 
 int64_t ag_direct_scratch(const ag_convolution *c, const int64_t size[AG_IMAGE_AXES],
                           int64_t groups) {
-    const int64_t bytes = lay_out(c, size).patch;
+    const int64_t bytes = ag_lay_out_direct(c, size).patch;
     if (!any_box_is_staged(c)) return bytes;
     const ag_span y = ag_input_span(c, AG_H, 0, size[AG_H]);
     const ag_span x = ag_input_span(c, AG_W, 0, size[AG_W]);
@@ -77,32 +70,39 @@ static void list_runs(ag_gemm_args *args, int64_t *offsets, const ag_filter_bank
     for (int64_t i = runs; i < args->runs; i++) offsets[i] = offsets[i - runs];
 }
 
-void ag_direct_box(const ag_convolution *c, const ag_box *box, char *scratch) {
-    const ag_filter_bank *bank = c->bank;
-    const scratch_layout layout = lay_out(c, box->size);
-    const int64_t first = box->first[AG_C];
-    const int64_t end = first + box->size[AG_C];
-    const ag_range groups = {ag_floor_div(first, bank->filters), ag_ceil_div(end, bank->filters)};
-    const ag_patch patch = patch_under(c, box, groups, scratch + layout.patch);
-    const ag_sink sink = ag_open_box(c, box, scratch + layout.sink);
-
+ag_gemm_args ag_list_windows(const ag_convolution *c, const ag_box *box, const ag_sink *sink,
+                             char *scratch) {
+    const ag_direct_layout layout = ag_lay_out_direct(c, box->size);
+    const ag_patch patch = patch_under(c, box, ag_box_groups(c, box), scratch + layout.patch);
     int64_t *a_rows = (int64_t *)(scratch + layout.a_rows);
     int64_t *c_rows = (int64_t *)(scratch + layout.c_rows);
-    const int64_t *steps = sink.image.stride;
+    const int64_t *steps = sink->image.stride;
     ag_list_pixels(a_rows, box->size, patch.image.stride[AG_N], ag_window_step(&patch, AG_H),
                    ag_window_step(&patch, AG_W));
     ag_list_pixels(c_rows, box->size, steps[AG_N], steps[AG_H], steps[AG_W]);
-    ag_gemm_args args = {.a_rows = a_rows,
-                         .b_depth = ag_packed_depth(bank),
+    ag_gemm_args args = {.a = patch.image.data,
+                         .a_rows = a_rows,
+                         .b_depth = ag_packed_depth(c->bank),
+                         .c = sink->image.data,
                          .c_rows = c_rows,
                          .rows = ag_pixels(box->size)};
-    list_runs(&args, (int64_t *)(scratch + layout.a_runs), bank, &patch);
+    list_runs(&args, (int64_t *)(scratch + layout.a_runs), c->bank, &patch);
+    return args;
+}
 
+void ag_direct_box(const ag_convolution *c, const ag_box *box, char *scratch) {
+    const ag_filter_bank *bank = c->bank;
+    const ag_sink sink = ag_open_box(c, box, scratch + ag_lay_out_direct(c, box->size).sink);
+    ag_gemm_args args = ag_list_windows(c, box, &sink, scratch);
+    const char *inputs = args.a;
+    const int64_t first = box->first[AG_C];
+    const int64_t end = first + box->size[AG_C];
+    const ag_range groups = ag_box_groups(c, box);
     const int64_t group_bytes = bank->channels * ag_type_bytes(c->reads);
     for (int64_t group = groups.first; group < groups.end; group++) {
         const int64_t filter = ag_max(first, group * bank->filters);
         const int64_t offset = (filter - first) * ag_type_bytes(c->writes);
-        args.a = patch.image.data + (group - groups.first) * group_bytes;
+        args.a = inputs + (group - groups.first) * group_bytes;
         args.b = ag_panels_from(bank, group, filter - group * bank->filters);
         args.c = sink.image.data + offset;
         args.columns = ag_min(end, (group + 1) * bank->filters) - filter;
@@ -126,7 +126,10 @@ double ag_direct_cycles(const ag_convolution *c) {
            ag_stream_cycles((double)(bank->groups * ag_group_bytes(bank)), passes);
 }
 
-static double estimate(ag_schedule *schedule) { return ag_direct_cycles(&schedule->convolution); }
+static double estimate(ag_schedule *schedule) {
+    const ag_convolution *c = &schedule->convolution;
+    return c->bank->must_skip_padding ? INFINITY : ag_direct_cycles(c);
+}
 
 // Each panel of weights goes over all the inputs of a block, so those should stay in L2. So should
 // its outputs, if they are visited again.
@@ -207,7 +210,7 @@ static int64_t scratch_of_block(void *given) {
                              ag_groups_under(c->bank, panel, block[AG_C]));
 }
 
-static ag_status prepare(ag_schedule *schedule, int64_t tasks) {
+ag_status ag_prepare_direct(ag_schedule *schedule, int64_t tasks) {
     join_rows_if_plain(&schedule->convolution);
     size_blocks(&schedule->grid, &schedule->convolution);
     share_blocks(&schedule->grid, &schedule->convolution, tasks);
@@ -215,14 +218,18 @@ static ag_status prepare(ag_schedule *schedule, int64_t tasks) {
     return AG_OK;
 }
 
-static void run(const ag_schedule *schedule, const ag_box *block, char *scratch) {
-    const ag_convolution *c = &schedule->convolution;
+ag_box ag_box_of_panels(const ag_convolution *c, const ag_box *block) {
     const int64_t panel = c->kernels->gemm.panel;
     const int64_t end = ag_unit_start(c->bank, panel, block->first[AG_C] + block->size[AG_C]);
     ag_box box = *block;
     box.first[AG_C] = ag_unit_start(c->bank, panel, block->first[AG_C]);
     box.size[AG_C] = end - box.first[AG_C];
-    ag_direct_box(c, &box, scratch);
+    return box;
+}
+
+static void run(const ag_schedule *schedule, const ag_box *block, char *scratch) {
+    const ag_box box = ag_box_of_panels(&schedule->convolution, block);
+    ag_direct_box(&schedule->convolution, &box, scratch);
 }
 
 const ag_method ag_direct = {
@@ -230,6 +237,6 @@ const ag_method ag_direct = {
     .algorithm = "direct",
     .layout = AG_GEMM_LAYOUT,
     .estimate = estimate,
-    .prepare = prepare,
+    .prepare = ag_prepare_direct,
     .run = run,
 };

@@ -38,6 +38,8 @@ typedef struct ag_integer_lists {
 
 static inline uint32_t ag_risk_of(ag_type input) { return 1u << input; }
 
+typedef enum ag_finiteness { AG_UNEXAMINED, AG_FINITE, AG_NOT_FINITE } ag_finiteness;
+
 typedef struct ag_filter_bank {
     const struct ag_arithmetic *arithmetic;
     const ag_kernels *kernels;  // that arithmetic's, on this CPU
@@ -56,9 +58,10 @@ typedef struct ag_filter_bank {
     // pieces that do, each of which meets the same inputs. Any other weight is one piece.
     int64_t pieces;
     char *packed;
+    int64_t packed_bytes;
     char *bias;  // each filter's, in the type of the sums, then a panel of zeros
 
-    bool is_finite;          // so padding of zeros adds nothing; found only where that is relied on
+    _Atomic ag_finiteness finiteness;  // see ag_has_finite_weights
     bool must_skip_padding;  // the weights scatter and are not finite, so padding would give NaN
     bool suits_winograd;     // transforming the weights keeps their precision
     bool has_one_sign;       // some float filter does, like a blur; found only if it suits Winograd

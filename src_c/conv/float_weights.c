@@ -71,18 +71,30 @@ static void copy_depthwise(const ag_filter_bank *bank, const ag_weights *weights
 
 // An infinity or a NaN has an exponent of all ones, and only then does adding one to the exponent
 // carry into the sign. This tests 32 bits at a time: one float32, or two halves.
-static bool are_finite(const ag_filter_bank *bank, int64_t bytes) {
+static bool are_finite(const ag_filter_bank *bank) {
+    typedef uint32_t words __attribute__((vector_size(16)));
     const bool halves = bank->kernels->input == AG_FLOAT16;
     const uint32_t signs = halves ? 0x80008000 : 0x80000000;
     const uint32_t exponents = halves ? 0x7C007C00 : 0x7F800000;
     const uint32_t ones = halves ? 0x04000400 : 0x00800000;
-    uint32_t carries = 0;
-    for (int64_t at = 0; at < bytes; at += 4) {
-        uint32_t bits;
+    const int64_t whole = bank->packed_bytes & -(int64_t)sizeof(words);
+    words last = {0};
+    memcpy(&last, bank->packed + whole, (size_t)(bank->packed_bytes - whole));
+    words carries = (last & exponents) + ones;
+    for (int64_t at = 0; at < whole; at += (int64_t)sizeof(words)) {
+        words bits;
         memcpy(&bits, bank->packed + at, sizeof bits);
         carries |= (bits & exponents) + ones;
     }
-    return !(carries & signs);
+    return !((carries[0] | carries[1] | carries[2] | carries[3]) & signs);
+}
+
+bool ag_has_finite_weights(ag_filter_bank *bank) {
+    // Threads that race here find the same answer.
+    if (bank->finiteness == AG_UNEXAMINED) {
+        bank->finiteness = are_finite(bank) ? AG_FINITE : AG_NOT_FINITE;
+    }
+    return bank->finiteness == AG_FINITE;
 }
 
 static bool suits_winograd(const ag_filter_bank *bank, int64_t bytes) {
@@ -152,7 +164,6 @@ ag_status ag_pack_floats(ag_filter_bank *bank, const ag_weights *weights, const 
         bank->suits_winograd = suits_winograd(bank, bytes);
         bank->has_one_sign = bank->suits_winograd && any_is_of_one_sign(weights);
     }
-    bank->is_finite = (depthwise || weights->scatters) && are_finite(bank, bytes);
     return AG_OK;
 }
 

@@ -316,7 +316,7 @@ ag_status ag_pack_integers(ag_filter_bank *bank, const ag_weights *weights, cons
     // A run is padded with zeros to as many terms as the kernel takes at once.
     const int64_t unit = ag_max(kernels->k_interleave, AG_ELEMENT_TERMS);
     bank->run_elements = ag_round_up(ag_run_terms(bank), unit) / AG_ELEMENT_TERMS;
-    bank->is_finite = true;
+    bank->finiteness = AG_FINITE;
     AG_TRY(check_room(ag_all_filters(bank) * ag_sum_terms(bank)));
     bank->pieces = count_pieces(bank, weights, quantization);
     AG_ASSERT(bank->pieces <= MAX_PIECES);

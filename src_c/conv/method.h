@@ -55,6 +55,7 @@ typedef struct ag_method {
 
     // The cycles on one thread, or infinity if it does not apply. It may note its choices in the
     // schedule. They must not depend on the threads or on the images' addresses, or the bits would.
+    // The schedule's `cycles` are the least of the methods before it.
     double (*estimate)(ag_schedule *schedule);
     // Sets `grid` and `scratch_bytes`, for at least `tasks` tasks if it can.
     ag_status (*prepare)(ag_schedule *schedule, int64_t tasks);

@@ -4,6 +4,7 @@
 
 #include "conv/arithmetic_bytes.h"
 #include "conv/arithmetic_floats.h"
+#include "conv/float_weights.h"
 #include "conv/winograd_cache.h"
 #include "runtime/cpu.h"
 
@@ -43,10 +44,10 @@ ag_status ag_pack_bank(ag_filter_bank *bank, const ag_weights *weights, const ag
     }
     bank->joins_taps = weights->adjacent && bank->groups == 1 && bank->window.width > 1;
     AG_TRY(bank->arithmetic->pack(bank, weights, bias, quantization, depthwise));
-    if (!weights->scatters || bank->is_finite) return AG_OK;
+    if (!weights->scatters || ag_has_finite_weights(bank)) return AG_OK;
 
     // A transposed convolution has no padding, so the zeros that stand in for it here must not meet
-    // an infinite weight. Only the float32 GEMM can leave them out.
+    // an infinite weight. Going tap by tap leaves them out, and in float32 it takes any window.
     ag_free_bank(bank);
     *bank = plain;
     bank->must_skip_padding = true;

@@ -9,6 +9,7 @@
 #include "conv/depthwise_taps.h"
 #include "conv/direct.h"
 #include "conv/float_weights.h"
+#include "conv/tap_by_tap.h"
 #include "conv/winograd.h"
 #include "runtime/range_flags.h"
 #include "tensor/half_range.h"
@@ -16,8 +17,13 @@
 // ---- Choosing
 
 const ag_method *const ag_methods[] = {
-    &ag_direct,         &ag_winograd, &ag_depthwise_floats, &ag_depthwise_interleaved,
-    &ag_depthwise_taps, NULL,
+    &ag_direct,
+    &ag_winograd,
+    &ag_tap_by_tap,
+    &ag_depthwise_floats,
+    &ag_depthwise_interleaved,
+    &ag_depthwise_taps,
+    NULL,
 };
 
 void ag_choose_method(ag_schedule *schedule) {

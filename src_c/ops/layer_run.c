@@ -5,6 +5,53 @@
 #include "runtime/tuning.h"
 #include "tensor/output.h"
 
+// ---- Stacks of rows
+
+// A dense layer's tensors with as few axes as their strides allow. Each axis beyond four would
+// otherwise be a loop of separate jobs.
+typedef struct joined_tensors {
+    ag_layer_tensors tensors;  // which point to the copies
+    ag_tensor copies[3];
+} joined_tensors;
+
+// Whether in all the tensors, the axis `outer` steps over the whole of the axis `inner`.
+static bool axes_continue(const ag_tensor *tensors, int count, int64_t outer, int64_t inner) {
+    for (const ag_tensor *each = tensors; each < tensors + count; each++) {
+        if (each->strides[outer] != each->shape[inner] * each->strides[inner]) return false;
+    }
+    return true;
+}
+
+// Leaves the last axis, which has the channels, as it is.
+static void join_axes(ag_tensor *tensors, int count) {
+    const int64_t last = tensors->rank - 1;
+    int64_t rank = 0;
+    for (int64_t axis = 0; axis <= last; axis++) {
+        if (axis < last && tensors->shape[axis] == 1) continue;
+        const bool joins = axis < last && rank && axes_continue(tensors, count, rank - 1, axis);
+        rank += !joins;
+        for (ag_tensor *each = tensors; each < tensors + count; each++) {
+            each->shape[rank - 1] = each->shape[axis] * (joins ? each->shape[rank - 1] : 1);
+            each->strides[rank - 1] = each->strides[axis];
+        }
+    }
+    for (int i = 0; i < count; i++) tensors[i].rank = rank;
+}
+
+// Returns the tensors to work on, which may be in `room`.
+static const ag_layer_tensors *with_joined_rows(const ag_layer_tensors *given,
+                                                joined_tensors *room) {
+    if (given->x->rank <= AG_IMAGE_AXES) return given;
+    ag_tensor *copies = room->copies;
+    copies[0] = *given->x;
+    copies[1] = *given->out;
+    if (given->residual) copies[2] = *given->residual;
+    join_axes(copies, given->residual ? 3 : 2);
+    room->tensors = (ag_layer_tensors){
+        .x = &copies[0], .out = &copies[1], .residual = given->residual ? &copies[2] : NULL};
+    return &room->tensors;
+}
+
 // ---- From tensors to convolutions
 
 static ag_image image_of(const ag_layer *layer, const ag_tensor *tensor, int64_t outer) {
@@ -91,6 +138,8 @@ int64_t ag_layer_schedule_bytes(const ag_layer *layer) {
 
 ag_status ag_prepare_layer(ag_layer_schedule *schedule, const ag_layer *layer,
                            const ag_layer_tensors *tensors) {
+    joined_tensors joined;
+    tensors = with_joined_rows(tensors, &joined);
     ag_layer_images images = {.in = least_aligned_image(layer, tensors->x),
                               .residual = least_aligned_image(layer, tensors->residual),
                               .out = least_aligned_image(layer, tensors->out)};
@@ -120,6 +169,8 @@ ag_status ag_prepare_layer(ag_layer_schedule *schedule, const ag_layer *layer,
 }
 
 ag_status ag_execute_layer(const ag_layer_schedule *schedule, const ag_layer_tensors *tensors) {
+    joined_tensors joined;
+    tensors = with_joined_rows(tensors, &joined);
     for (int64_t outer = 0; outer < ag_outer_count(tensors->out); outer++) {
         const ag_layer_images given = images_of(schedule->layer, tensors, outer);
         ag_layer_images images = given;

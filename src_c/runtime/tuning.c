@@ -5,6 +5,8 @@
 //   [layers]  Set by hand on the layers of benchmarks/layers.py: modelled on the Cortex-A76
 //             and A72, and timed on a Zen 5. The model flatters large Winograd tiles.
 //   [calls]   Set by hand on benchmarks/calls.py, timed on a Zen 5 alone.
+//   [awkward] Set by hand on dilated, transposed and grouped layers, timed on a Zen 5 with each
+//             method or layout forced in turn.
 //
 // To fit a cost again, run benchmarks/tiles.py. It forces each method and tile in turn, and shows
 // what the chosen one loses to the best: change the cost until that is least. To fit a size again,
@@ -46,6 +48,8 @@
     .transposed_pixels = 48,        /* [spec] whole tiles of 6, and whole vectors of 16 */         \
     .pixels_per_pass = 128,         /* [layers] */                                                 \
     .min_padding_terms = 1024,      /* [layers] */                                                 \
+    .tap_cycles = 300,              /* [count] */                                                  \
+    .tap_margin = 1.1,              /* [awkward] */                                                \
     .max_transposed_bytes = 3 << 20 /* [calls] and twice this must fit the limit on scratch */
 
 #define COMMON_DEPTHWISE                                                                           \

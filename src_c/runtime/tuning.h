@@ -42,6 +42,8 @@ typedef struct ag_direct_tuning {
     double pixels_per_pass;        // over the weights, on average
     int64_t min_padding_terms;     // that a row must save, to repay summing its padding apart
     int64_t max_transposed_bytes;  // of a planar image that is transposed whole
+    double tap_cycles;             // of setting up the product of one tap
+    double tap_margin;             // by which going tap by tap must beat direct
 } ag_direct_tuning;
 
 typedef struct ag_depthwise_tuning {

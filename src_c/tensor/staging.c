@@ -110,6 +110,23 @@ ag_patch ag_stage(const ag_image *source, ag_span y, ag_span x, ag_type type, fl
     return patch;
 }
 
+ag_patch ag_stage_covered(const ag_patch *patch, ag_type type, char *scratch) {
+    const ag_span rows = ag_covered(&patch->y, patch->image.size[AG_H]);
+    const ag_span columns = ag_covered(&patch->x, patch->image.size[AG_W]);
+    ag_patch staged = *patch;
+    staged.image = ag_stage(&patch->image, rows, columns, type, 0, scratch).image;
+    staged.y.first -= rows.first;
+    staged.x.first -= columns.first;
+    return staged;
+}
+
+ag_image ag_ready_image(const ag_image *source, ag_type type, char *scratch) {
+    if (ag_is_kernel_ready(source, type)) return *source;
+    const ag_image copy = ag_dense_image(scratch, type, source->size);
+    ag_copy_image(&copy, source);
+    return copy;
+}
+
 ag_sink ag_open_sink(const ag_image *out, const ag_image *residual, ag_type type, char *scratch) {
     ag_sink sink = {.image = *out, .out = *out};
     if (!ag_is_kernel_ready(out, type)) sink.image = ag_dense_image(scratch, type, out->size);

@@ -49,6 +49,11 @@ static inline ag_range ag_taps_within(const ag_span *span, int64_t window, int64
     return ag_steps_within(ag_position(span, window, 0), span->dilation, span->taps, size);
 }
 
+// The windows that have this tap in [0, size).
+static inline ag_range ag_windows_within(const ag_span *span, int64_t tap, int64_t size) {
+    return ag_steps_within(ag_position(span, 0, tap), span->stride, span->count, size);
+}
+
 // ---- Patches
 
 // The input of a block. Its spans give positions in `image`, which staging may have changed.
@@ -78,6 +83,11 @@ ag_patch ag_patch_of(const ag_image *source, ag_span y, ag_span x, ag_type type,
 // The same, but in scratch even where `source` could be used as it lies.
 ag_patch ag_stage(const ag_image *source, ag_span y, ag_span x, ag_type type, float padding,
                   char *scratch);
+
+// Stages just the part of a patch's image that its spans cover, which is none of the padding.
+ag_patch ag_stage_covered(const ag_patch *patch, ag_type type, char *scratch);
+// `source` itself if kernels of this type can read it, and else a copy in scratch.
+ag_image ag_ready_image(const ag_image *source, ag_type type, char *scratch);
 
 // ---- Sinks
 

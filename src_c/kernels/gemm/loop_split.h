@@ -36,8 +36,11 @@ typedef struct gemm_loop_state {
 
 // Lists the parts of the sum, and returns the end of the list.
 INLINE const gemm_part *list_parts(const ag_gemm_args *args, gemm_part parts[MAX_PARTS]) {
-    AG_ASSERT(args->depth >= 1);
     AG_ASSERT(args->runs * args->depth <= AG_HALF_DEPTH_BLOCK / (args->short_parts ? 2 : 1));
+    if (!args->depth) {  // one part of no terms
+        parts[0] = (gemm_part){.a_runs = args->a_runs, .a_runs_end = args->a_runs + 1};
+        return parts + 1;
+    }
     const int64_t max_terms = args->short_parts ? AG_HALF_PART / 2 : AG_HALF_PART;
     const int64_t depth = args->depth;
     const int64_t parts_in_run = (depth + max_terms - 1) / max_terms;
