@@ -11,7 +11,7 @@ import numpy as np
 
 import armgemm as ag
 import reference
-from armgemm._core import force_method
+from armgemm._core import chosen_method, force_method
 from support import assert_close
 
 
@@ -45,6 +45,9 @@ class Case:
 
     def algorithm(self):
         return self.layer().algorithm(self.input.shape)
+
+    def method(self):
+        return chosen_method(self.layer(), self.input.shape)
 
 
 class Prepared:

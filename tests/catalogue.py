@@ -24,6 +24,9 @@ IN_BOTH_LAYOUTS = {
     "depthwise": partial(conv, filters=19, groups=19),
     "winograd": partial(conv, **WINOGRAD_LAYER),
     "conv_transpose2d": partial(conv, filters=5, stride=2, transposed=True, prepared=False),
+    "tap_by_tap": partial(conv, filters=21, dilation=5, padding=5, method="tap_by_tap"),
+    "thin_groups": partial(conv, shape=(2, 7, 9, 22), filters=22, groups=11),
+    "scatter": partial(conv, shape=(2, 7, 9, 45), window=5, filters=1, stride=2, transposed=True),
     "max_pool": partial(pool, kind="MAX"),
     "avg_pool": partial(pool, kind="AVG"),
     "l2_pool": partial(pool, kind="L2"),
@@ -71,6 +74,11 @@ LARGE = {
     "transposed": partial(
         conv, shape=(1, 23, 25, 35), window=4, filters=19, stride=2, transposed=True
     ),
+    "tap_by_tap": partial(
+        conv, shape=(2, 23, 25, 67), filters=35, dilation=17, padding=17, method="tap_by_tap"
+    ),
+    "thin_groups": partial(conv, shape=(1, 47, 53, 38), filters=38, groups=19),
+    "scatter": partial(conv, shape=(1, 67, 71, 45), window=5, filters=1, stride=2, transposed=True),
     "max_pool": partial(pool, shape=PHOTO, kind="MAX", stride=1),
     "avg_pool-NCHW": partial(pool, shape=PHOTO, kind="AVG", layout="NCHW"),
     "global_avg_pool": partial(cases.global_pool, shape=(3, 31, 33, 130), kind="AVG"),

@@ -82,6 +82,7 @@ METHODS = {
     "depthwise": CATALOGUE["depthwise-NHWC"],
     "dilated depthwise": partial(CATALOGUE["depthwise-NCHW"], dilation=2, stride=(1, 2)),
     "transposed": CATALOGUE["conv_transpose2d-NHWC"],
+    "tap by tap": CATALOGUE["tap_by_tap-NHWC"],
     "winograd": CATALOGUE["winograd-NHWC"],
     "long winograd": partial(cases.conv, shape=(24, 24, 33), window=5, filters=47, padding=2),
 }
@@ -187,7 +188,7 @@ def test_the_documented_worst_case_of_a_part():
     assert (abs(loss) < 3e-2).all()
 
 
-@pytest.mark.parametrize("name", ["stem", "direct", "depthwise", "winograd", "dense"])
+@pytest.mark.parametrize("name", ["stem", "direct", "tap_by_tap", "depthwise", "winograd", "dense"])
 def test_the_bits_do_not_depend_on_the_threads(draw, name):
     case = LARGE[name](draw)
     expected = case.run()

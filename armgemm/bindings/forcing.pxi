@@ -3,6 +3,7 @@
 cdef extern from "armgemm_testing.h" nogil:
     const char *ag_layer_method(const ag_layer *, int)
     ag_status ag_layer_force(ag_layer *, const char *, int)
+    ag_status ag_layer_chosen_method(const ag_layer *, const ag_tensor *, const char **)
     void ag_layer_vary_plane(ag_layer *)
     int ag_layer_transforms(const ag_layer *)
 
@@ -24,6 +25,15 @@ def layer_methods(Layer layer not None):
 def force_method(Layer layer not None, str method not None, int points=0):
     """Has the layer use `method` wherever it can. Winograd then has transforms of so many `points`."""
     check(ag_layer_force(packed_layer(layer), method.encode(), points))
+
+
+def chosen_method(Layer layer not None, shape):
+    """The name of the method that runs on an input of `shape`."""
+    cdef ag_tensor x
+    cdef const char *name = NULL
+    describe_shape(&x, shape, layer.weight_type, "shape")
+    check(ag_layer_chosen_method(packed_layer(layer), &x, &name))
+    return name
 
 
 def vary_plane(Layer layer not None):

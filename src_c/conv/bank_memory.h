@@ -13,3 +13,11 @@ static inline int64_t ag_list_bytes(const ag_filter_bank *bank) {
 // NULL. So many `more_lists` of zeros follow the bias.
 ag_status ag_allocate_bank(ag_filter_bank *bank, int64_t weight_bytes, const ag_tensor *bias,
                            int64_t more_lists);
+
+// One walk over a float layout serves both to pack it and to unpack it.
+typedef enum ag_packing_way { AG_TO_PACKED, AG_TO_PLAIN } ag_packing_way;
+
+static inline void ag_copy_weights(const ag_image *packed, const ag_image *plain,
+                                   ag_packing_way way) {
+    ag_copy_image(way == AG_TO_PACKED ? packed : plain, way == AG_TO_PACKED ? plain : packed);
+}

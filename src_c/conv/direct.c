@@ -76,10 +76,9 @@ ag_gemm_args ag_list_windows(const ag_convolution *c, const ag_box *box, const a
     const ag_patch patch = patch_under(c, box, ag_box_groups(c, box), scratch + layout.patch);
     int64_t *a_rows = (int64_t *)(scratch + layout.a_rows);
     int64_t *c_rows = (int64_t *)(scratch + layout.c_rows);
-    const int64_t *steps = sink->image.stride;
     ag_list_pixels(a_rows, box->size, patch.image.stride[AG_N], ag_window_step(&patch, AG_H),
                    ag_window_step(&patch, AG_W));
-    ag_list_pixels(c_rows, box->size, steps[AG_N], steps[AG_H], steps[AG_W]);
+    ag_list_image(c_rows, &sink->image);
     ag_gemm_args args = {.a = patch.image.data,
                          .a_rows = a_rows,
                          .b_depth = ag_packed_depth(c->bank),
@@ -159,9 +158,7 @@ static bool is_pointwise(const ag_filter_bank *bank) {
     return bank->window.height == 1 && bank->window.width == 1;
 }
 
-// If each output reads just the input pixel at its own place, rows mean nothing. One long row cuts
-// into more even blocks.
-static void join_rows_if_plain(ag_convolution *c) {
+void ag_join_rows_if_plain(ag_convolution *c) {
     if (is_pointwise(c->bank) && c->stride.height == 1 && c->stride.width == 1 &&
         !c->origin.height && !c->origin.width && c->in.size[AG_H] == c->out.size[AG_H] &&
         c->in.size[AG_W] == c->out.size[AG_W]) {
@@ -211,7 +208,7 @@ static int64_t scratch_of_block(void *given) {
 }
 
 ag_status ag_prepare_direct(ag_schedule *schedule, int64_t tasks) {
-    join_rows_if_plain(&schedule->convolution);
+    ag_join_rows_if_plain(&schedule->convolution);
     size_blocks(&schedule->grid, &schedule->convolution);
     share_blocks(&schedule->grid, &schedule->convolution, tasks);
     schedule->scratch_bytes = ag_grid_fit_scratch(&schedule->grid, 0, scratch_of_block, schedule);

@@ -11,6 +11,9 @@ extern const ag_method ag_direct;
 
 // Its estimate, which of the images takes only the size of the output.
 double ag_direct_cycles(const ag_convolution *c);
+// If each output reads just the input pixel at its own place, rows mean nothing. One long row cuts
+// into more even blocks.
+void ag_join_rows_if_plain(ag_convolution *c);
 ag_status ag_prepare_direct(ag_schedule *schedule, int64_t tasks);
 // The box of the output that a block of its grid stands for.
 ag_box ag_box_of_panels(const ag_convolution *c, const ag_box *block);

@@ -14,6 +14,9 @@ typedef struct ag_weights {
     int64_t group_stride;
     bool scatters;  // as in a transposed convolution, whose weights never meet padding
     bool adjacent;  // the windows of a row leave no gaps in the input, within or between them
+    // For weights that scatter and are to be packed in AG_SCATTER_LAYOUT, the stride along a row.
+    // They are then not dealt out to phases. Else it is 0.
+    int64_t cell_width;
 } ag_weights;
 
 // The order of packed weights. docs/architecture.md draws each.
@@ -22,6 +25,8 @@ typedef enum ag_weight_layout {
     AG_DEPTHWISE_LAYOUT,    // for floats: [panel of channels][tap][channel]
     AG_INTERLEAVED_LAYOUT,  // for bytes and a depthwise kernel with dot products
     AG_TAP_LIST_LAYOUT,     // for bytes and ARMv8.0's depthwise kernel: [piece][tap][channel]
+    AG_SCATTER_LAYOUT,      // for float32: one matrix with a column for each tap and filter
+    AG_BUNDLE_LAYOUT,       // for float32: [bundle of groups][tap][channel][filter of the bundle]
 } ag_weight_layout;
 
 // What integer weights add. Each list has a value for each filter of all groups.
@@ -57,6 +62,7 @@ typedef struct ag_filter_bank {
     // An integer weight less its zero point may not fit int8. It is then split into two or three
     // pieces that do, each of which meets the same inputs. Any other weight is one piece.
     int64_t pieces;
+    int64_t cell_width;  // see ag_weights
     char *packed;
     int64_t packed_bytes;
     char *bias;  // each filter's, in the type of the sums, then a panel of zeros

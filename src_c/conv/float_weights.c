@@ -45,10 +45,9 @@ static ag_status pack_for_gemm(const ag_filter_bank *bank, const ag_weights *wei
                             .threads = threads});
 }
 
-typedef enum direction { TO_PACKED, TO_PLAIN } direction;
-
 // With one filter a group, a whole panel of groups is one copy. Otherwise each filter is.
-static void copy_depthwise(const ag_filter_bank *bank, const ag_weights *weights, direction way) {
+static void copy_depthwise(const ag_filter_bank *bank, const ag_weights *weights,
+                           ag_packing_way way) {
     const ag_kernels *kernels = bank->kernels;
     const int64_t panel = kernels->depthwise_panel;
     const int64_t at_once = bank->filters == 1 ? panel : 1;
@@ -63,7 +62,7 @@ static void copy_depthwise(const ag_filter_bank *bank, const ag_weights *weights
                                          kernels->input, plain.size);
         plain.size[AG_C] = ag_min(at_once, ag_all_filters(bank) - first);
         packed.size[AG_C] = plain.size[AG_C];
-        ag_copy_image(way == TO_PACKED ? &packed : &plain, way == TO_PACKED ? &plain : &packed);
+        ag_copy_weights(&packed, &plain, way);
     }
 }
 
@@ -158,7 +157,7 @@ ag_status ag_pack_floats(ag_filter_bank *bank, const ag_weights *weights, const 
     AG_TRY(ag_allocate_bank(bank, bytes, bias, depthwise ? 1 : 0));
     if (depthwise) {
         memset(bank->packed, 0, (size_t)bytes);
-        copy_depthwise(bank, weights, TO_PACKED);
+        copy_depthwise(bank, weights, AG_TO_PACKED);
     } else if (bytes) {
         AG_TRY(pack_for_gemm(bank, weights, bytes));
         bank->suits_winograd = suits_winograd(bank, bytes);
@@ -169,7 +168,7 @@ ag_status ag_pack_floats(ag_filter_bank *bank, const ag_weights *weights, const 
 
 void ag_unpack_floats(const ag_filter_bank *bank, const ag_weights *weights) {
     if (bank->layout == AG_DEPTHWISE_LAYOUT) {
-        copy_depthwise(bank, weights, TO_PLAIN);
+        copy_depthwise(bank, weights, AG_TO_PLAIN);
         return;
     }
     for (int64_t group = 0; ag_sum_terms(bank) && group < bank->groups; group++) {

@@ -30,7 +30,9 @@ ag_column ag_column_of(const ag_filter_bank *bank, int64_t filter) {
                          kernels->k_interleave, ag_packed_row_bytes(&kernels->gemm, columns),
                          ag_window_runs(bank) * bank->run_elements);
     }
-    case AG_DEPTHWISE_LAYOUT: break;  // which is for floats
+    case AG_DEPTHWISE_LAYOUT:
+    case AG_SCATTER_LAYOUT:
+    case AG_BUNDLE_LAYOUT: break;  // which are for floats
     }
     AG_UNREACHABLE();
 }
@@ -48,7 +50,9 @@ int64_t ag_term_of_tap(const ag_filter_bank *bank, int64_t shift, int64_t y, int
         const int64_t run = bank->run_elements * AG_ELEMENT_TERMS;  // with its padding of zeros
         return bank->joins_taps ? y * run + x * bank->channels : (y * width + x) * run;
     }
-    case AG_DEPTHWISE_LAYOUT: break;
+    case AG_DEPTHWISE_LAYOUT:
+    case AG_SCATTER_LAYOUT:
+    case AG_BUNDLE_LAYOUT: break;
     }
     AG_UNREACHABLE();
 }

@@ -60,7 +60,9 @@ static int64_t packed_bytes(const ag_filter_bank *bank) {
     case AG_INTERLEAVED_LAYOUT:
         return ag_round_up(ag_all_filters(bank), bank->kernels->depthwise_panel) *
                ag_interleaved_elements(bank) * 4;
-    case AG_DEPTHWISE_LAYOUT: break;  // which is for floats
+    case AG_DEPTHWISE_LAYOUT:
+    case AG_SCATTER_LAYOUT:
+    case AG_BUNDLE_LAYOUT: break;  // which are for floats
     }
     AG_UNREACHABLE();
 }

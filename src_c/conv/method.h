@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conv/convolution.h"
+#include "conv/scatter_weights.h"
 #include "conv/winograd_tiling.h"
 #include "tensor/grid.h"
 
@@ -36,6 +37,16 @@ typedef struct ag_winograd_schedule {
     struct ag_winograd_weights *weights;  // held from `prepare` until `release`
 } ag_winograd_schedule;
 
+typedef struct ag_scatter_schedule {
+    int64_t rows_at_once;  // of the input, in one product
+    struct {
+        int64_t offsets;  // the GEMM's lists
+        int64_t staged;
+        int64_t products;
+        int64_t sums[AG_BANDS];
+    } scratch;  // where each buffer starts
+} ag_scatter_schedule;
+
 typedef struct ag_schedule {
     ag_convolution convolution;
     const struct ag_method *method;
@@ -45,6 +56,7 @@ typedef struct ag_schedule {
     union {
         ag_depthwise_schedule depthwise;
         ag_winograd_schedule winograd;
+        ag_scatter_schedule scatter;
     };
 } ag_schedule;
 

@@ -3,8 +3,13 @@
 
 #include "conv/filter_bank.h"
 
+// The `cell_width` for weights that scatter with this geometry.
+int64_t ag_choose_cell_width(const ag_weights *weights, const ag_sliding *sliding);
+
 // The arguments have been checked. `bias` may be NULL, and `quantization` is NULL for floats.
 ag_status ag_pack_bank(ag_filter_bank *bank, const ag_weights *weights, const ag_tensor *bias,
                        const ag_quantization *quantization);
+// Copies the weights back out.
+void ag_unpack_bank(const ag_filter_bank *bank, const ag_weights *weights);
 // Also takes a bank whose packing failed, or that is all zeros.
 void ag_free_bank(ag_filter_bank *bank);

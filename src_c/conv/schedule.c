@@ -4,11 +4,13 @@
 #include <stdio.h>
 
 #include "conv/arithmetic.h"
+#include "conv/bundles.h"
 #include "conv/depthwise_floats.h"
 #include "conv/depthwise_interleaved.h"
 #include "conv/depthwise_taps.h"
 #include "conv/direct.h"
 #include "conv/float_weights.h"
+#include "conv/scatter.h"
 #include "conv/tap_by_tap.h"
 #include "conv/winograd.h"
 #include "runtime/range_flags.h"
@@ -20,6 +22,8 @@ const ag_method *const ag_methods[] = {
     &ag_direct,
     &ag_winograd,
     &ag_tap_by_tap,
+    &ag_scatter,
+    &ag_bundles,
     &ag_depthwise_floats,
     &ag_depthwise_interleaved,
     &ag_depthwise_taps,

@@ -98,14 +98,9 @@ static ag_patch group_patch(const ag_convolution *c, const ag_box *box, int64_t 
     return ag_stage_covered(&patch, c->reads, scratch);
 }
 
-static void list_image(int64_t *offsets, const ag_image *image) {
-    const int64_t *steps = image->stride;
-    ag_list_pixels(offsets, image->size, steps[AG_N], steps[AG_H], steps[AG_W]);
-}
-
 // Applies an epilogue to all the sums, by a product of no terms.
 static void apply(const group_box *work, ag_epilogue epilogue) {
-    list_image(work->c_rows, &work->sums);
+    ag_list_image(work->c_rows, &work->sums);
     ag_gemm_args args = work->args;
     args.a = work->sums.data;  // which is not read
     args.a_rows = work->c_rows;
@@ -134,8 +129,8 @@ static void add_tap(const group_box *work, int64_t y, int64_t x) {
     if (!narrow_to_tap(&in, &sums, AG_H, &work->patch.y, y)) return;
     if (!narrow_to_tap(&in, &sums, AG_W, &work->patch.x, x)) return;
     in = ag_ready_image(&in, c->reads, work->staged);
-    list_image(work->a_rows, &in);
-    list_image(work->c_rows, &sums);
+    ag_list_image(work->a_rows, &in);
+    ag_list_image(work->c_rows, &sums);
     ag_gemm_args args = work->args;
     args.a = in.data;
     args.depth = c->bank->channels;

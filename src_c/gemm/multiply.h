@@ -9,6 +9,11 @@
 void ag_list_pixels(int64_t *offsets, const int64_t size[AG_IMAGE_AXES], int64_t image_step,
                     int64_t row_step, int64_t pixel_step);
 
+static inline void ag_list_image(int64_t *offsets, const ag_image *image) {
+    const int64_t *steps = image->stride;
+    ag_list_pixels(offsets, image->size, steps[AG_N], steps[AG_H], steps[AG_W]);
+}
+
 // Sets the runs of `args`, listed in `offsets`, to a window whose taps have `channels` elements.
 // With `join`, the runs of a window's row are adjacent and count as one. That changes where a long
 // sum is split, so it must not depend on how work is shared among threads.

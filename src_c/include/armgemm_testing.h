@@ -13,6 +13,10 @@ AG_API const char *ag_layer_method(const ag_layer *layer, int index);
 // of it. No call may be running on the layer.
 AG_API ag_status ag_layer_force(ag_layer *layer, const char *method, int points);
 
+// As ag_layer_algorithm, but with the method's own name, as users see several of them as "direct".
+AG_API ag_status ag_layer_chosen_method(const ag_layer *layer, const ag_tensor *x,
+                                        const char **method);
+
 // Tells the layer that its input's height or width will vary, as a model with an open size does.
 AG_API void ag_layer_vary_plane(ag_layer *layer);
 // For how many Winograd tiles the layer holds transformed weights, over all its phases.

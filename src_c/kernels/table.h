@@ -308,6 +308,11 @@ typedef struct ag_kernels {
     void (*reduce)(const ag_reduce_args *args);
     void (*slide)(const ag_slide_args *args);
 
+    // Float32 only. As `gemm`, for groups that each have `depth` adjacent elements in a run of A,
+    // and so many adjacent `filters` among the columns. B is in bundles: see kernels/bundles.h.
+    // There must be a bias.
+    void (*bundles)(const ag_gemm_args *args, int filters);
+
     // Float16 only: `gemm` and `depthwise` on the same layouts, but with float32 sums.
     const struct ag_kernels *wider;
 

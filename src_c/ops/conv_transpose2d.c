@@ -1,5 +1,7 @@
 // Transposed convolution. The outputs of one phase of the stride all take the same few taps, and
 // so are a plain convolution that writes every stride-th pixel. No inserted zero is multiplied.
+// A layer with few filters is not cut into phases: see conv/scatter.h.
+#include "conv/packing.h"
 #include "ops/layer.h"
 #include "ops/plane.h"
 
@@ -9,6 +11,7 @@ static ag_weights view(const ag_tensor *weight, const ag_conv2d_options *options
     weights.scatters = true;
     // Then the taps of a phase read neighbouring inputs.
     weights.adjacent = options->sliding.stride.width % options->sliding.dilation.width == 0;
+    weights.cell_width = ag_choose_cell_width(&weights, &options->sliding);
     return weights;
 }
 
@@ -33,6 +36,11 @@ static bool place(const ag_layer *layer, const ag_phase *phase, ag_convolution *
     const ag_size2d dilation = layer->sliding.dilation;
     const ag_size2d tap = phase->first_tap;
     const ag_padding2d padding = ag_layer_padding(layer, &c->in, AG_BACKWARD);
+    if (phase->bank.layout == AG_SCATTER_LAYOUT) {
+        c->origin = (ag_size2d){-padding.top, -padding.left};
+        c->stride = stride;
+        return ag_pixels(c->out.size) > 0;
+    }
     c->origin.height =
         place_axis(c, AG_H, tap.height * dilation.height - padding.top, stride.height);
     c->origin.width = place_axis(c, AG_W, tap.width * dilation.width - padding.left, stride.width);

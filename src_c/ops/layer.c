@@ -59,6 +59,10 @@ ag_weights ag_group_weights(const ag_tensor *weight, const int axes[4], int grou
     return weights;
 }
 
+static bool has_phases(const ag_weights *weights) {
+    return weights->scatters && !weights->cell_width;
+}
+
 // The weights of one phase.
 static ag_weights taps_of(const ag_phase *phase, ag_weights weights) {
     const int64_t first[] = {phase->first_tap.height, phase->first_tap.width};
@@ -90,7 +94,7 @@ static ag_status pack_phases(ag_layer *layer, const ag_weights *weights, const a
     for (int64_t i = 0; i < layer->phase_count; i++) {
         ag_phase *phase = &layer->phases[i];
         phase->tap_step = (ag_size2d){1, 1};
-        if (weights->scatters) {
+        if (has_phases(weights)) {
             phase->first_tap.height =
                 last_tap(i / phases.width, phases.height, layer->window.height);
             phase->first_tap.width = last_tap(i % phases.width, phases.width, layer->window.width);
@@ -100,7 +104,7 @@ static ag_status pack_phases(ag_layer *layer, const ag_weights *weights, const a
         AG_TRY(ag_pack_bank(&phase->bank, &taps, bias, quantization));
     }
     const ag_size2d stride = layer->sliding.stride;
-    if (!weights->scatters || layer->phase_count == stride.height * stride.width) return AG_OK;
+    if (!has_phases(weights) || layer->phase_count == stride.height * stride.width) return AG_OK;
     layer->bias_only = &layer->phases[layer->phase_count];
     const ag_weights none = {.group.size = {1, 1, 0, layer->filters}, .groups = 1};
     return ag_pack_bank(&layer->bias_only->bank, &none, bias, quantization);
@@ -131,7 +135,7 @@ ag_status ag_new_layer(const ag_layer_kind *kind, const ag_tensor *weight, const
 
     const ag_sliding *sliding = &options->sliding;
     ag_size2d phases = {1, 1};
-    if (weights.scatters) {
+    if (has_phases(&weights)) {
         phases.height =
             count_phases(window.height, sliding->stride.height, sliding->dilation.height);
         phases.width = count_phases(window.width, sliding->stride.width, sliding->dilation.width);
@@ -176,7 +180,7 @@ ag_status ag_layer_weights(const ag_layer *layer, const ag_tensor *weight, const
     for (int64_t i = 0; i < layer->phase_count; i++) {
         const ag_phase *phase = &layer->phases[i];
         const ag_weights taps = taps_of(phase, weights);
-        phase->bank.arithmetic->unpack(&phase->bank, &taps);
+        ag_unpack_bank(&phase->bank, &taps);
     }
     if (!bias) return AG_OK;
     const ag_image given = ag_last_axes(bias, 0);

@@ -4,7 +4,7 @@
 #include "conv/convolution.h"
 
 // One plain convolution of a layer. A transposed convolution has one for each phase of its stride,
-// and any other layer has just one.
+// unless it has few filters and so scatters all its taps at once. Any other layer has just one.
 typedef struct ag_phase {
     ag_filter_bank bank;
     // Which of the layer's taps it has.
@@ -52,8 +52,8 @@ ag_status ag_check_groups(const ag_tensor *weight, int axis, const char *what, i
 ag_weights ag_group_weights(const ag_tensor *weight, const int axes[4], int grouped,
                             int64_t groups);
 
-// Packs a layer whose options have been checked. If its weights scatter, its taps are dealt out to
-// phases.
+// Packs a layer whose options have been checked. If its weights scatter and have no `cell_width`,
+// its taps are dealt out to phases.
 ag_status ag_new_layer(const ag_layer_kind *kind, const ag_tensor *weight, const ag_tensor *bias,
                        const ag_conv2d_options *options, ag_layer **layer);
 

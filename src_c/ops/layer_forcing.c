@@ -4,7 +4,7 @@
 #include "armgemm_testing.h"
 #include "conv/schedule.h"
 #include "conv/winograd_cache.h"
-#include "ops/layer.h"
+#include "ops/layer_run.h"
 
 static const ag_method *method_at(const ag_layer *layer, int index) {
     for (const ag_method *const *each = ag_methods; *each; each++) {
@@ -29,6 +29,13 @@ ag_status ag_layer_force(ag_layer *layer, const char *method, int points) {
     }
     return ag_fail(AG_INVALID_VALUE, "the layer's weights are not packed for the method '%s'",
                    method);
+}
+
+ag_status ag_layer_chosen_method(const ag_layer *layer, const ag_tensor *x, const char **method) {
+    ag_schedule schedule;
+    AG_TRY(ag_preview_layer(&schedule, layer, x));
+    *method = schedule.method->name;
+    return AG_OK;
 }
 
 void ag_layer_vary_plane(ag_layer *layer) { layer->settings.plane_varies = true; }

@@ -245,16 +245,22 @@ ag_status ag_layer_run(ag_layer *layer, const ag_tensor *x, const ag_tensor *res
     return ag_run_layer_as(layer, &(ag_layer_tensors){x, residual, out}, &expected);
 }
 
-ag_status ag_layer_algorithm(const ag_layer *layer, const ag_tensor *x, char name[AG_NAME_BYTES]) {
-    AG_REQUIRE_GIVEN(name);
+ag_status ag_preview_layer(ag_schedule *schedule, const ag_layer *layer, const ag_tensor *x) {
     ag_tensor out;
     AG_TRY(ag_layer_infer(layer, x, &out));
     const ag_layer_images images = images_of(layer, &(ag_layer_tensors){.x = x, .out = &out}, 0);
-    ag_schedule schedule = {.method = &ag_direct};  // which stands if there is nothing to compute
+    *schedule = (ag_schedule){.method = &ag_direct};  // which stands if there is nothing to compute
     // The first phase that has outputs has the most taps.
     for (int64_t i = 0; ag_elements(&out) && i < layer->phase_count; i++) {
-        if (schedule_phase(&schedule, layer, &layer->phases[i], &images)) break;
+        if (schedule_phase(schedule, layer, &layer->phases[i], &images)) break;
     }
+    return AG_OK;
+}
+
+ag_status ag_layer_algorithm(const ag_layer *layer, const ag_tensor *x, char name[AG_NAME_BYTES]) {
+    AG_REQUIRE_GIVEN(name);
+    ag_schedule schedule;
+    AG_TRY(ag_preview_layer(&schedule, layer, x));
     ag_name_algorithm(&schedule, name);
     return AG_OK;
 }

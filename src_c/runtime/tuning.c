@@ -52,6 +52,18 @@
     .tap_margin = 1.1,              /* [awkward] */                                                \
     .max_transposed_bytes = 3 << 20 /* [calls] and twice this must fit the limit on scratch */
 
+#define COMMON_SCATTER                                                                             \
+    .band_cycles = 6,      /* [count] */                                                           \
+    .add_cycles = 1,       /* [count] */                                                           \
+    .output_cycles = 3,    /* [awkward] */                                                         \
+    .margin = 1.3,         /* [awkward] */                                                         \
+    .max_columns = 4096,   /* [count] the products of `min_pixels` then take 1.5 MiB */            \
+    .min_pixels = 96,      /* [awkward] */                                                         \
+    .min_block_windows = 8 /* [count] so that an eighth of the products is repeated at most */
+
+#define COMMON_BUNDLES                                                                             \
+    .repeat_cycles = 1 /* [count] */
+
 #define COMMON_DEPTHWISE                                                                           \
     .move_taps = 8,           /* [count] */                                                        \
     .max_block_columns = 256, /* [layers] */                                                       \
@@ -85,6 +97,9 @@ const ag_tuning ag_arm_tuning = {
               .last_bytes = 2 << 20},  // [spec] a Raspberry Pi 5's L3; a Pi 4 has only 1 MiB of L2
     .gemm = {COMMON_GEMM},
     .direct = {COMMON_DIRECT},
+    .scatter = {COMMON_SCATTER},
+    .bundles = {COMMON_BUNDLES,
+                .term_factor = 2},  // [spec] TBL takes a turn on the pipes that multiply
     .depthwise = {COMMON_DEPTHWISE,
                   .min_loads_to_align = INT64_MAX},  // never: few short vectors straddle lines
     .winograd = {COMMON_WINOGRAD,
@@ -99,6 +114,9 @@ const ag_tuning ag_avx2_tuning = {
               .last_bytes = 16 << 20},
     .gemm = {COMMON_GEMM},
     .direct = {COMMON_DIRECT},
+    .scatter = {COMMON_SCATTER},
+    .bundles = {COMMON_BUNDLES,
+                .term_factor = 1.5},
     .depthwise = {COMMON_DEPTHWISE,
                   .min_loads_to_align = INT64_MAX},
     .winograd = {COMMON_WINOGRAD,
@@ -112,6 +130,9 @@ const ag_tuning ag_avx512_tuning = {
               .last_bytes = 16 << 20},  // [spec] half of a Zen 5's L3
     .gemm = {COMMON_GEMM},
     .direct = {COMMON_DIRECT},
+    .scatter = {COMMON_SCATTER},
+    .bundles = {COMMON_BUNDLES,
+                .term_factor = 1.5},  // [awkward]
     .depthwise = {COMMON_DEPTHWISE,
                   .min_loads_to_align = 9},  // [layers] each load off a line costs two
     .winograd = {COMMON_WINOGRAD,

@@ -46,6 +46,10 @@ INLINE vec vec_max(vec a, vec b) {
 INLINE vec vec_at_least(vec x, vec low) { return _mm256_max_ps(low, x); }
 INLINE vec vec_at_most(vec x, vec high) { return _mm256_min_ps(high, x); }
 
+INLINE vec vec_permute(vec x, ivec sources) {
+    return _mm256_permutevar8x32_ps(x, (__m256i)sources);
+}
+
 INLINE floats4 vec_sum4(const vec x[4]) {
     vec sums = _mm256_hadd_ps(_mm256_hadd_ps(x[0], x[1]), _mm256_hadd_ps(x[2], x[3]));
     return _mm256_castps256_ps128(sums) + _mm256_extractf128_ps(sums, 1);

@@ -39,6 +39,8 @@ INLINE vec vec_max(vec a, vec b) {
 INLINE vec vec_at_least(vec x, vec low) { return _mm512_max_ps(low, x); }
 INLINE vec vec_at_most(vec x, vec high) { return _mm512_min_ps(high, x); }
 
+INLINE vec vec_permute(vec x, ivec sources) { return _mm512_permutexvar_ps((__m512i)sources, x); }
+
 INLINE float vec_sum(vec x) { return _mm512_reduce_add_ps(x); }
 INLINE floats4 vec_sum4(const vec x[4]) {
     vec low = _mm512_unpacklo_ps(x[0], x[1]) + _mm512_unpackhi_ps(x[0], x[1]);

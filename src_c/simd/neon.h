@@ -54,6 +54,12 @@ INLINE vec vec_max(vec a, vec b) { return vmaxq_f32(a, b); }
 INLINE vec vec_at_least(vec x, vec low) { return vmaxq_f32(x, low); }
 INLINE vec vec_at_most(vec x, vec high) { return vminq_f32(x, high); }
 
+// TBL picks bytes, so each lane's number n becomes the four numbers 4n to 4n + 3.
+INLINE vec vec_permute(vec x, ivec sources) {
+    const uint8x16_t bytes = (uint8x16_t)(sources * 0x04040404 + 0x03020100);
+    return vreinterpretq_f32_u8(vqtbl1q_u8(vreinterpretq_u8_f32(x), bytes));
+}
+
 // Division is not pipelined, so it is quicker to take the 8-bit estimate to full precision with two
 // steps of Newton's method.
 INLINE vec vec_reciprocal(vec x) {

@@ -63,6 +63,11 @@ INLINE vec vec_bits_to_exponent(vec x) { return vec_of_bits((ivec)((uint32_t)vec
 // The sum of the lanes, and four such sums side by side.
 INLINE float vec_sum(vec x) { return x; }
 INLINE floats4 vec_sum4(const vec x[4]) { return (floats4){x[0], x[1], x[2], x[3]}; }
+// Lane i of the result is lane sources[i] of `x`, which must be one that it has.
+INLINE vec vec_permute(vec x, ivec sources) {
+    (void)sources;
+    return x;
+}
 // Transposes a square of LANES by LANES elements in place.
 INLINE void vec_transpose(vec rows[LANES]) { (void)rows; }
 

@@ -16,6 +16,7 @@ BEGIN_TARGET(FEATURES, FEATURES)
 #define GEMM_ROWS AG_TILE_ROWS
 #include "kernels/gemm/tiles.h"
 // 5. The other kernels, in any order
+#include "kernels/bundles.h"
 #include "kernels/depthwise/tap_sets.h"
 #include "kernels/pooling/reduce.h"
 #include "kernels/pooling/slide.h"
@@ -29,6 +30,7 @@ const ag_kernels ag_avx2_f32 = {
     .input = AG_FLOAT32,
     FLOAT_KERNELS,
     .winograd = &winograd,
+    .bundles = bundles,
 };
 
 const ag_vector_kernels ag_avx2_vector = VECTOR_KERNELS;

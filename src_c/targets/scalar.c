@@ -11,6 +11,7 @@
 #define GEMM_ROWS AG_TILE_ROWS
 #include "kernels/gemm/tiles.h"
 // 5. The other kernels, in any order
+#include "kernels/bundles.h"
 #include "kernels/depthwise/tap_sets.h"
 #include "kernels/pooling/reduce.h"
 #include "kernels/pooling/slide.h"
@@ -23,6 +24,7 @@ const ag_kernels ag_scalar_f32 = {
     .input = AG_FLOAT32,
     FLOAT_KERNELS,
     .winograd = &winograd,
+    .bundles = bundles,
 };
 
 const ag_vector_kernels ag_scalar_vector = VECTOR_KERNELS;

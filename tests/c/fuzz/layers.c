@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "armgemm_testing.h"
 #include "images.h"
 
 enum { MOST_FILTERS = 1200 };
@@ -14,6 +15,7 @@ typedef struct layer_case {
     array *x, *weight, *bias, *residual;
     int64_t groups, depth, filters;  // channels and filters of one group
     axis axes[2];
+    bool skips_padding;  // wherever it can, as its cost would seldom choose that
     ag_conv2d_options options;
     ag_convolution_parameters parameters;
     ag_quantization quantization;
@@ -149,6 +151,8 @@ static ag_status run(const void *context, const ag_tensor *out) {
     }
     ag_layer *layer = NULL;
     ag_status status = create(c, &layer);
+    // A layer that is not packed for this method refuses it, and keeps its own.
+    if (status == AG_OK && c->skips_padding) ag_layer_force(layer, "tap_by_tap", 0);
     if (status == AG_OK) status = ag_layer_run(layer, &c->x->tensor, tensor_of(c->residual), out);
     ag_layer_destroy(layer);
     return status;
@@ -227,7 +231,7 @@ static outcome try_layer(layer_case *c, ag_tensor result) {
 static place draw_image_layer(layer_case *c) {
     int64_t style = c->kind == CONV_GEMM ? 0 : between(0, 3), wide = chance(0.2) ? 140 : 40;
     c->groups = style < 2 ? 1 : style == 2 ? between(2, 5) : draw_size(wide);
-    c->depth = style == 3 ? 1 : draw_size(wide / c->groups);
+    c->depth = style == 3 ? ONE_OF(1, 1, 1, between(2, 4)) : draw_size(wide / c->groups);
     c->filters = style == 3 ? ONE_OF(1, 1, 1, 2, between(3, 8)) : draw_size(wide / c->groups);
     c->axes[0].window = ONE_OF(1, 3, 3, 3, 5, draw_size(7), draw_size(chance(0.1) ? 40 : 9));
     c->axes[1].window = chance(0.7) && c->axes[0].window < 10 ? c->axes[0].window : draw_size(9);
@@ -247,6 +251,7 @@ static outcome try_image_layer(layer_case *c, int64_t batch) {
 static outcome try_convolution(layer_kind kind, ag_direction direction) {
     layer_case c = {.kind = kind, .form = draw_form()};
     int64_t batch = draw_image_layer(&c).n;
+    c.skips_padding = chance(0.15);
     c.options = (ag_conv2d_options){
         draw_sliding(c.axes, direction, AG_FLOOR), option(c.groups, 1, INT32_MAX),
         .algorithm = chance(0.7) ? AG_AUTO : (ag_algorithm)choice(AG_DIRECT),
