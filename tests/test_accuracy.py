@@ -19,7 +19,7 @@ LONG_SUMS = {
     "matmul-column": partial(cases.matmul, a_shape=(33, TERMS), b_shape=(TERMS, 1)),
     "dense": partial(cases.dense, shape=(2, TERMS), filters=17),
     "direct": partial(cases.conv, shape=(5, 6, 1024), window=4, filters=9, algorithm="direct"),
-    "tap_by_tap": partial(cases.conv, shape=(9, 9, 256), window=8, filters=9, method="tap_by_tap"),
+    "tap_by_tap": partial(cases.conv, shape=(9, 9, 256), window=8, filters=33, method="tap_by_tap"),
     "scatter": partial(cases.conv, shape=(16, 16, 64), window=16, filters=1, transposed=True),
     "depthwise": partial(cases.conv, shape=(128, 130, 3), window=128, filters=3, groups=3),
     "global_avg_pool": partial(cases.global_pool, shape=(128, 128, 9), kind="AVG"),

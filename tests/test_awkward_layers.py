@@ -74,7 +74,7 @@ def test_a_non_finite_weight_still_meets_the_padding(draw, dtype, value):
     assert np.isfinite(result[..., :-1]).all()
 
 
-# ---- Transposed convolution with few filters
+# ---- Few filters
 
 
 def few_filters(draw, plane, window, stride, layout="NHWC", filters=1, **options):
@@ -125,6 +125,32 @@ def test_a_non_finite_input_scatters_only_over_its_window(draw):
     case.check()
 
 
+@trials(10)
+@every_type
+def test_a_plain_convolution_scatters_too(draw, layout, dtype, trial):
+    draw.dtype = dtype
+    window = draw.choice([(3, 3), (1, 7), (2, 3), (3, 2)])
+    padding = draw.choice(["same", draw.pair(2, 9) + draw.pair(2, 9)])
+    shape = draw.randint(1, 2), *draw.pair(1, 20), 130
+    case = cases.conv(
+        draw, shape, window, 1, layout, padding=padding, **random_cases.epilogue(draw)
+    )
+    assert_method(case, "scatter")
+    check_in_any_memory(draw, case)
+
+
+def test_a_large_window_with_no_padding_does_not_scatter(draw):
+    assert cases.conv(draw, (1, 7, 7, 130), 7, 1).method() != "scatter"
+
+
+def test_a_non_finite_weight_of_few_filters_meets_the_padding(draw):
+    case = cases.conv(draw, (1, 5, 5, 130), 3, 1, padding=1)
+    case.operands["weight"][0, 0, 0, 0] = np.inf
+    result = case.run()[0]
+    assert np.isnan(result[0]).all()
+    assert np.isinf(result[1:, 1:]).all()
+
+
 # ---- Thin groups
 
 
@@ -163,7 +189,8 @@ def test_a_non_finite_input_stays_in_its_group(draw):
 def test_copies_give_the_same_bits(draw, layout, dtype):
     draw.dtype = dtype
     scattering = few_filters(draw, (3, 4), (6, 7), (2, 3), layout, filters=2)
-    for case in (scattering, pairs(draw, layout)):
+    mirrored = cases.conv(draw, (1, 4, 5, 130), 3, 1, layout)
+    for case in (scattering, mirrored, pairs(draw, layout)):
         layer = case.layer()
         assert_same_bits(pickle.loads(pickle.dumps(layer))(case.input), layer(case.input))
 

@@ -3,36 +3,14 @@
 #include <string.h>
 
 #include "conv/bank_memory.h"
-#include "gemm/multiply.h"
 #include "runtime/tuning.h"
 
-// ---- The choice
-
 double ag_bundle_cycles(const ag_filter_bank *bank) {
-    const double terms = (double)ag_sum_terms(bank) * ag_tuned->bundles.term_factor;
+    const ag_bundle_tuning *tuning = &ag_tuned->bundles;
+    const double taps = (double)(bank->window.height * bank->window.width);
+    const double terms = taps * (tuning->load_terms + (double)bank->channels * tuning->term_factor);
     return (double)ag_bundle_count(bank) * (terms + ag_tuned->gemm.end_terms) /
            ag_tuned->gemm.vectors_per_cycle;
-}
-
-static double depthwise_cycles(const ag_filter_bank *bank, const ag_gemm_kernel *gemm) {
-    const int64_t taps = ag_sum_terms(bank) + ag_tuned->depthwise.move_taps;
-    return ag_multiply_cycles(gemm, 1, taps, ag_all_filters(bank)) +
-           (double)ag_all_filters(bank) * ag_tuned->bundles.repeat_cycles;
-}
-
-static double gemm_cycles(const ag_filter_bank *bank, const ag_gemm_kernel *gemm) {
-    const int64_t depth = ag_sum_terms(bank) + ag_window_runs(bank);
-    return ag_multiply_cycles(gemm, (double)bank->groups, depth, bank->filters);
-}
-
-bool ag_suits_bundles(const ag_filter_bank *bank, const ag_gemm_kernel *other, bool depthwise) {
-    // With one channel and one filter, there is nothing to permute.
-    const bool is_thin =
-        bank->groups > 1 && bank->channels * bank->filters > 1 && ag_bundle_groups(bank) > 1;
-    // The kernel does not split a sum into parts.
-    if (!is_thin || ag_sum_terms(bank) > AG_DEPTH_BLOCK) return false;
-    return ag_bundle_cycles(bank) <
-           (depthwise ? depthwise_cycles(bank, other) : gemm_cycles(bank, other));
 }
 
 // ---- Packing and unpacking

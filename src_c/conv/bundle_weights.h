@@ -1,4 +1,4 @@
-// Weights in AG_BUNDLE_LAYOUT, and when to use it.
+// Weights in AG_BUNDLE_LAYOUT.
 //
 // A "bundle" is as many thin groups as fit one vector, with both their channels and their filters.
 // It has a vector of weights for each tap and channel, in which the spare lanes are zeros.
@@ -21,9 +21,6 @@ static inline int64_t ag_bundle_bytes(const ag_filter_bank *bank) {
 
 // The cycles of one pixel of the output.
 double ag_bundle_cycles(const ag_filter_bank *bank);
-// Whether a float32 bank is quicker in bundles than it would be with the kernels of `other`, which
-// are the GEMM, or else the `depthwise` one.
-bool ag_suits_bundles(const ag_filter_bank *bank, const ag_gemm_kernel *other, bool depthwise);
 
 // As `pack` and `unpack` in ag_arithmetic.
 ag_status ag_pack_bundles(ag_filter_bank *bank, const ag_weights *weights, const ag_tensor *bias);

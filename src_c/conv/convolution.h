@@ -21,7 +21,7 @@ typedef struct ag_conv_settings {
 } ag_conv_settings;
 
 // Output (y, x) sums in[origin + (y, x) * stride + tap * dilation], where `in` has padding all
-// around. With weights in AG_SCATTER_LAYOUT it runs the other way: see conv/scatter.h.
+// around. If the bank has a `cell`, the pixels of `in` count as that far apart, with zeros between.
 typedef struct ag_convolution {
     ag_filter_bank *bank;
     const ag_conv_settings *settings;

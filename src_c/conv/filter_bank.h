@@ -14,9 +14,9 @@ typedef struct ag_weights {
     int64_t group_stride;
     bool scatters;  // as in a transposed convolution, whose weights never meet padding
     bool adjacent;  // the windows of a row leave no gaps in the input, within or between them
-    // For weights that scatter and are to be packed in AG_SCATTER_LAYOUT, the stride along a row.
-    // They are then not dealt out to phases. Else it is 0.
-    int64_t cell_width;
+    // If they are to be packed in AG_SCATTER_LAYOUT, how far apart in the output the windows of
+    // neighbouring inputs are. They are then not dealt out to phases. Otherwise it is zeros.
+    ag_size2d cell;
 } ag_weights;
 
 // The order of packed weights. docs/architecture.md draws each.
@@ -62,7 +62,7 @@ typedef struct ag_filter_bank {
     // An integer weight less its zero point may not fit int8. It is then split into two or three
     // pieces that do, each of which meets the same inputs. Any other weight is one piece.
     int64_t pieces;
-    int64_t cell_width;  // see ag_weights
+    ag_size2d cell;  // see ag_weights
     char *packed;
     int64_t packed_bytes;
     char *bias;  // each filter's, in the type of the sums, then a panel of zeros

@@ -3,8 +3,8 @@
 
 #include "conv/filter_bank.h"
 
-// The `cell_width` for weights that scatter with this geometry.
-int64_t ag_choose_cell_width(const ag_weights *weights, const ag_sliding *sliding);
+// Sets the `cell` of weights that are better scattered, for a layer whose padding is zeros.
+void ag_choose_cell(ag_weights *weights, const ag_sliding *sliding);
 
 // The arguments have been checked. `bias` may be NULL, and `quantization` is NULL for floats.
 ag_status ag_pack_bank(ag_filter_bank *bank, const ag_weights *weights, const ag_tensor *bias,

@@ -14,15 +14,21 @@
 
 // ---- Geometry. Cells and rows count from where the first input's window starts.
 
+// Where that is in the output. The first output to gather an input does so with its last tap.
+static ag_size2d first_window(const ag_convolution *c) {
+    return (ag_size2d){1 - c->bank->window.height - c->origin.height,
+                       1 - c->bank->window.width - c->origin.width};
+}
+
 // The cells that the outputs of a row lie in. Those at the ends may have only some of their places.
 static ag_range all_cells(const ag_convolution *c) {
-    return (ag_range){ag_floor_div(-c->origin.width, c->stride.width),
-                      ag_ceil_div(c->out.size[AG_W] - c->origin.width, c->stride.width)};
+    return (ag_range){ag_floor_div(-first_window(c).width, c->bank->cell.width),
+                      ag_ceil_div(c->out.size[AG_W] - first_window(c).width, c->bank->cell.width)};
 }
 
 // The inputs before a cell's own whose windows reach it.
 static int64_t earlier_inputs(const ag_filter_bank *bank) {
-    return (bank->window.width - 1) / bank->cell_width;
+    return (bank->window.width - 1) / bank->cell.width;
 }
 
 static int64_t product_bytes(const ag_filter_bank *bank) {
@@ -48,7 +54,7 @@ static ag_image sums_of(const block *work, int index) {
     const ag_convolution *c = work->c;
     const int64_t inputs = work->inputs.end - work->inputs.first;
     const int64_t size[] = {work->cells.end - work->cells.first,
-                            (inputs - 1) * c->stride.height + c->bank->window.height,
+                            (inputs - 1) * c->bank->cell.height + c->bank->window.height,
                             ag_band_of(c->bank, index).places, c->bank->filters};
     ag_image sums =
         ag_dense_image(work->scratch + work->schedule->scratch.sums[index], AG_FLOAT32, size);
@@ -59,7 +65,7 @@ static ag_image sums_of(const block *work, int index) {
 // Those rows of them that are the block's own.
 static ag_image own_sums(const block *work, int index) {
     ag_image sums = sums_of(work, index);
-    const int64_t first = work->rows.first - work->inputs.first * work->c->stride.height;
+    const int64_t first = work->rows.first - work->inputs.first * work->c->bank->cell.height;
     ag_narrow(&sums, AG_H, first, work->rows.end - work->rows.first, 1);
     return sums;
 }
@@ -72,11 +78,11 @@ static void transfer_band(const block *work, int index, const ag_image *image, t
     const ag_band band = ag_band_of(c->bank, index);
     const int64_t width = image->size[AG_W];
     for (int64_t cell = work->cells.first; cell < work->cells.end;) {
-        const int64_t left = c->origin.width + cell * c->stride.width + band.first_place;
+        const int64_t left = first_window(c).width + cell * c->bank->cell.width + band.first_place;
         const ag_range places = ag_steps_within(left, 1, band.places, width);
         const int64_t kept = places.end - places.first;
         // Whole cells go together, and one that an edge of the image cuts goes alone.
-        const int64_t whole = (width - left - band.places) / c->stride.width + 1;
+        const int64_t whole = (width - left - band.places) / c->bank->cell.width + 1;
         const int64_t cells = kept == band.places ? ag_min(whole, work->cells.end - cell) : 1;
         if (kept) {
             ag_image sums = own_sums(work, index);
@@ -84,9 +90,9 @@ static void transfer_band(const block *work, int index, const ag_image *image, t
             ag_narrow(&sums, AG_W, places.first, kept, 1);
             ag_image pixels = *image;
             memcpy(pixels.size, sums.size, sizeof pixels.size);
-            pixels.data = ag_pixel(image, work->image, c->origin.height + work->rows.first,
+            pixels.data = ag_pixel(image, work->image, first_window(c).height + work->rows.first,
                                    left + places.first);
-            pixels.stride[AG_N] = cells > 1 ? c->stride.width * image->stride[AG_W] : 0;
+            pixels.stride[AG_N] = cells > 1 ? c->bank->cell.width * image->stride[AG_W] : 0;
             ag_copy_image(way == INTO_SUMS ? &sums : &pixels, way == INTO_SUMS ? &pixels : &sums);
         }
         cell += cells;
@@ -186,7 +192,7 @@ static void add_rows(const block *work, int index, int64_t first, const ag_image
         c->kernels->reduce(&(ag_reduce_args){
             .reduction = AG_SUM,
             .from = ag_pixel(products, 0, y, earlier_inputs(c->bank)) + band.first_column * 4,
-            .to = ag_pixel(&sums, 0, (first + y - work->inputs.first) * c->stride.height, 0),
+            .to = ag_pixel(&sums, 0, (first + y - work->inputs.first) * c->bank->cell.height, 0),
             .pixels = {sums.size[AG_N], products->stride[AG_W], sums.stride[AG_N]},
             .channels = run,
             .taps = band.cells,
@@ -200,7 +206,7 @@ static block block_at(const ag_schedule *schedule, const ag_box *box, char *scra
     const ag_convolution *c = &schedule->convolution;
     const int64_t left = all_cells(c).first + box->first[AG_W];
     const int64_t right = left + box->size[AG_W];
-    const int64_t top = box->first[AG_H] - c->origin.height;
+    const int64_t top = box->first[AG_H] - first_window(c).height;
     const int64_t bottom = top + box->size[AG_H];
     return (block){.c = c,
                    .schedule = &schedule->scatter,
@@ -208,8 +214,8 @@ static block block_at(const ag_schedule *schedule, const ag_box *box, char *scra
                    .image = box->first[AG_N],
                    .cells = {left, right},
                    .rows = {top, bottom},
-                   .inputs = {ag_ceil_div(top - c->bank->window.height + 1, c->stride.height),
-                              ag_ceil_div(bottom, c->stride.height)},
+                   .inputs = {ag_ceil_div(top - c->bank->window.height + 1, c->bank->cell.height),
+                              ag_ceil_div(bottom, c->bank->cell.height)},
                    .columns = {left - earlier_inputs(c->bank), right}};
 }
 
@@ -232,7 +238,7 @@ static void run(const ag_schedule *schedule, const ag_box *box, char *scratch) {
 
 static double estimate(ag_schedule *schedule) {
     const ag_convolution *c = &schedule->convolution;
-    return (double)ag_pixels(c->in.size) * ag_scatter_cycles(c->bank, c->stride);
+    return (double)ag_pixels(c->in.size) * ag_scatter_cycles(c->bank);
 }
 
 // The inputs and the products of one call of the GEMM should stay in cache, beside the sums.
@@ -251,7 +257,7 @@ static int64_t lay_out(void *given) {
     const int64_t columns = cells + earlier_inputs(bank);
     // A window that only just reaches the block sticks out above or below it.
     const int64_t rows = schedule->grid.block[AG_H] + 2 * (bank->window.height - 1);
-    const int64_t inputs = ag_min(ag_ceil_div(rows, c->stride.height), c->in.size[AG_H]);
+    const int64_t inputs = ag_min(ag_ceil_div(rows, bank->cell.height), c->in.size[AG_H]);
     scatter->rows_at_once = ag_clamp(pixels_at_once(bank) / columns, 1, inputs);
     const int64_t pixels = scatter->rows_at_once * columns;
     const bool staged = !ag_is_kernel_ready(&c->in, AG_FLOAT32);
@@ -273,20 +279,21 @@ static int64_t lay_out(void *given) {
 static ag_status prepare(ag_schedule *schedule, int64_t tasks) {
     const ag_convolution *c = &schedule->convolution;
     const ag_filter_bank *bank = c->bank;
+    AG_ASSERT(c->stride.height * c->stride.width == 1 && c->padding_value == 0);
     const int64_t windows = ag_tuned->scatter.min_block_windows;
     const int64_t min_cells = ag_max(windows * earlier_inputs(bank), AG_WHOLE_TILES);
     const int64_t min_rows =
-        ag_max(windows * (bank->window.height - c->stride.height), c->stride.height);
+        ag_max(windows * (bank->window.height - bank->cell.height), bank->cell.height);
     const ag_range cells = all_cells(c);
     ag_grid *grid = &schedule->grid;
     *grid =
         ag_grid_of((int64_t[]){c->out.size[AG_N], c->out.size[AG_H], cells.end - cells.first, 1});
     grid->block[AG_N] = 1;
     ag_grid_cap_block(grid, AG_W, ag_max(pixels_at_once(bank), min_cells), 1);
-    const int64_t row_bytes = grid->block[AG_W] * c->stride.width * bank->filters * 4;
+    const int64_t row_bytes = grid->block[AG_W] * bank->cell.width * bank->filters * 4;
     ag_grid_cap_block(grid, AG_H, ag_max(ag_tuned->cache.l2_bytes / row_bytes, min_rows),
-                      c->stride.height);
-    ag_grid_split(grid, AG_H, tasks, min_rows, c->stride.height);
+                      bank->cell.height);
+    ag_grid_split(grid, AG_H, tasks, min_rows, bank->cell.height);
     ag_grid_split(grid, AG_W, tasks, min_cells, 1);
     schedule->scratch_bytes = ag_grid_fit_scratch(grid, 0, lay_out, schedule);
     return AG_OK;

@@ -1,15 +1,22 @@
 // Convolution: as a prepared layer, and as a GEMM described by ag_convolution_parameters.
+#include "conv/packing.h"
 #include "ops/layer_run.h"
 #include "ops/plane.h"
 #include "ops/quantization.h"
 #include "runtime/cpu.h"
 
-static ag_weights view(const ag_tensor *weight, const ag_conv2d_options *options) {
+static ag_weights gemm_view(const ag_tensor *weight, const ag_conv2d_options *options) {
     static const int axes[][4] = {[AG_NHWC] = {0, 1, 2, 3}, [AG_NCHW] = {2, 3, 1, 0}};
     ag_weights weights = ag_group_weights(weight, axes[options->layout], 3, options->groups);
     const ag_sliding *sliding = &options->sliding;
     weights.adjacent =
         sliding->dilation.width == 1 && sliding->stride.width <= weights.group.size[1];
+    return weights;
+}
+
+static ag_weights view(const ag_tensor *weight, const ag_conv2d_options *options) {
+    ag_weights weights = gemm_view(weight, options);
+    ag_choose_cell(&weights, &options->sliding);
     return weights;
 }
 
@@ -27,6 +34,8 @@ static bool place(const ag_layer *layer, const ag_phase *phase, ag_convolution *
 }
 
 static const ag_layer_kind convolution = {.view = view, .infer = infer, .place = place};
+// This one may be padded with any value.
+static const ag_layer_kind as_gemm = {.view = gemm_view, .infer = infer, .place = place};
 
 ag_status ag_conv2d_create(const ag_tensor *weight, const ag_tensor *bias,
                            const ag_conv2d_options *options, ag_layer **layer) {
@@ -110,7 +119,7 @@ ag_status ag_conv_gemm(const ag_tensor *x, const ag_tensor *b, const ag_tensor *
     if (activation) options.activation = *activation;
     ag_layer *layer;
     AG_TRY(ag_cpu_init());
-    AG_TRY(ag_new_layer(&convolution, &weight, bias, &options, &layer));
+    AG_TRY(ag_new_layer(&as_gemm, &weight, bias, &options, &layer));
     layer->settings.padding_value = p->padding_value;
     const ag_status status =
         ag_run_layer_as(layer, &(ag_layer_tensors){.x = x, .out = out}, &expected);

@@ -11,7 +11,7 @@ static ag_weights view(const ag_tensor *weight, const ag_conv2d_options *options
     weights.scatters = true;
     // Then the taps of a phase read neighbouring inputs.
     weights.adjacent = options->sliding.stride.width % options->sliding.dilation.width == 0;
-    weights.cell_width = ag_choose_cell_width(&weights, &options->sliding);
+    ag_choose_cell(&weights, &options->sliding);
     return weights;
 }
 
@@ -37,8 +37,8 @@ static bool place(const ag_layer *layer, const ag_phase *phase, ag_convolution *
     const ag_size2d tap = phase->first_tap;
     const ag_padding2d padding = ag_layer_padding(layer, &c->in, AG_BACKWARD);
     if (phase->bank.layout == AG_SCATTER_LAYOUT) {
-        c->origin = (ag_size2d){-padding.top, -padding.left};
-        c->stride = stride;
+        c->origin.height = padding.top - (layer->window.height - 1);
+        c->origin.width = padding.left - (layer->window.width - 1);
         return ag_pixels(c->out.size) > 0;
     }
     c->origin.height =

@@ -60,7 +60,7 @@ ag_weights ag_group_weights(const ag_tensor *weight, const int axes[4], int grou
 }
 
 static bool has_phases(const ag_weights *weights) {
-    return weights->scatters && !weights->cell_width;
+    return weights->scatters && !weights->cell.width;
 }
 
 // The weights of one phase.
@@ -106,7 +106,8 @@ static ag_status pack_phases(ag_layer *layer, const ag_weights *weights, const a
     const ag_size2d stride = layer->sliding.stride;
     if (!has_phases(weights) || layer->phase_count == stride.height * stride.width) return AG_OK;
     layer->bias_only = &layer->phases[layer->phase_count];
-    const ag_weights none = {.group.size = {1, 1, 0, layer->filters}, .groups = 1};
+    const ag_weights none = {
+        .group = {.type = layer->weight.type, .size = {1, 1, 0, layer->filters}}, .groups = 1};
     return ag_pack_bank(&layer->bias_only->bank, &none, bias, quantization);
 }
 

@@ -23,7 +23,7 @@ typedef struct ag_layer_kind {
 } ag_layer_kind;
 
 // A copy of this struct shares the packed weights, and may be given another activation, or other
-// padding, which packing does not depend on. Only the original is destroyed.
+// padding, which suits any packing. Only the original is destroyed.
 struct ag_layer {
     const ag_layer_kind *kind;
     ag_conv_settings settings;
@@ -52,7 +52,7 @@ ag_status ag_check_groups(const ag_tensor *weight, int axis, const char *what, i
 ag_weights ag_group_weights(const ag_tensor *weight, const int axes[4], int grouped,
                             int64_t groups);
 
-// Packs a layer whose options have been checked. If its weights scatter and have no `cell_width`,
+// Packs a layer whose options have been checked. If its weights scatter and have no `cell`,
 // its taps are dealt out to phases.
 ag_status ag_new_layer(const ag_layer_kind *kind, const ag_tensor *weight, const ag_tensor *bias,
                        const ag_conv2d_options *options, ag_layer **layer);

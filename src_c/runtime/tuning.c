@@ -56,13 +56,17 @@
     .band_cycles = 6,      /* [count] */                                                           \
     .add_cycles = 1,       /* [count] */                                                           \
     .output_cycles = 3,    /* [awkward] */                                                         \
-    .margin = 1.3,         /* [awkward] */                                                         \
     .max_columns = 4096,   /* [count] the products of `min_pixels` then take 1.5 MiB */            \
     .min_pixels = 96,      /* [awkward] */                                                         \
     .min_block_windows = 8 /* [count] so that an eighth of the products is repeated at most */
 
 #define COMMON_BUNDLES                                                                             \
-    .repeat_cycles = 1 /* [count] */
+    .term_factor = 2 /* [awkward] the permutation takes a turn on the pipes that multiply */
+
+#define COMMON_LAYOUTS                                                                             \
+    .usual_side = 60,  /* [count] whole tiles of any size */                                       \
+    .margin = 1.1,     /* [awkward] */                                                             \
+    .repeat_cycles = 1 /* [awkward] */
 
 #define COMMON_DEPTHWISE                                                                           \
     .move_taps = 8,           /* [count] */                                                        \
@@ -99,7 +103,8 @@ const ag_tuning ag_arm_tuning = {
     .direct = {COMMON_DIRECT},
     .scatter = {COMMON_SCATTER},
     .bundles = {COMMON_BUNDLES,
-                .term_factor = 2},  // [spec] TBL takes a turn on the pipes that multiply
+                .load_terms = 0.5},  // [count] loads have pipes of their own
+    .layouts = {COMMON_LAYOUTS},
     .depthwise = {COMMON_DEPTHWISE,
                   .min_loads_to_align = INT64_MAX},  // never: few short vectors straddle lines
     .winograd = {COMMON_WINOGRAD,
@@ -116,7 +121,8 @@ const ag_tuning ag_avx2_tuning = {
     .direct = {COMMON_DIRECT},
     .scatter = {COMMON_SCATTER},
     .bundles = {COMMON_BUNDLES,
-                .term_factor = 1.5},
+                .load_terms = 2},
+    .layouts = {COMMON_LAYOUTS},
     .depthwise = {COMMON_DEPTHWISE,
                   .min_loads_to_align = INT64_MAX},
     .winograd = {COMMON_WINOGRAD,
@@ -132,7 +138,8 @@ const ag_tuning ag_avx512_tuning = {
     .direct = {COMMON_DIRECT},
     .scatter = {COMMON_SCATTER},
     .bundles = {COMMON_BUNDLES,
-                .term_factor = 1.5},  // [awkward]
+                .load_terms = 2},  // [awkward]
+    .layouts = {COMMON_LAYOUTS},
     .depthwise = {COMMON_DEPTHWISE,
                   .min_loads_to_align = 9},  // [layers] each load off a line costs two
     .winograd = {COMMON_WINOGRAD,

@@ -50,16 +50,21 @@ typedef struct ag_scatter_tuning {
     double band_cycles;    // of going to one cell of a band
     double add_cycles;     // of each vector that is loaded or stored there
     double output_cycles;  // of starting and delivering a vector of outputs, or less
-    double margin;         // by which it must beat the phases, as those may have Winograd
     int64_t max_columns;
     int64_t min_pixels;         // of one product, to repay streaming the weights
     int64_t min_block_windows;  // a block's side, in the overlaps of two windows
 } ag_scatter_tuning;
 
 typedef struct ag_bundle_tuning {
-    double term_factor;    // how much slower a term is than the GEMM's, as it also permutes
-    double repeat_cycles;  // of each copy of an input that a depthwise layer makes for its filters
+    double term_factor;  // how much slower a term is than the GEMM's, as it also permutes
+    double load_terms;   // loading a tap's inputs takes as long as so many of the GEMM's terms
 } ag_bundle_tuning;
+
+typedef struct ag_layout_tuning {
+    int64_t usual_side;    // of the plane on which layouts are compared
+    double margin;         // by which one for few filters or thin groups must beat the usual one
+    double repeat_cycles;  // of each copy of an input that a depthwise layer makes for its filters
+} ag_layout_tuning;
 
 typedef struct ag_depthwise_tuning {
     int64_t move_taps;  // moving a vector in and out takes as long as so many taps
@@ -102,6 +107,7 @@ typedef struct ag_tuning {
     ag_direct_tuning direct;
     ag_scatter_tuning scatter;
     ag_bundle_tuning bundles;
+    ag_layout_tuning layouts;
     ag_depthwise_tuning depthwise;
     ag_winograd_tuning winograd;
     double cycles_per_thread;  // below this, handing work over costs more than it saves
