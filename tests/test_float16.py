@@ -12,7 +12,7 @@ import random_cases
 import reference
 import views
 from catalogue import CATALOGUE, LARGE
-from support import assert_same_bits, trials
+from support import assert_close, assert_same_bits, trials
 
 pytestmark = pytest.mark.kernels
 
@@ -55,6 +55,30 @@ def test_matmul(draw, trial):
 def test_batches_of_larger_products(draw, b_batch):
     case = cases.matmul(draw, (2, 3, 37, 70), (*b_batch, 70, 43))
     case.check(case.run(a=np.asfortranarray(case.input)))
+
+
+@trials(6)
+def test_batches_as_in_attention(draw, trial):
+    rows, depth, columns = draw.choice([(49, 32, 49), (250, 9, 17), (33, 1100, 8)])
+    case = cases.matmul(draw, (2, 3, rows, depth), (2, 3, depth, columns), draw.choice(["", "b"]))
+    expected = case.run()
+    case.check(expected)
+    case.check(
+        case.run(draw.choice(views.STRIDED)(expected), a=draw.choice(views.STRIDED)(case.input))
+    )
+    ag.set_num_threads(1)
+    assert_same_bits(case.run(), expected)
+
+
+def test_one_product_of_a_batch_leaves_the_range(draw):
+    case = cases.matmul(draw, (3, 37, 70), (3, 70, 43))
+    a, b = case.operands.values()
+    a[1] *= np.float16(3e-3)
+    b[1] *= np.float16(3e-3)
+    assert_close(case.run()[1], case.exact()[1])
+    a[1], b[1] = a[0] * 300, b[0]
+    a[1, :, 0], a[1, :, -1], b[1, 0], b[1, -1] = 300, 300, -300, 300
+    assert_close(case.run()[1], case.exact()[1])
 
 
 def test_every_value_converts_both_ways():

@@ -118,11 +118,28 @@ def test_matmul(draw, trial):
     assert_same_bits(ag.matmul(a, b), reference.gemm(a, b).astype(np.int32))
 
 
+@trials(6)
+@pytest.mark.parametrize("a_type", BYTES)
+@pytest.mark.parametrize("b_type", BYTES)
+def test_batches_of_small_products(draw, a_type, b_type, trial):
+    rows, depth, columns = (draw.choice([1, 3, 8, 17, 32, 49, 70]) for _ in range(3))
+    a = integers(draw, (*draw.choice([(5, 3), (5, 1), (3,)]), rows, depth), a_type)
+    b = integers(draw, (*draw.choice([(5, 3), (5, 1)]), depth, columns), b_type)
+    if draw.flag():
+        b = b.clip(np.iinfo(b_type).min + 1, None)  # which ARMv8.0 then packs as one piece
+    expected = reference.gemm(a, b).astype(np.int32)
+    assert_same_bits(ag.matmul(views.guarded(a, True), views.guarded(b, True)), expected)
+    a, b, out = (draw.choice(views.STRIDED)(x) for x in (a, b, np.zeros_like(expected)))
+    assert_same_bits(ag.matmul(a, b, out=out), expected)
+
+
 @pytest.mark.parametrize("x", [np.int8(-128), np.int8(127), np.uint8(255)])
 @pytest.mark.parametrize("w", [np.int8(-128), np.int8(-127), np.int8(127), np.uint8(255)])
 def test_extremes_do_not_wrap(x, w):
     product = int(x) * int(w)
     assert (ag.matmul(np.full((7, 1001), x), np.full((1001, 19), w)) == 1001 * product).all()
+    batch = ag.matmul(np.full((2, 1, 16384), x), np.full((2, 16384, 1), w))
+    assert (batch == 16384 * product).all()
     depthwise = ag.conv2d(np.full((6, 15, 19), x), np.full((5, 5, 1, 19), w), groups=19)
     assert (depthwise == 25 * product).all()
 

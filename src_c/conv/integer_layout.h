@@ -7,9 +7,6 @@
 
 #include "conv/filter_bank.h"
 
-// An element of the kernels is 4 bytes, which are four terms of one sum.
-enum { AG_ELEMENT_TERMS = 4 };
-
 // What the kernels see of a value of an input of `type`. They read one type of byte, and staging
 // shifts the other by 128 into that type's range.
 static inline int ag_staged_value(const ag_filter_bank *bank, int value, ag_type type) {

@@ -58,15 +58,11 @@ void ag_name_algorithm(const ag_schedule *schedule, char name[AG_NAME_BYTES]) {
 
 // ---- Float16's range
 
-// Each term may lose up to 2^-25 to underflow. That is within 2^-8 of the largest result unless all
-// results are small, and only then does underflow matter.
 bool ag_needs_wider_sums(const ag_schedule *schedule, unsigned flags) {
     const ag_convolution *c = &schedule->convolution;
     if (!c->kernels->wider || !flags) return false;
     if (flags & AG_OVERFLOWED) return true;
-    const int term_bits = 64 - __builtin_clzll((uint64_t)ag_sum_terms(c->bank));
-    const int min_exponent = (int)ag_max(term_bits - 25 + 8, -14);
-    return !ag_any_at_least_pow2(&c->out, min_exponent) ||
+    return !ag_outweighs_underflow(&c->out, ag_sum_terms(c->bank)) ||
            (schedule->method == &ag_winograd &&
             !ag_any_at_least_pow2(&c->in, AG_MIN_TRANSFORMED_EXPONENT));
 }

@@ -16,6 +16,23 @@ void ag_batch_offsets(const ag_product *product, int64_t n, int64_t offsets[AG_O
     }
 }
 
+void ag_batch_matrices(const ag_product *product, char *const data[AG_OPERANDS], int64_t n,
+                       ag_image matrices[AG_OPERANDS]) {
+    int64_t offsets[AG_OPERANDS];
+    ag_batch_offsets(product, n, offsets);
+    for (int i = 0; i < AG_OPERANDS; i++) {
+        matrices[i] = product->matrices[i];
+        matrices[i].data = data[i] ? data[i] + offsets[i] : NULL;
+    }
+}
+
+static bool continues_axis(const ag_batch_axis *inner, const ag_batch_axis *outer) {
+    for (int i = 0; i < AG_OPERANDS; i++) {
+        if (outer->strides[i] != inner->size * inner->strides[i]) return false;
+    }
+    return true;
+}
+
 static bool continues_rows(const ag_product *product, const ag_batch_axis *axis) {
     const int64_t rows = product->matrices[AG_A].size[AG_W];
     for (int i = 0; i < AG_OPERANDS; i++) {
@@ -38,10 +55,15 @@ void ag_join_batch(ag_product *product) {
         }
         joined++;
     }
-    product->batch_axes -= joined;
-    for (int64_t i = 0; joined && i < product->batch_axes; i++) {
-        product->batch[i] = product->batch[i + joined];
+    int64_t kept = 0;
+    for (int64_t i = joined; i < product->batch_axes; i++) {
+        if (kept && continues_axis(&product->batch[kept - 1], &product->batch[i])) {
+            product->batch[kept - 1].size *= product->batch[i].size;
+        } else {
+            product->batch[kept++] = product->batch[i];
+        }
     }
+    product->batch_axes = kept;
 }
 
 ag_image ag_transposed_matrix(ag_image matrix) {

@@ -22,8 +22,12 @@ typedef struct ag_product {
 int64_t ag_batch_size(const ag_product *product);
 // How far the operands of product `n` are from those of the first.
 void ag_batch_offsets(const ag_product *product, int64_t n, int64_t offsets[AG_OPERANDS]);
+// The matrices of product `n`, if those of the first are at `data`.
+void ag_batch_matrices(const ag_product *product, char *const data[AG_OPERANDS], int64_t n,
+                       ag_image matrices[AG_OPERANDS]);
 
-// Products that share B, and whose rows follow one another, become one taller product.
+// Products that share B, and whose rows follow one another, become one taller product. Axes of the
+// batch that continue one another become one axis.
 void ag_join_batch(ag_product *product);
 // Restates a @ b as (b.T @ a.T).T.
 void ag_transpose_product(ag_product *product);

@@ -20,6 +20,8 @@ enum {
     AG_MAX_PANEL = 64,
     // The outputs in a tile of the depthwise kernel, which share its loads.
     AG_DEPTHWISE_PIXELS = 8,
+    // An element of the kernels for bytes has this many, which are terms of one sum.
+    AG_ELEMENT_TERMS = 4,
     // The longest tap set, whose weights the depthwise kernel holds in registers.
     AG_MAX_SET_TAPS = 5,
     // The channels that `depthwise_taps` takes at a time: one NEON vector of bytes.

@@ -1,8 +1,12 @@
 #include "ops/matmul.h"
 
+#include <stddef.h>
+
 #include "ops/quantization.h"
 #include "runtime/cpu.h"
+#include "runtime/range_flags.h"
 #include "runtime/tuning.h"
+#include "tensor/half_range.h"
 #include "tensor/output.h"
 
 // ---- Inference
@@ -107,9 +111,9 @@ static void describe_product(ag_product *product, const ag_gemm_tensors *tensors
     ag_join_batch(product);
 }
 
-// A small float16 product takes less time to convert to float32 than a layer takes to make. And a
-// layer neither scales nor adds.
-static bool takes_layers(const ag_gemm_tensors *tensors, float alpha) {
+// A small float16 product takes less time to convert to float32 than to pack. And the packed routes
+// neither scale nor add.
+static bool takes_packed_kernels(const ag_gemm_tensors *tensors, float alpha) {
     const ag_tensor *a = tensors->a;
     const ag_tensor *b = tensors->b;
     if (a->type != AG_FLOAT16) return ag_is_byte(a->type);
@@ -120,20 +124,33 @@ static bool takes_layers(const ag_gemm_tensors *tensors, float alpha) {
     return columns >= ag_f16->gemm.lanes && products >= (double)ag_tuned->gemm.min_float16_products;
 }
 
+static bool has_many_small_bs(const ag_tensor *b) {
+    return b->rank > 2 && ag_fits_packed_batch(b->type, size_from_end(b, 2), size_from_end(b, 1));
+}
+
 void ag_prepare_gemm(ag_gemm_schedule *schedule, const ag_gemm_tensors *tensors, float alpha,
                      float beta) {
-    ag_product *product = &schedule->floats.product;
+    _Static_assert(!offsetof(ag_product_schedule, product) && !offsetof(ag_batch_schedule, product),
+                   "the schedules of all routes start with the product");
+    ag_product *product = &schedule->by_layers;
     describe_product(product, tensors);
     product->alpha = alpha;
     product->beta = tensors->c ? beta : 0;
-    schedule->by_layers = takes_layers(tensors, alpha);
-    if (!schedule->by_layers) ag_prepare_product(&schedule->floats);
+    if (!takes_packed_kernels(tensors, alpha)) {
+        schedule->route = AG_IN_FLOAT32;
+        ag_prepare_product(&schedule->floats);
+    } else if (ag_batch_size(product) > 1 && has_many_small_bs(tensors->b)) {
+        schedule->route = AG_AS_PACKED_BATCH;
+        ag_prepare_batch(&schedule->batch);
+    } else {
+        schedule->route = AG_BY_LAYERS;
+    }
 }
 
 // ---- Executing
 
-static ag_tensor matrix_at(const ag_image *matrix, char *data, int64_t offset) {
-    return (ag_tensor){.data = data ? data + offset : NULL,
+static ag_tensor tensor_of(const ag_image *matrix) {
+    return (ag_tensor){.data = matrix->data,
                        .type = matrix->type,
                        .rank = 2,
                        .shape = {matrix->size[AG_W], matrix->size[AG_C]},
@@ -141,26 +158,48 @@ static ag_tensor matrix_at(const ag_image *matrix, char *data, int64_t offset) {
 }
 
 static ag_status multiply_by_layers(const ag_product *product, char *const data[AG_OPERANDS]) {
-    const ag_image *matrices = product->matrices;
     ag_layer *layer = NULL;
-    int64_t packed_offset = 0;  // of the B that the layer has
+    const char *packed_from = NULL;  // the B that the layer has
     ag_status status = AG_OK;
     for (int64_t n = 0; status == AG_OK && n < ag_batch_size(product); n++) {
-        int64_t offsets[AG_OPERANDS];
-        ag_batch_offsets(product, n, offsets);
-        if (!layer || offsets[AG_B] != packed_offset) {
-            const ag_tensor b = matrix_at(&matrices[AG_B], data[AG_B], offsets[AG_B]);
+        ag_image matrices[AG_OPERANDS];
+        ag_batch_matrices(product, data, n, matrices);
+        if (!layer || matrices[AG_B].data != packed_from) {
+            const ag_tensor b = tensor_of(&matrices[AG_B]);
             ag_layer_destroy(layer);
             layer = NULL;
-            packed_offset = offsets[AG_B];
+            packed_from = b.data;
             status = ag_dense_create(&b, NULL, NULL, NULL, &layer);
         }
-        const ag_tensor a = matrix_at(&matrices[AG_A], data[AG_A], offsets[AG_A]);
-        const ag_tensor out = matrix_at(&matrices[AG_OUT], data[AG_OUT], offsets[AG_OUT]);
+        const ag_tensor a = tensor_of(&matrices[AG_A]);
+        const ag_tensor out = tensor_of(&matrices[AG_OUT]);
         if (status == AG_OK) status = ag_layer_run(layer, &a, NULL, &out);
     }
     ag_layer_destroy(layer);
     return status;
+}
+
+// Whether float16 sums that raised these flags must be done again, for any product of the batch.
+static bool left_range(const ag_product *product, char *const data[AG_OPERANDS], unsigned flags) {
+    if (flags & AG_OVERFLOWED) return true;
+    for (int64_t n = 0; flags && n < ag_batch_size(product); n++) {
+        ag_image matrices[AG_OPERANDS];
+        ag_batch_matrices(product, data, n, matrices);
+        if (!ag_outweighs_underflow(&matrices[AG_OUT], matrices[AG_A].size[AG_C])) return true;
+    }
+    return false;
+}
+
+// If the sums leave float16's range, layers do the batch again, as they can take float32 sums.
+static ag_status multiply_batch(const ag_batch_schedule *batch, char *const data[AG_OPERANDS]) {
+    if (batch->product.matrices[AG_A].type != AG_FLOAT16) return ag_execute_batch(batch, data);
+    const unsigned callers_flags = ag_swap_range_flags(0);
+    const ag_status status = ag_execute_batch(batch, data);
+    const unsigned flags = ag_swap_range_flags(callers_flags);
+    AG_TRY(status);
+    if (left_range(&batch->product, data, flags)) return multiply_by_layers(&batch->product, data);
+    ag_raise_range_flags(flags);
+    return AG_OK;
 }
 
 ag_status ag_execute_gemm(const ag_gemm_schedule *schedule, const ag_gemm_tensors *tensors) {
@@ -168,8 +207,12 @@ ag_status ag_execute_gemm(const ag_gemm_schedule *schedule, const ag_gemm_tensor
                           [AG_B] = tensors->b->data,
                           [AG_OUT] = tensors->out->data,
                           [AG_ADDEND] = (tensors->c ? tensors->c : tensors->out)->data};
-    if (schedule->by_layers) return multiply_by_layers(&schedule->floats.product, data);
-    return ag_execute_product(&schedule->floats, data);
+    switch (schedule->route) {
+    case AG_IN_FLOAT32: return ag_execute_product(&schedule->floats, data);
+    case AG_AS_PACKED_BATCH: return multiply_batch(&schedule->batch, data);
+    case AG_BY_LAYERS: return multiply_by_layers(&schedule->by_layers, data);
+    }
+    AG_UNREACHABLE();
 }
 
 // ---- The public calls
@@ -195,8 +238,10 @@ ag_status ag_gemm(const ag_tensor *a, const ag_tensor *b, const ag_tensor *c, fl
     AG_TRY(ag_infer_gemm(a, b, c, alpha, &expected));
     AG_TRY(ag_cpu_init());
     const ag_gemm_tensors tensors = {.a = a, .b = b, .c = beta == 0 ? NULL : c};
-    // A later product of a batch can fail: to allocate its layer, or if its sum overflows.
-    const bool packs_again = takes_layers(&tensors, alpha) && b->rank > 2;
+    // A later product of a batch can fail: to allocate its layer, or if its sum overflows. Any
+    // batch in float16 may have to be done again by layers.
+    const bool packs_again = takes_packed_kernels(&tensors, alpha) && b->rank > 2 &&
+                             (a->type == AG_FLOAT16 || !has_many_small_bs(b));
     const bool may_overflow = ag_is_byte(a->type) && size_from_end(a, 1) > INT32_MAX / (255 * 255);
     const ag_call call = {.compute = compute,
                           .context = &(gemm_call){tensors, alpha, beta},

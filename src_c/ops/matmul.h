@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gemm/float_product.h"
+#include "gemm/packed_batch.h"
 
 typedef struct ag_gemm_tensors {
     const ag_tensor *a;
@@ -10,11 +11,20 @@ typedef struct ag_gemm_tensors {
     const ag_tensor *out;
 } ag_gemm_tensors;
 
+// The integer and float16 kernels need packed weights, which the last two routes make.
+typedef enum ag_gemm_route {
+    AG_IN_FLOAT32,
+    AG_AS_PACKED_BATCH,
+    AG_BY_LAYERS,  // each B becomes a dense layer
+} ag_gemm_route;
+
 typedef struct ag_gemm_schedule {
-    // The integer and float16 kernels need packed weights, so each B then becomes a dense layer. Of
-    // `floats`, only the product is used.
-    bool by_layers;
-    ag_product_schedule floats;
+    ag_gemm_route route;
+    union {
+        ag_product_schedule floats;
+        ag_batch_schedule batch;
+        ag_product by_layers;
+    };
 } ag_gemm_schedule;
 
 // As ag_matmul_infer, with the checks that `c`, which may be NULL, and `alpha` need.

@@ -63,7 +63,7 @@ outcome try_gemm(void) {
         if (back <= b_batch) append(&b, in_b ? size : 1);
         append(&result, in_a || in_b ? size : 1);
     }
-    int64_t sides[3], most = p.batch_rank || chance(0.6) ? 40 : 300;
+    int64_t sides[3], most = p.batch_rank || chance(0.6) ? ONE_OF(40, 40, 90) : 300;
     FOR(i, 3) sides[i] = draw_side(most);
     if (!p.batch_rank && chance(0.2)) sides[between(0, 2)] = draw_side(most > 40 ? 1100 : 5000);
     p.depth = sides[1];
