@@ -52,6 +52,13 @@ static double phase_cycles(const ag_filter_bank *usual, ag_size2d cell) {
     return cycles;
 }
 
+static double conversion_cycles(const ag_filter_bank *usual, ag_size2d cell) {
+    const ag_layout_tuning *tuning = &ag_tuned->layouts;
+    if (usual->kernels->input == AG_FLOAT32) return 0;
+    return (double)usual->channels * tuning->widening_cycles +
+           (double)(cell.height * cell.width * usual->filters) * tuning->narrowing_cycles;
+}
+
 bool ag_suits_scattering(const ag_filter_bank *usual, ag_size2d cell) {
     const ag_size2d window = usual->window;
     const bool leaves_gaps = cell.height > window.height || cell.width > window.width;
@@ -66,7 +73,8 @@ bool ag_suits_scattering(const ag_filter_bank *usual, ag_size2d cell) {
     }
     ag_filter_bank bank = with_float32_kernels(usual);
     bank.cell = cell;
-    return ag_scatter_cycles(&bank) * ag_tuned->layouts.margin < phase_cycles(usual, cell);
+    const double cycles = ag_scatter_cycles(&bank) + conversion_cycles(usual, cell);
+    return cycles * ag_tuned->layouts.margin < phase_cycles(usual, cell);
 }
 
 // ---- Thin groups

@@ -5,8 +5,8 @@
 //   [layers]  Set by hand on the layers of benchmarks/layers.py: modelled on the Cortex-A76
 //             and A72, and timed on a Zen 5. The model flatters large Winograd tiles.
 //   [calls]   Set by hand on benchmarks/calls.py, timed on a Zen 5 alone.
-//   [awkward] Set by hand on dilated, transposed and grouped layers, timed on a Zen 5 with each
-//             method or layout forced in turn.
+//   [awkward] Set by hand on layers with wide dilations, few filters or thin groups, each against
+//             the usual layout and method: timed on a Zen 5, and modelled on the Cortex-A76.
 //
 // To fit a cost again, run benchmarks/tiles.py. It forces each method and tile in turn, and shows
 // what the chosen one loses to the best: change the cost until that is least. To fit a size again,
@@ -53,7 +53,6 @@
     .max_transposed_bytes = 3 << 20 /* [calls] and twice this must fit the limit on scratch */
 
 #define COMMON_SCATTER                                                                             \
-    .band_cycles = 6,      /* [count] */                                                           \
     .add_cycles = 1,       /* [count] */                                                           \
     .output_cycles = 3,    /* [awkward] */                                                         \
     .max_columns = 4096,   /* [count] the products of `min_pixels` then take 1.5 MiB */            \
@@ -64,9 +63,11 @@
     .term_factor = 2 /* [awkward] the permutation takes a turn on the pipes that multiply */
 
 #define COMMON_LAYOUTS                                                                             \
-    .usual_side = 60,  /* [count] whole tiles of any size */                                       \
-    .margin = 1.1,     /* [awkward] */                                                             \
-    .repeat_cycles = 1 /* [awkward] */
+    .usual_side = 60,       /* [count] whole tiles of any size */                                  \
+    .margin = 1.1,          /* [awkward] */                                                        \
+    .repeat_cycles = 1,     /* [awkward] */                                                        \
+    .widening_cycles = 0.5, /* [awkward] */                                                        \
+    .narrowing_cycles = 8   /* [awkward] as the runs of outputs are short */
 
 #define COMMON_DEPTHWISE                                                                           \
     .move_taps = 8,           /* [count] */                                                        \
@@ -101,7 +102,8 @@ const ag_tuning ag_arm_tuning = {
               .last_bytes = 2 << 20},  // [spec] a Raspberry Pi 5's L3; a Pi 4 has only 1 MiB of L2
     .gemm = {COMMON_GEMM},
     .direct = {COMMON_DIRECT},
-    .scatter = {COMMON_SCATTER},
+    .scatter = {COMMON_SCATTER,
+                .band_cycles = 24},  // [awkward]
     .bundles = {COMMON_BUNDLES,
                 .load_terms = 0.5},  // [count] loads have pipes of their own
     .layouts = {COMMON_LAYOUTS},
@@ -119,7 +121,8 @@ const ag_tuning ag_avx2_tuning = {
               .last_bytes = 16 << 20},
     .gemm = {COMMON_GEMM},
     .direct = {COMMON_DIRECT},
-    .scatter = {COMMON_SCATTER},
+    .scatter = {COMMON_SCATTER,
+                .band_cycles = 6},
     .bundles = {COMMON_BUNDLES,
                 .load_terms = 2},
     .layouts = {COMMON_LAYOUTS},
@@ -136,7 +139,8 @@ const ag_tuning ag_avx512_tuning = {
               .last_bytes = 16 << 20},  // [spec] half of a Zen 5's L3
     .gemm = {COMMON_GEMM},
     .direct = {COMMON_DIRECT},
-    .scatter = {COMMON_SCATTER},
+    .scatter = {COMMON_SCATTER,
+                .band_cycles = 6},  // [awkward]
     .bundles = {COMMON_BUNDLES,
                 .load_terms = 2},  // [awkward]
     .layouts = {COMMON_LAYOUTS},

@@ -64,6 +64,9 @@ typedef struct ag_layout_tuning {
     int64_t usual_side;    // of the plane on which layouts are compared
     double margin;         // by which one for few filters or thin groups must beat the usual one
     double repeat_cycles;  // of each copy of an input that a depthwise layer makes for its filters
+    // What scattering a float16 layer in float32 adds to each of its inputs and outputs.
+    double widening_cycles;
+    double narrowing_cycles;
 } ag_layout_tuning;
 
 typedef struct ag_depthwise_tuning {
