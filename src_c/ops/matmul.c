@@ -236,6 +236,7 @@ ag_status ag_gemm(const ag_tensor *a, const ag_tensor *b, const ag_tensor *c, fl
                   float beta, const ag_tensor *out) {
     ag_tensor expected;
     AG_TRY(ag_infer_gemm(a, b, c, alpha, &expected));
+    if (c) AG_TRY(ag_check_tensor("c", c));  // even if it will not be read
     AG_TRY(ag_cpu_init());
     const ag_gemm_tensors tensors = {.a = a, .b = b, .c = beta == 0 ? NULL : c};
     // A later product of a batch can fail: to allocate its layer, or if its sum overflows. Any
