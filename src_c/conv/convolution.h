@@ -11,6 +11,9 @@ typedef struct ag_conv_settings {
     float padding_value;           // in the input's own type
     ag_algorithm algorithm;
     bool single_use;  // so transforming the weights counts as a cost
+    // The input's height or width may change from call to call, so the layer keeps to one Winograd
+    // tile, unless another repays transforming the weights in a single run.
+    bool plane_varies;
     // For tests and tuning, and else zeros: the method to use wherever it can run, whatever it
     // costs, and for Winograd the points of its transforms.
     const struct ag_method *forced_method;
@@ -18,7 +21,7 @@ typedef struct ag_conv_settings {
 } ag_conv_settings;
 
 // Output (y, x) sums in[origin + (y, x) * stride + tap * dilation], where `in` has padding all
-// around.
+// around. If the bank has a `cell`, the pixels of `in` count as that far apart, with zeros between.
 typedef struct ag_convolution {
     ag_filter_bank *bank;
     const ag_conv_settings *settings;
@@ -53,6 +56,13 @@ static inline ag_span ag_input_span(const ag_convolution *c, int axis, int64_t f
 // The same under a box of the output.
 static inline ag_span ag_box_span(const ag_convolution *c, int axis, const ag_box *box) {
     return ag_input_span(c, axis, box->first[axis], box->size[axis]);
+}
+
+// The groups that have filters in a box of the output.
+static inline ag_range ag_box_groups(const ag_convolution *c, const ag_box *box) {
+    const int64_t first = box->first[AG_C];
+    return (ag_range){ag_floor_div(first, c->bank->filters),
+                      ag_ceil_div(first + box->size[AG_C], c->bank->filters)};
 }
 
 // The epilogue of the filters from this one on.

@@ -5,6 +5,8 @@
 //   [layers]  Set by hand on the layers of benchmarks/layers.py: modelled on the Cortex-A76
 //             and A72, and timed on a Zen 5. The model flatters large Winograd tiles.
 //   [calls]   Set by hand on benchmarks/calls.py, timed on a Zen 5 alone.
+//   [awkward] Set by hand on layers with wide dilations, few filters or thin groups, each against
+//             the usual layout and method: timed on a Zen 5, and modelled on the Cortex-A76.
 //
 // To fit a cost again, run benchmarks/tiles.py. It forces each method and tile in turn, and shows
 // what the chosen one loses to the best: change the cost until that is least. To fit a size again,
@@ -46,7 +48,26 @@
     .transposed_pixels = 48,        /* [spec] whole tiles of 6, and whole vectors of 16 */         \
     .pixels_per_pass = 128,         /* [layers] */                                                 \
     .min_padding_terms = 1024,      /* [layers] */                                                 \
+    .tap_cycles = 300,              /* [count] */                                                  \
+    .tap_margin = 1.1,              /* [awkward] */                                                \
     .max_transposed_bytes = 3 << 20 /* [calls] and twice this must fit the limit on scratch */
+
+#define COMMON_SCATTER                                                                             \
+    .add_cycles = 1,       /* [count] */                                                           \
+    .output_cycles = 3,    /* [awkward] */                                                         \
+    .max_columns = 4096,   /* [count] the products of `min_pixels` then take 1.5 MiB */            \
+    .min_pixels = 96,      /* [awkward] */                                                         \
+    .min_block_windows = 8 /* [count] so that an eighth of the products is repeated at most */
+
+#define COMMON_BUNDLES                                                                             \
+    .term_factor = 2 /* [awkward] the permutation takes a turn on the pipes that multiply */
+
+#define COMMON_LAYOUTS                                                                             \
+    .usual_side = 60,       /* [count] whole tiles of any size */                                  \
+    .margin = 1.1,          /* [awkward] */                                                        \
+    .repeat_cycles = 1,     /* [awkward] */                                                        \
+    .widening_cycles = 0.5, /* [awkward] */                                                        \
+    .narrowing_cycles = 8   /* [awkward] as the runs of outputs are short */
 
 #define COMMON_DEPTHWISE                                                                           \
     .move_taps = 8,           /* [count] */                                                        \
@@ -66,7 +87,11 @@
     .margin = 1.05,                /* [layers] */                                                  \
     .max_input_bytes = 2 << 20,    /* [layers] */                                                  \
     .large_weight_bytes = 1 << 20, /* ResNet-18 in benchmarks/startup.py, timed on a Zen 5 */      \
-    .small_image_pixels = 1024     /* the same */
+    .small_image_pixels = 1024,    /* the same */                                                  \
+    .fresh_byte_cycles = 0.5,      /* [count] a fault and the clearing of 4 KiB */                 \
+    .min_usual_products = 1 << 25, /* [count] a 3x3 layer of ResNet-18 at 128 pixels, */           \
+    .usual_octaves = 6,            /* and up to 640 */                                             \
+    .standing_runs = 16            /* ResNet-18's speed against its memory, on a Zen 5 */
 
 #define COMMON_OTHERS                                                                              \
     .cycles_per_thread = 10000, /* [calls] on two cores */                                         \
@@ -77,6 +102,11 @@ const ag_tuning ag_arm_tuning = {
               .last_bytes = 2 << 20},  // [spec] a Raspberry Pi 5's L3; a Pi 4 has only 1 MiB of L2
     .gemm = {COMMON_GEMM},
     .direct = {COMMON_DIRECT},
+    .scatter = {COMMON_SCATTER,
+                .band_cycles = 24},  // [awkward]
+    .bundles = {COMMON_BUNDLES,
+                .load_terms = 0.5},  // [count] loads have pipes of their own
+    .layouts = {COMMON_LAYOUTS},
     .depthwise = {COMMON_DEPTHWISE,
                   .min_loads_to_align = INT64_MAX},  // never: few short vectors straddle lines
     .winograd = {COMMON_WINOGRAD,
@@ -91,6 +121,11 @@ const ag_tuning ag_avx2_tuning = {
               .last_bytes = 16 << 20},
     .gemm = {COMMON_GEMM},
     .direct = {COMMON_DIRECT},
+    .scatter = {COMMON_SCATTER,
+                .band_cycles = 6},
+    .bundles = {COMMON_BUNDLES,
+                .load_terms = 2},
+    .layouts = {COMMON_LAYOUTS},
     .depthwise = {COMMON_DEPTHWISE,
                   .min_loads_to_align = INT64_MAX},
     .winograd = {COMMON_WINOGRAD,
@@ -104,6 +139,11 @@ const ag_tuning ag_avx512_tuning = {
               .last_bytes = 16 << 20},  // [spec] half of a Zen 5's L3
     .gemm = {COMMON_GEMM},
     .direct = {COMMON_DIRECT},
+    .scatter = {COMMON_SCATTER,
+                .band_cycles = 6},  // [awkward]
+    .bundles = {COMMON_BUNDLES,
+                .load_terms = 2},  // [awkward]
+    .layouts = {COMMON_LAYOUTS},
     .depthwise = {COMMON_DEPTHWISE,
                   .min_loads_to_align = 9},  // [layers] each load off a line costs two
     .winograd = {COMMON_WINOGRAD,
