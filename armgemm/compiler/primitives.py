@@ -210,6 +210,14 @@ class MatMul(Primitive):
 
 
 @dataclass(frozen=True)
+class Attention(Primitive):
+    """(queries, keys, values, mask), where the keys have a column for each position."""
+
+    name = "attention"
+    scale: float
+
+
+@dataclass(frozen=True)
 class Pool(Primitive):
     name = "pool"
     function: str

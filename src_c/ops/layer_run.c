@@ -200,13 +200,6 @@ ag_status ag_compute_layer(const ag_layer *layer, const ag_layer_tensors *tensor
     return status;
 }
 
-void ag_choose_layer_method(ag_schedule *schedule, const ag_layer *layer,
-                            const ag_layer_tensors *tensors) {
-    AG_ASSERT(layer->phase_count == 1 && !layer->bias_only);
-    const ag_layer_images images = images_of(layer, tensors, 0);
-    schedule_phase(schedule, layer, layer->phases, &images);
-}
-
 bool ag_may_overflow(const ag_layer *layer, const ag_tensor *x) {
     for (int64_t i = 0; i < layer->phase_count; i++) {
         if (layer->phases[i].bank.integer.any_risks & ag_risk_of(x->type)) return true;

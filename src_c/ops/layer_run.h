@@ -36,9 +36,6 @@ ag_status ag_compute_layer(const ag_layer *layer, const ag_layer_tensors *tensor
 ag_status ag_run_layer_as(const ag_layer *layer, const ag_layer_tensors *tensors,
                           const ag_tensor *expected);
 
-// Chooses the method of a layer that has one phase and is not transposed, for ag_convolve_strip.
-void ag_choose_layer_method(ag_schedule *schedule, const ag_layer *layer,
-                            const ag_layer_tensors *tensors);
 // Chooses the method that stands for any layer on an input of this type and shape, only to name it.
 ag_status ag_preview_layer(ag_schedule *schedule, const ag_layer *layer, const ag_tensor *x);
 // Whether this input's type could take an integer sum beyond int32, which executing then refuses.

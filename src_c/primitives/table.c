@@ -10,14 +10,16 @@
     P(transpose)                                             \
     P(slice)                                                 \
     P(broadcast)                                             \
-    P(require)                             /* views.c */     \
-        P(concat) P(pad)                   /* joining.c */   \
+    P(require) /* views.c */                                 \
+    P(concat)                                                \
+    P(pad)                                 /* joining.c */   \
         P(shape) P(iota)                   /* counting.c */  \
         P(map)                             /* map.c */       \
         P(reduce)                          /* reduce.c */    \
         P(softmax) P(normalize)            /* normalize.c */ \
         P(conv) P(conv_transpose) P(dense) /* layers.c */    \
         P(matmul) P(correlation)           /* products.c */  \
+        P(attention)                       /* attention.c */ \
         P(pool)                            /* pool.c */      \
         P(resize) P(sample)                /* sampling.c */  \
         P(gather) P(nonzero)               /* indexing.c */  \

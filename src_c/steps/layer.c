@@ -54,6 +54,7 @@ static const ag_layer_tensors *tensors_of(const ag_view *views, layer_call *call
 static ag_status adapt(ag_layer *layer, const ag_step *step) {
     const ag_layer_options *options = step->options;
     layer->sliding.padding = options->settings.sliding.padding;
+    layer->settings.plane_varies = options->plane_varies;
     if (ag_is_byte(step->views[X].type)) {
         AG_TRY(ag_check_zero_points(&layer->settings.quantization, step->views[X].type));
     }

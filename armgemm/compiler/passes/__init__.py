@@ -2,6 +2,8 @@
 
 from ..graph import Graph
 from . import conversions, expressions, fusion, integers, patterns, precision
+from .attention import attention
+from .cost_volume import cost_volume
 from .rewriting import function_of, rewrite
 
 
@@ -19,7 +21,7 @@ def optimise(model: Graph, may_round: bool) -> None:
     for graph in model.nested():
         if any(function_of(node.result) == "dequantize" for node in graph.nodes):
             keep_integers(graph)
-        rewrite(graph, patterns.gated_activation, patterns.normalization)
+        rewrite(graph, patterns.gated_activation, patterns.normalization, attention, cost_volume)
         rewrite(graph, fusion.scale_or_shift, fusion.affine_normalization)
         rewrite(graph, fusion.residual)
         rewrite(graph, fusion.activation, fusion.multiply_add)
