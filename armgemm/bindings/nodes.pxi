@@ -32,7 +32,7 @@ cdef int set_kind(ag_array *to, dtype, Py_ssize_t rank) except -1:
         raise TypeError(f"an input of type {dtype}")
     if rank > AG_VIEW_RANK:
         raise ValueError(f"a tensor has {rank} axes, but may have at most {AG_VIEW_RANK}")
-    to.type, to.rank = code, rank
+    to.type, to.rank, to.is_partial = code, rank, False
     return 0
 
 
