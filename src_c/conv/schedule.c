@@ -4,11 +4,14 @@
 #include <stdio.h>
 
 #include "conv/arithmetic.h"
+#include "conv/bundles.h"
 #include "conv/depthwise_floats.h"
 #include "conv/depthwise_interleaved.h"
 #include "conv/depthwise_taps.h"
 #include "conv/direct.h"
 #include "conv/float_weights.h"
+#include "conv/scatter.h"
+#include "conv/tap_by_tap.h"
 #include "conv/winograd.h"
 #include "runtime/range_flags.h"
 #include "tensor/half_range.h"
@@ -16,8 +19,15 @@
 // ---- Choosing
 
 const ag_method *const ag_methods[] = {
-    &ag_direct,         &ag_winograd, &ag_depthwise_floats, &ag_depthwise_interleaved,
-    &ag_depthwise_taps, NULL,
+    &ag_direct,
+    &ag_winograd,
+    &ag_tap_by_tap,
+    &ag_scatter,
+    &ag_bundles,
+    &ag_depthwise_floats,
+    &ag_depthwise_interleaved,
+    &ag_depthwise_taps,
+    NULL,
 };
 
 void ag_choose_method(ag_schedule *schedule) {
@@ -48,15 +58,11 @@ void ag_name_algorithm(const ag_schedule *schedule, char name[AG_NAME_BYTES]) {
 
 // ---- Float16's range
 
-// Each term may lose up to 2^-25 to underflow. That is within 2^-8 of the largest result unless all
-// results are small, and only then does underflow matter.
 bool ag_needs_wider_sums(const ag_schedule *schedule, unsigned flags) {
     const ag_convolution *c = &schedule->convolution;
     if (!c->kernels->wider || !flags) return false;
     if (flags & AG_OVERFLOWED) return true;
-    const int term_bits = 64 - __builtin_clzll((uint64_t)ag_sum_terms(c->bank));
-    const int min_exponent = (int)ag_max(term_bits - 25 + 8, -14);
-    return !ag_any_at_least_pow2(&c->out, min_exponent) ||
+    return !ag_outweighs_underflow(&c->out, ag_sum_terms(c->bank)) ||
            (schedule->method == &ag_winograd &&
             !ag_any_at_least_pow2(&c->in, AG_MIN_TRANSFORMED_EXPONENT));
 }
@@ -135,6 +141,7 @@ ag_status ag_prepare_convolutions(ag_conv_job *job, const ag_layer_images *image
     for (job->prepared = 0; job->prepared < job->count; job->prepared++) {
         ag_schedule *schedule = &job->schedules[job->prepared];
         const int64_t tasks = ag_ceil_div(ag_tasks_for(job->job.threads), job->count);
+        AG_TRY(ag_keep_standing_tile(&schedule->convolution));
         AG_TRY(schedule->method->prepare(schedule, tasks));
         job->job.tasks = ag_max(job->job.tasks, ag_grid_blocks(&schedule->grid) * job->count);
         job->job.scratch_bytes = ag_max(job->job.scratch_bytes, schedule->scratch_bytes);
