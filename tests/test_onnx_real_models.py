@@ -73,3 +73,28 @@ def test_rapidocr(stage):
     for ours, theirs in results(path, [photo(shape, "page") for shape in OCR_SHAPES[stage]]):
         np.testing.assert_allclose(ours, theirs, 0, 1e-3 * theirs.max())
         assert ours.shape == theirs.shape
+
+
+READ_A_PAGE = """
+import importlib, sys
+import skimage.data
+runtime = sys.modules["onnxruntime"] = importlib.import_module(sys.argv[1])
+from rapidocr import RapidOCR
+reader = RapidOCR(params={"Global.log_level": "error"})
+lines = reader(skimage.data.page()).txts
+assert isinstance(reader.text_rec.session.session, runtime.InferenceSession)
+print(ascii(lines))
+"""
+
+
+def test_rapidocr_reads_a_page_through_our_session():
+    if find_spec("rapidocr") is None:
+        pytest.skip("rapidocr is not installed")
+    for package in ("onnxruntime", "skimage"):
+        pytest.importorskip(package)
+    ours, theirs = (
+        run_python("-c", READ_A_PAGE, runtime).splitlines()[-1]
+        for runtime in ("armgemm.onnxruntime", "onnxruntime")
+    )
+    assert "Region-based segmentation" in theirs
+    assert ours == theirs

@@ -159,6 +159,28 @@ def dynamic_product(
     return scaled_product(g, node, levels, b, scale, b_scale, zero_point, b_zero, bias)
 
 
+@operator(
+    "com.microsoft.DynamicQuantizeLSTM",
+    attributes={"direction": str, "hidden_size": int, "input_forget": int, "clip": float}
+    | {"activations": list[bytes], "activation_alpha": list[float], "activation_beta": list[float]},
+)
+def dynamic_lstm(g: Lowering, node: OnnxNode, *inputs: Value | None) -> list[Value]:
+    """In floats: each step would have a new scale, for a product too small to gain from bytes."""
+    required = [each for each in (*inputs[:3], *inputs[8:]) if each]
+    if len(inputs) != 12 or len(required) != 7:
+        raise ValueError("it must have X, W and R, and a scale and a zero point for both weights")
+    x, w, r, w_scale, w_zero, r_scale, r_zero = required
+
+    def weights(levels: Value, *scaling: Value) -> Value:
+        """They are stored transposed, and scaled by direction or also by gate."""
+        scale, zero_point = (g.reshape(each, [g.size(levels, 0), 1, -1]) for each in scaling)
+        return g.swap_last(dequantize(g, levels, scale, zero_point))
+
+    reals = weights(w, w_scale, w_zero), weights(r, r_scale, r_zero)
+    outputs: list[Value] = g.apply("LSTM", node, x, *reals, *inputs[3:8])
+    return outputs
+
+
 # ---- Weights of a few bits, with a scale for each block. They are widened to float32 at load.
 
 
