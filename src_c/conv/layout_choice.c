@@ -63,8 +63,8 @@ bool ag_suits_scattering(const ag_filter_bank *usual, ag_size2d cell) {
     const ag_size2d window = usual->window;
     const bool leaves_gaps = cell.height > window.height || cell.width > window.width;
     const bool few_filters = usual->filters < 2 * usual->kernels->gemm.lanes;
-    if (leaves_gaps || !few_filters || usual->groups > 1 || window.height * window.width == 1)
-        return false;
+    const bool has_window = window.height * window.width > 1;
+    if (leaves_gaps || !few_filters || !has_window || usual->groups > 1) return false;
     // The inputs that reach an output are added one by one, like the terms of one part of a sum.
     const int64_t inputs =
         ag_ceil_div(window.height, cell.height) * ag_ceil_div(window.width, cell.width);

@@ -7,8 +7,8 @@
 // Both take a bank that has its sizes, and the float arithmetic that it would otherwise be packed
 // for. The other layouts are always float32.
 
-// Whether to scatter with cells of this size. They are the stride of a transposed convolution, and
-// one pixel for a plain one. There must be no other stride, and no dilation.
+// Whether to scatter with cells of this size: the stride of a transposed convolution, or one pixel
+// for a plain one, whose stride must then be 1. There must be no dilation.
 bool ag_suits_scattering(const ag_filter_bank *usual, ag_size2d cell);
 // `depthwise` says that it would otherwise be packed for the depthwise kernel.
 bool ag_suits_bundles(const ag_filter_bank *usual, bool depthwise);

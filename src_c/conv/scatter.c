@@ -6,15 +6,15 @@
 #include <math.h>
 #include <string.h>
 
-#include "conv/arithmetic.h"
 #include "conv/scatter_weights.h"
 #include "gemm/multiply.h"
 #include "runtime/cpu.h"
 #include "runtime/tuning.h"
 
-// ---- Geometry. Cells and rows count from where the first input's window starts.
+// ---- Geometry
 
-// Where that is in the output. The first output to gather an input does so with its last tap.
+// Where the first input's window starts in the output. Cells and rows count from there. The first
+// output to gather an input does so with its last tap.
 static ag_size2d first_window(const ag_convolution *c) {
     return (ag_size2d){1 - c->bank->window.height - c->origin.height,
                        1 - c->bank->window.width - c->origin.width};

@@ -1,5 +1,6 @@
 // Packs a matrix of bytes that is used once. Unlike a layer's weights it has no zero point, and a
-// uint8 is packed less 128, which its user must make up for. So it is nearly always one piece.
+// uint8 is packed less 128, which its user must make up for. So it is one piece, unless the
+// kernels cannot take -128.
 #pragma once
 
 #include "kernels/table.h"
