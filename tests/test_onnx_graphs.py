@@ -255,3 +255,20 @@ def test_the_correlation_node_is_the_operator(net):
     options = {"layout": "NCHW", "activation": "sigmoid"}
     expected = ag.correlation(*net.feeds.values(), ag.CorrelationAttrs(**attrs), **options)
     np.testing.assert_allclose(ours, expected, 1e-5)
+
+
+def test_a_few_channels_of_an_input_are_mixed_where_they_lie(net):
+    colours, pairs = net.input(2, 3, 5, 6, declared=["n", 3, "h", 6]), net.input(1, 12, 7)
+    grey = net.Conv(colours, net.random(1, 3, 1, 1))
+    mixed = net.Conv(pairs, net.random(8, 3, 1), net.random(8), group=4)
+    assert [kernel.split("+")[0] for kernel in net.check(grey, mixed)] == [
+        "multiply",
+        "multiply_add",
+    ]
+
+
+@pytest.mark.parametrize("filters", [1, 20])
+def test_a_transposed_layer_may_be_asked_for_more_than_its_taps_reach(net, filters):
+    x, weight = net.input(1, 16, 5, 6), net.random(16, filters, 4, 4)
+    y = net.ConvTranspose(x, weight, net.random(filters), strides=[3, 3], output_shape=[18, 20])
+    net.check(y)

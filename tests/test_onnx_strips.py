@@ -102,3 +102,10 @@ def test_a_long_chain_is_cut():
     for _ in range(5):
         y = net.Clip(depthwise(net, net.Mul(y, y)), -1.0, 1.0)
     assert len(check(net, y)) >= 8
+
+
+@pytest.mark.parametrize("size", [5, 7])
+def test_a_last_layer_with_one_filter(size):
+    net = Net()
+    wide = net.conv(net.input(2, 2, 50, 64), 2, CHANNELS, 1)
+    assert check(net, net.conv(wide, CHANNELS, 1, size)) == ["Conv2d"] * 2

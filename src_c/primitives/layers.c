@@ -138,7 +138,7 @@ static ag_status infer(const ag_node *node, const ag_view *const *inputs, ag_vie
 // ---- Loading
 
 typedef struct loaded_layer {
-    ag_conv2d_options options;  // with no activation and no padding
+    ag_conv2d_options options;  // as it is packed, with no activation
     ag_quantization quantization;
     ag_packing *packing;  // NULL unless the weights and the bias are constant
     bool plane_varies;
@@ -178,8 +178,8 @@ static ag_status load(ag_node *node, const ag_view *const *inputs, const ag_load
         loaded->plane_varies = plane.height == AG_OPEN || plane.width == AG_OPEN;
         loaded->options.layout = AG_NCHW;
         loaded->options.groups = given->groups;
-        loaded->options.sliding.stride = given->window.stride;
-        loaded->options.sliding.dilation = given->window.dilation;
+        loaded->options.sliding = ag_sliding_of(&given->window);
+        loaded->options.sliding.same_padding = given->window.padding_mode != AG_AS_GIVEN;
     }
     if (is_integer) {
         AG_TRY(read_quantization(given, loading->region, &loaded->quantization));
@@ -234,7 +234,7 @@ static void plan(ag_builder *builder, const ag_node *node, const ag_view *const 
         return;
     }
     ag_view own;
-    ag_note(builder, fit(node, inputs, &own, &options.settings.sliding.padding));
+    ag_note(builder, fit(node, inputs, &own, &options.padding));
     const bool is_larger = !ag_have_same_shape(&own, result);
     if (!is_larger) options.settings.activation = ag_activation_of(&given->activation);
 

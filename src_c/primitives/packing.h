@@ -7,9 +7,10 @@
 // All that packing depends on, besides the weights.
 typedef struct ag_packing_key {
     ag_layer_form form;
-    ag_conv2d_options options;  // less the activation and the padding
-    const ag_constant *bias;    // may be NULL
-    bool is_rounded;            // to float16
+    ag_conv2d_options
+        options;  // whose padding only suggests a layout, and whose activation is unused
+    const ag_constant *bias;  // may be NULL
+    bool is_rounded;          // to float16
 } ag_packing_key;
 
 typedef struct ag_packing ag_packing;

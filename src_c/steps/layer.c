@@ -53,7 +53,8 @@ static const ag_layer_tensors *tensors_of(const ag_view *views, layer_call *call
 // Gives a layer, or a copy of one, the step's own activation and padding.
 static ag_status adapt(ag_layer *layer, const ag_step *step) {
     const ag_layer_options *options = step->options;
-    layer->sliding.padding = options->settings.sliding.padding;
+    layer->sliding.padding = options->padding;
+    layer->sliding.same_padding = false;
     layer->settings.plane_varies = options->plane_varies;
     if (ag_is_byte(step->views[X].type)) {
         AG_TRY(ag_check_zero_points(&layer->settings.quantization, step->views[X].type));
@@ -154,7 +155,6 @@ static ag_status execute_unpacked(const ag_step *step) {
     const ag_layer_options *options = step->options;
     ag_conv2d_options settings = options->settings;
     settings.single_use = true;
-    settings.sliding.padding = (ag_padding2d){0};  // the step's own may be negative
     ag_layer *layer;
     AG_TRY(ag_create_layer(options->form, &step->views[WEIGHT], &step->views[BIAS], &settings,
                            &layer));

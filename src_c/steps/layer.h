@@ -15,7 +15,8 @@ typedef struct ag_layer_options {
     // Nodes share packed weights, so the step gives them its own activation and padding.
     const ag_layer *packed;
     ag_conv2d_options settings;
-    bool plane_varies;  // the model takes other sizes too
+    ag_padding2d padding;  // in force, which at the end of a transposed layer may be negative
+    bool plane_varies;     // the model takes other sizes too
 } ag_layer_options;
 
 // Its views are the result, x and a residual, which may be absent.

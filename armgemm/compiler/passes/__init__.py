@@ -4,6 +4,7 @@ from ..graph import Graph
 from . import conversions, expressions, fusion, integers, patterns, precision
 from .attention import attention
 from .cost_volume import cost_volume
+from .mixing import mixed_channels
 from .rewriting import function_of, rewrite
 
 
@@ -23,7 +24,7 @@ def optimise(model: Graph, may_round: bool) -> None:
             keep_integers(graph)
         rewrite(graph, patterns.gated_activation, patterns.normalization, attention, cost_volume)
         rewrite(graph, fusion.scale_or_shift, fusion.affine_normalization)
-        rewrite(graph, fusion.residual)
+        rewrite(graph, mixed_channels, fusion.residual)
         rewrite(graph, fusion.activation, fusion.multiply_add)
         if may_round:
             precision.choose_halves(graph)
