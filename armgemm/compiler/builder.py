@@ -173,9 +173,53 @@ class Builder:
         joined = to_axis(axis, parts[0].rank)
         return parts[0] if len(parts) == 1 else self.add(p.Concat(joined), *parts)
 
-    def gather(self, table: Value, axis: int, *indices: Value) -> Value:
-        lists = [self.cast(x, INT64) if x.dtype.kind in "iu" else x for x in indices]
-        return self.add(p.Gather(to_axis(axis, table.rank)), table, *lists)
+    def move_axis(self, x: Value, source: int, destination: int) -> Value:
+        order = list(range(x.rank))
+        order.insert(to_axis(destination, x.rank), order.pop(to_axis(source, x.rank)))
+        return self.transpose(x, order)
+
+    def flip(self, x: Value, axis: int) -> Value:
+        return self.slice(x, axis, -1, -END, -1)
+
+    def full(self, sizes: Sequence[Size], number: float, dtype: DType) -> Value:
+        return self.broadcast(self.constant(number, dtype), sizes)
+
+    # ---- Indexing
+
+    def indices(self, x: Value) -> Value:
+        """Integers of any type as int64. Inference refuses the rest."""
+        return self.cast(x, INT64) if x.dtype.kind in "iu" else x
+
+    def places(self, x: Value, axis: int) -> Value:
+        """Each element's index along an axis, shaped to broadcast with `x`."""
+        return self.along(self.arange(self.size(x, axis)), axis, x.rank)
+
+    def widened(self, x: Value) -> Value:
+        """In a type that the primitives scatter, topk and cumsum can compute in."""
+        return self.cast(x, INT64) if x.dtype.kind in "biu" and x.dtype.itemsize < 8 else x
+
+    def gather(self, table: Value, axis: int, *indices: Value, elementwise: bool = False) -> Value:
+        op = p.Gather(to_axis(axis, table.rank), elementwise)
+        return self.add(op, table, *map(self.indices, indices))
+
+    def scatter(
+        self,
+        table: Value,
+        axis: int,
+        updates: Value,
+        *indices: Value,
+        elementwise: bool = False,
+        reduction: str = "none",
+    ) -> Value:
+        op, dtype = p.Scatter(to_axis(axis, table.rank), elementwise, reduction), table.dtype
+        if reduction != "none" and updates.dtype == dtype:
+            table, updates = self.widened(table), self.widened(updates)
+        return self.cast(self.add(op, table, updates, *map(self.indices, indices)), dtype)
+
+    def counted_rows(self, op: p.NonZero | p.Nms, *inputs: Value | None) -> Value:
+        """Those that are set, of a primitive that gives rows and their count."""
+        rows, count = self.add_all(op, *inputs)
+        return self.slice(rows, 0, 0, count)
 
     # ---- Products
 

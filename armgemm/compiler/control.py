@@ -3,12 +3,16 @@
 from collections.abc import Callable, Sequence
 
 from .builder import Builder
-from .graph import BOOL, INT64, Graph, Node, Shape, Value
+from .graph import BOOL, FLOAT, INT64, Graph, Node, Shape, Value
 from .primitives import If, Loop
 
 
 class RanksDifferError(Exception):
     """A value has one rank in one branch or trip, and another in the next."""
+
+
+class BranchError(Exception):
+    """A branch makes no sense for the values that it would get."""
 
 
 def build_graph(g: Builder, inputs: list[Value], make: Callable[[], list[Value]]) -> Graph:
@@ -60,15 +64,36 @@ def choose(
     if_true: Callable[[], list[Value]],
     if_false: Callable[[], list[Value]],
 ) -> list[Value]:
+    """If one branch raises BranchError, that becomes an error of the runs that would take it."""
     condition = as_condition(g, condition)
     if condition.constant is not None:
         return if_true() if condition.constant else if_false()
-    branches = build_graph(g, [], if_false), build_graph(g, [], if_true)
+    try:
+        when_false = build_graph(g, [], if_false)
+    except BranchError as error:
+        return [g.require(x, condition, str(error)) for x in if_true()]
+    try:
+        branches = when_false, build_graph(g, [], if_true)
+    except BranchError as error:
+        g.nodes += when_false.nodes
+        is_false = g.map("equal", condition, 0)
+        return [g.require(x, is_false, str(error)) for x in when_false.outputs]
     if len(branches[0].outputs) != len(branches[1].outputs):
         raise ValueError("its branches have different numbers of outputs")
     results = list(map(either, branches[0].outputs, branches[1].outputs))
     g.nodes.append(Node(If(branches), [condition, *capture(branches)], results, g.label))
     return results
+
+
+def at_run_time(g: Builder, number: float) -> Value:
+    """A float32 that neither the compiler nor the planner knows, so that its readers run each time.
+
+    It is the result of an `if`, which neither looks into.
+    """
+    constant = g.constant(number, FLOAT)
+    branches = Graph([], [], [constant]), Graph([], [], [constant])
+    g.nodes.append(Node(If(branches), [g.constant(True)], [Value(FLOAT, ())], g.label))
+    return g.nodes[-1].result
 
 
 def repeat(
@@ -100,3 +125,22 @@ def repeat(
     given = [g.scalar(trips), as_condition(g, condition), *carried, *capture([body])]
     g.nodes.append(Node(Loop(body, len(carried)), list(given), results, g.label))
     return results
+
+
+def scan(
+    g: Builder, steps: Value, carried: Sequence[Value], step: Callable[..., list[Value]]
+) -> list[Value]:
+    """A loop whose count of trips is the list `steps`. `step` takes its number and the carried
+    values, and returns the next of those, and any values to stack."""
+    count = len(carried)
+    if steps.number() == 1:
+        results = step(g.constant(0, INT64), *carried)
+        return results[:count] + [g.unsqueeze(x, [0]) for x in results[count:]]
+
+    def trip(number: Value, goes_on: Value, *values: Value) -> list[Value]:
+        return [goes_on, *step(number, *values)]
+
+    results = repeat(g, steps, g.constant(True), carried, trip)
+    # A loop may end early, so the compiler has to be told that this one's stacks are full.
+    stacks = [g.reshape(x, [steps, g.shape(x, 1)]) for x in results[count:]]
+    return results[:count] + stacks

@@ -88,6 +88,15 @@ class Iota(Primitive):
     name = "iota"
 
 
+@dataclass(frozen=True)
+class Random(Primitive):
+    """(like), a list that must come from `control.at_run_time`."""
+
+    name = "random"
+    is_seeded: bool
+    seed: int
+
+
 # ---- By element
 
 
@@ -123,6 +132,14 @@ class Reduce(Primitive):
     name = "reduce"
     function: str
     axes: Axes
+
+
+@dataclass(frozen=True)
+class CumSum(Primitive):
+    """Along the last axis."""
+
+    name = "cumsum"
+    function: str = "sum"
 
 
 @dataclass(frozen=True)
@@ -261,10 +278,37 @@ class Sample(Primitive):
 
 @dataclass(frozen=True)
 class Gather(Movement):
-    """(table, indices...), as NumPy indexes that many axes from `axis` on."""
+    """(table, indices...), as NumPy indexes that many axes from `axis` on, or if `elementwise`,
+    as its take_along_axis."""
 
     name = "gather"
     axis: int
+    elementwise: bool = False
+
+
+@dataclass(frozen=True)
+class Scatter(Primitive):
+    """(table, updates, indices...). The updates go where a gather would take them from."""
+
+    name = "scatter"
+    axis: int
+    elementwise: bool = False
+    reduction: str = "none"
+
+
+@dataclass(frozen=True)
+class TopK(Primitive):
+    """(x, k). Gives the indices of the best k along the last axis, in order."""
+
+    name = "topk"
+    smallest: bool
+
+
+@dataclass(frozen=True)
+class Nms(Primitive):
+    """(boxes, scores, limit, max_overlap, min_score). Gives rows and a count, as NonZero does."""
+
+    name = "nms"
 
 
 @dataclass(frozen=True)

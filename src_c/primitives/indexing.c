@@ -2,37 +2,76 @@
 #include "primitives/shapes.h"
 #include "steps/copy.h"
 #include "steps/indexed.h"
+#include "steps/wide_types.h"
 
-// ---- gather(table, indices...): see steps/indexed.h
+// ---- gather(table, indices...) and scatter(table, updates, indices...): see steps/indexed.h
 
-typedef struct gather_attributes {
+typedef struct indexing_attributes {
     int64_t axis;
-} gather_attributes;
+    int64_t elementwise;
+    int64_t reduction;
+} indexing_attributes;
 
-static const ag_field gather_fields[] = {
-    AG_INTEGER_FIELD("axis", gather_attributes, axis, 0, AG_VIEW_RANK - 1, 0), {0}};
+AG_DEFINE_CHOICES(
+    reduction_name, [AG_COMBINE_NONE] = "none", [AG_COMBINE_ADD] = "add",
+    [AG_COMBINE_MULTIPLY] = "mul", [AG_COMBINE_MAXIMUM] = "max", [AG_COMBINE_MINIMUM] = "min")
 
-static int axis_of(const ag_node *node) {
-    return (int)((const gather_attributes *)node->attributes)->axis;
+#define INDEXING_FIELDS                                                          \
+    AG_INTEGER_FIELD("axis", indexing_attributes, axis, 0, AG_VIEW_RANK - 1, 0), \
+        AG_FLAG_FIELD("elementwise", indexing_attributes, elementwise)
+
+static const ag_field gather_fields[] = {INDEXING_FIELDS, {0}};
+static const ag_field scatter_fields[] = {
+    INDEXING_FIELDS,
+    AG_CHOICE_FIELD("reduction", indexing_attributes, reduction, reduction_name),
+    {0}};
+
+enum { GATHER_LISTS = 1, SCATTER_LISTS = 2 };  // where the indices start among the inputs
+
+static ag_indexing indexing_of(const ag_node *node, int first_list) {
+    const indexing_attributes *attributes = node->attributes;
+    return (ag_indexing){.axis = (int)attributes->axis,
+                         .count = node->input_count - first_list,
+                         .is_elementwise = attributes->elementwise};
+}
+
+static bool lies_within(const ag_view *indices, const ag_view *table, int except) {
+    bool fits = indices->rank == table->rank;
+    for (int axis = 0; fits && axis < table->rank; axis++) {
+        const int64_t size = table->shape[axis];
+        fits = axis == except || size == AG_OPEN || indices->shape[axis] <= size;
+    }
+    return fits;
+}
+
+static ag_status infer_picked(const ag_view *table, ag_indexing indexing,
+                              const ag_view *const *lists, ag_view *picked) {
+    const int first = indexing.axis;
+    const int end = first + indexing.count;
+    AG_TRY(ag_check_axis(end - 1, table->rank));
+    ag_view indices = {.type = table->type};
+    for (int i = 0; i < indexing.count; i++) {
+        AG_REQUIRE(lists[i]->type == AG_INT64, "its indices are %s, but must be integers",
+                   ag_type_name(lists[i]->type));
+        AG_TRY(ag_broadcast_with(&indices, lists[i]));
+    }
+    if (indexing.is_elementwise) {
+        AG_REQUIRE(indexing.count == 1 && lies_within(&indices, table, first),
+                   "indices of shape %s do not fit axis %d of shape %s", AG_VIEW_SHAPE(&indices),
+                   first, AG_VIEW_SHAPE(table));
+        *picked = indices;
+        return AG_OK;
+    }
+    AG_TRY(ag_check_rank(first + indices.rank + table->rank - end));
+    *picked = ag_like(table);
+    picked->rank = first;
+    for (int i = 0; i < indices.rank; i++) picked->shape[picked->rank++] = indices.shape[i];
+    for (int i = end; i < table->rank; i++) picked->shape[picked->rank++] = table->shape[i];
+    return AG_OK;
 }
 
 static ag_status infer_gather(const ag_node *node, const ag_view *const *inputs, ag_view *result) {
-    const ag_view *table = inputs[0];
-    const int first = axis_of(node);
-    const int end = first + node->input_count - 1;
-    AG_TRY(ag_check_axis(end - 1, table->rank));
-    ag_view indices = {0};
-    for (int i = 1; i < node->input_count; i++) {
-        AG_REQUIRE(inputs[i]->type == AG_INT64, "its indices are %s, but must be integers",
-                   ag_type_name(inputs[i]->type));
-        AG_TRY(ag_broadcast_with(&indices, inputs[i]));
-    }
-    AG_TRY(ag_check_rank(first + indices.rank + table->rank - end));
-    *result = ag_like(table);
-    result->rank = first;
-    for (int i = 0; i < indices.rank; i++) result->shape[result->rank++] = indices.shape[i];
-    for (int i = end; i < table->rank; i++) result->shape[result->rank++] = table->shape[i];
-    return AG_OK;
+    return infer_picked(inputs[0], indexing_of(node, GATHER_LISTS), inputs + GATHER_LISTS, result);
 }
 
 // One known index makes a view. If it is out of range, the step will say so.
@@ -47,18 +86,60 @@ static bool pick_one(const ag_view *table, int axis, const ag_view *indices, ag_
 
 static void plan_gather(ag_builder *builder, const ag_node *node, const ag_view *const *inputs,
                         ag_view *result) {
-    const int count = node->input_count - 1;
-    if (count == 1 && pick_one(inputs[0], axis_of(node), inputs[1], result)) return;
-    *result = ag_gathered(builder, inputs[0], axis_of(node), inputs + 1, count, result);
+    const ag_indexing indexing = indexing_of(node, GATHER_LISTS);
+    const bool is_plain = indexing.count == 1 && !indexing.is_elementwise;
+    if (is_plain && pick_one(inputs[0], indexing.axis, inputs[GATHER_LISTS], result)) return;
+    *result = ag_gathered_by(builder, inputs[0], indexing, inputs + GATHER_LISTS, result);
 }
 
 const ag_primitive ag_gather_primitive = {.name = "gather",
-                                          AG_ATTRIBUTES(gather_attributes, gather_fields),
+                                          AG_ATTRIBUTES(indexing_attributes, gather_fields),
                                           .min_inputs = 2,
                                           .max_inputs = AG_ALL_INPUTS,
                                           .results = 1,
                                           .infer = infer_gather,
                                           .plan = plan_gather};
+
+static ag_combination combination_of(const ag_node *node) {
+    return (ag_combination)((const indexing_attributes *)node->attributes)->reduction;
+}
+
+static ag_status infer_scatter(const ag_node *node, const ag_view *const *inputs, ag_view *result) {
+    const ag_view *table = inputs[0];
+    const ag_view *updates = inputs[1];
+    AG_TRY(ag_require_same_type(table, updates));
+    if (combination_of(node) != AG_COMBINE_NONE && !ag_is_wide(table->type)) {
+        return ag_refuse_type(table->type);
+    }
+    ag_view picked;
+    AG_TRY(infer_picked(table, indexing_of(node, SCATTER_LISTS), inputs + SCATTER_LISTS, &picked));
+    bool fits = updates->rank == picked.rank;
+    for (int axis = 0; fits && axis < picked.rank; axis++) {
+        fits = ag_may_equal(updates->shape[axis], picked.shape[axis]);
+    }
+    AG_REQUIRE(fits, "its updates have shape %s, but its indices ask for %s",
+               AG_VIEW_SHAPE(updates), AG_VIEW_SHAPE(&picked));
+    AG_REQUIRE(ag_view_elements(table) || ag_view_elements(updates) <= 0,
+               "it has updates, but shape %s has no place for them", AG_VIEW_SHAPE(table));
+    *result = ag_like(table);
+    return AG_OK;
+}
+
+static void plan_scatter(ag_builder *builder, const ag_node *node, const ag_view *const *inputs,
+                         ag_view *result) {
+    const ag_view table = ag_as_type(builder, inputs[0], result->type);
+    const ag_view updates = ag_as_type(builder, inputs[1], result->type);
+    *result = ag_scattered(builder, &table, indexing_of(node, SCATTER_LISTS),
+                           inputs + SCATTER_LISTS, &updates, combination_of(node));
+}
+
+const ag_primitive ag_scatter_primitive = {.name = "scatter",
+                                           AG_ATTRIBUTES(indexing_attributes, scatter_fields),
+                                           .min_inputs = 3,
+                                           .max_inputs = AG_ALL_INPUTS,
+                                           .results = 1,
+                                           .infer = infer_scatter,
+                                           .plan = plan_scatter};
 
 // ---- nonzero(mask)
 //

@@ -10,8 +10,9 @@
     P(transpose)                                             \
     P(slice)                                                 \
     P(broadcast)                                             \
-    P(require)                             /* views.c */     \
-        P(concat) P(pad)                   /* joining.c */   \
+    P(require) /* views.c */                                 \
+    P(concat)                                                \
+    P(pad)                                 /* joining.c */   \
         P(shape) P(iota)                   /* counting.c */  \
         P(map)                             /* map.c */       \
         P(reduce)                          /* reduce.c */    \
@@ -20,7 +21,8 @@
         P(matmul) P(correlation)           /* products.c */  \
         P(pool)                            /* pool.c */      \
         P(resize) P(sample)                /* sampling.c */  \
-        P(gather) P(nonzero)               /* indexing.c */  \
+        P(gather) P(scatter) P(nonzero)    /* indexing.c */  \
+        P(topk) P(nms) P(cumsum) P(random) /* a file each */ \
         P(if) P(loop)                      /* control.c */
 
 #define DECLARE(name) extern const ag_primitive ag_##name##_primitive;

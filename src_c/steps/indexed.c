@@ -1,19 +1,29 @@
 #include "steps/indexed.h"
 
+#include <math.h>
 #include <stdatomic.h>
 #include <string.h>
 
 #include "runtime/integers.h"
+#include "steps/map.h"
+#include "steps/wide_types.h"
 #include "tensor/copy.h"
 
-// The step's views. Each list of indices is broadcast to the shape of the picked tensor.
-enum { PICKED, TABLE, INDICES, MAX_VIEWS = INDICES + AG_VIEW_RANK };
+// A gather's views are the picked tensor, the table and the lists. A scatter's are the new table,
+// the updates, the lists and the old table. Each list is broadcast to the picked tensor or updates.
+enum { TO, FROM, INDICES, MAX_WALKED = INDICES + AG_VIEW_RANK };
 
 enum { CYCLES_PER_ITEM = 4, BYTES_PER_CYCLE = 8 };
 
+typedef struct indexed_options {
+    ag_indexing indexing;
+    bool scatters;
+    ag_combination combination;
+} indexed_options;
+
 typedef struct indexed_axis {
     int64_t size;
-    int64_t strides[MAX_VIEWS];
+    int64_t strides[MAX_WALKED];
 } indexed_axis;
 
 // An "item" is what moves for one set of indices: the innermost axes, along which they stay the
@@ -35,60 +45,137 @@ typedef struct indexed_run {
     int bad_axis;
 } indexed_run;
 
-static int first_axis(const ag_step *step) { return *(const int *)step->options; }
+static const indexed_options *options_of(const ag_step *step) { return step->options; }
+static int table_of(const ag_step *step) { return options_of(step)->scatters ? TO : FROM; }
+static int picked_of(const ag_step *step) { return options_of(step)->scatters ? FROM : TO; }
+static int walked_views(const ag_step *step) { return INDICES + options_of(step)->indexing.count; }
 
-// The offset in the table of the item whose indices are at `at`. False if one is out of range.
-INLINE bool locate(indexed_run *run, char *const *at, int lists, int64_t *offset) {
-    const ag_view *table = &run->step->views[TABLE];
-    *offset = 0;
-    for (int i = 0; i < lists; i++) {
-        const int axis = first_axis(run->step) + i;
-        const int64_t given = *(const int64_t *)at[INDICES + i];
-        const int64_t index = given < 0 ? given + table->shape[axis] : given;
-        if (index < 0 || index >= table->shape[axis]) {
-            if (!atomic_exchange(&run->has_failed, true)) {
-                run->bad_index = given;
-                run->bad_axis = axis;
-            }
-            return false;
-        }
-        *offset += index * table->strides[axis];
+// ---- Moving one item
+
+// Sums and products are made in `arithmetic`, so that those of integers wrap. NaN wins over any
+// number.
+#define DEFINE_COMBINE(name, type, arithmetic)                                                \
+    INLINE void name(ag_combination combination, type *to, const type *from, int64_t count) { \
+        for (int64_t i = 0; i < count; i++) {                                                 \
+            const type a = to[i];                                                             \
+            const type b = from[i];                                                           \
+            switch (combination) {                                                            \
+            case AG_COMBINE_NONE: AG_UNREACHABLE();                                           \
+            case AG_COMBINE_ADD: to[i] = (type)((arithmetic)a + (arithmetic)b); break;        \
+            case AG_COMBINE_MULTIPLY: to[i] = (type)((arithmetic)a * (arithmetic)b); break;   \
+            case AG_COMBINE_MAXIMUM: to[i] = b > a || isnan((double)b) ? b : a; break;        \
+            case AG_COMBINE_MINIMUM: to[i] = b < a || isnan((double)b) ? b : a; break;        \
+            }                                                                                 \
+        }                                                                                     \
     }
-    return true;
+DEFINE_COMBINE(combine_float32, float, float)
+DEFINE_COMBINE(combine_float64, double, double)
+DEFINE_COMBINE(combine_int64, int64_t, uint64_t)
+DEFINE_COMBINE(combine_uint64, uint64_t, uint64_t)
+
+INLINE void combine(ag_combination combination, ag_type type, void *to, const void *from,
+                    int64_t bytes) {
+    if (type == AG_FLOAT32) {
+        combine_float32(combination, to, from, bytes / (int64_t)sizeof(float));
+    } else if (type == AG_FLOAT64) {
+        combine_float64(combination, to, from, bytes / (int64_t)sizeof(double));
+    } else if (type == AG_INT64) {
+        combine_int64(combination, to, from, bytes / (int64_t)sizeof(int64_t));
+    } else {
+        combine_uint64(combination, to, from, bytes / (int64_t)sizeof(uint64_t));
+    }
+}
+
+static void copy_by_loops(const indexed_schedule *schedule, char *to, const char *from) {
+    ag_loop loops[AG_VIEW_RANK];
+    memcpy(loops, schedule->loops, sizeof loops);
+    ag_copy(to, from, loops, schedule->loop_count, schedule->item_bytes);
+}
+
+// ---- Walking over the items
+
+typedef enum item_move { GATHER, REPLACE, COMBINE } item_move;
+
+static void fail(indexed_run *run, int64_t index, int axis) {
+    if (atomic_exchange(&run->has_failed, true)) return;
+    run->bad_index = index;
+    run->bad_axis = axis;
 }
 
 // Moves `count` items along the innermost axis. `bytes` is 0 for an item that needs loops.
-INLINE void gather_items(indexed_run *run, char **at, int lists, int64_t count, int64_t bytes) {
+INLINE void move_items(indexed_run *run, char *const *at, int64_t count, item_move move, int lists,
+                       int64_t bytes) {
+    // These are copies, as the compiler must assume that a store of bytes changes the originals.
     const indexed_schedule *schedule = run->step->schedule;
-    const indexed_axis along = schedule->axes[0];
+    const indexed_options options = *options_of(run->step);
+    const ag_view *table = &run->step->views[table_of(run->step)];
+    const ag_type type = table->type;
+    const int64_t to_stride = schedule->axes[0].strides[TO];
+    const int64_t from_stride = schedule->axes[0].strides[FROM];
+    struct {
+        const char *indices;
+        int64_t stride;
+        int64_t table_size;
+        int64_t table_stride;
+    } by_list[AG_VIEW_RANK];
+    for (int i = 0; i < lists; i++) {
+        by_list[i].indices = at[INDICES + i];
+        by_list[i].stride = schedule->axes[0].strides[INDICES + i];
+        by_list[i].table_size = table->shape[options.indexing.axis + i];
+        by_list[i].table_stride = table->strides[options.indexing.axis + i];
+    }
+    char *const first_to = at[TO];
+    const char *const first_from = at[FROM];
+
     for (int64_t item = 0; item < count; item++) {
-        int64_t offset;
-        if (!locate(run, at, lists, &offset)) return;
-        if (bytes) {
-            memcpy(at[PICKED], at[TABLE] + offset, (size_t)bytes);
-        } else {
-            ag_loop loops[AG_VIEW_RANK];
-            memcpy(loops, schedule->loops, sizeof loops);
-            ag_copy(at[PICKED], at[TABLE] + offset, loops, schedule->loop_count,
-                    schedule->item_bytes);
+        int64_t offset = 0;
+        for (int i = 0; i < lists; i++) {
+            const int64_t given = *(const int64_t *)(by_list[i].indices + item * by_list[i].stride);
+            const int64_t index = given < 0 ? given + by_list[i].table_size : given;
+            if ((uint64_t)index >= (uint64_t)by_list[i].table_size) {
+                fail(run, given, options.indexing.axis + i);
+                return;
+            }
+            offset += index * by_list[i].table_stride;
         }
-        for (int v = 0; v < INDICES + lists; v++) at[v] += along.strides[v];
+        char *to = first_to + item * to_stride + (move == GATHER ? 0 : offset);
+        const char *from = first_from + item * from_stride + (move == GATHER ? offset : 0);
+        if (move == COMBINE) {
+            combine(options.combination, type, to, from, bytes);
+        } else if (bytes) {
+            memcpy(to, from, (size_t)bytes);
+        } else {
+            copy_by_loops(schedule, to, from);
+        }
     }
 }
 
 // Each branch compiles to a loop of its own, with more of its sizes constant.
-static void gather_run(indexed_run *run, char **at, int64_t count) {
+INLINE void move_by_size(indexed_run *run, char *const *at, int64_t count, item_move move) {
     const indexed_schedule *schedule = run->step->schedule;
-    const int lists = run->step->view_count - INDICES;
+    const int lists = options_of(run->step)->indexing.count;
     const int64_t bytes = schedule->loop_count ? 0 : schedule->item_bytes;
-    if (lists == 1 && bytes == 1) {
-        gather_items(run, at, 1, count, 1);
+    if (lists == 1 && bytes == 1 && move == GATHER) {
+        move_items(run, at, count, move, 1, 1);
     } else if (lists == 1 && bytes == 4) {
-        gather_items(run, at, 1, count, 4);
+        move_items(run, at, count, move, 1, 4);
+    } else if (lists == 1 && bytes == 8) {
+        move_items(run, at, count, move, 1, 8);
     } else if (bytes == 4) {
-        gather_items(run, at, lists, count, 4);
+        move_items(run, at, count, move, lists, 4);
     } else {
-        gather_items(run, at, lists, count, bytes);
+        move_items(run, at, count, move, lists, bytes);
+    }
+}
+
+static void move_run(indexed_run *run, char *const *at, int64_t count) {
+    const indexed_options *options = options_of(run->step);
+    if (!options->scatters) {
+        move_by_size(run, at, count, GATHER);
+    } else if (options->combination == AG_COMBINE_NONE) {
+        move_by_size(run, at, count, REPLACE);
+    } else {
+        move_by_size(run, at, count, COMBINE);
     }
 }
 
@@ -97,93 +184,157 @@ static void run_task(const void *context, int64_t task, char *scratch) {
     indexed_run *run = (indexed_run *)context;
     const ag_step *step = run->step;
     const indexed_schedule *schedule = step->schedule;
+    const int views = walked_views(step);
     const int64_t share = ag_ceil_div(schedule->items, schedule->job.tasks);
     const int64_t end = ag_min(share * (task + 1), schedule->items);
-    for (int64_t item = share * task; item < end;) {
-        char *at[MAX_VIEWS];
-        for (int v = 0; v < step->view_count; v++) at[v] = ag_address(&step->views[v]);
-        int64_t rest = item;
-        for (const indexed_axis *axis = schedule->axes; rest; axis++) {
-            const int64_t index = rest % axis->size;
-            for (int v = 0; v < step->view_count; v++) at[v] += index * axis->strides[v];
-            rest /= axis->size;
-        }
-        const int64_t width = schedule->axes[0].size;
-        const int64_t count = ag_min(width - item % width, end - item);
-        gather_run(run, at, count);
-        item += count;
+    int64_t item = share * task;
+    int64_t place[AG_VIEW_RANK] = {0};
+    for (int64_t axis = 0, rest = item < end ? item : 0; rest; axis++) {
+        place[axis] = rest % schedule->axes[axis].size;
+        rest /= schedule->axes[axis].size;
     }
+    while (item < end) {
+        char *at[MAX_WALKED];
+        for (int v = 0; v < views; v++) {
+            at[v] = ag_address(&step->views[v]);
+            for (int axis = 0; axis < schedule->rank; axis++) {
+                at[v] += place[axis] * schedule->axes[axis].strides[v];
+            }
+        }
+        const int64_t count = ag_min(schedule->axes[0].size - place[0], end - item);
+        move_run(run, at, count);
+        item += count;
+        place[0] = 0;
+        for (int axis = 1; axis < schedule->rank; axis++) {
+            if (++place[axis] < schedule->axes[axis].size) break;
+            place[axis] = 0;
+        }
+    }
+}
+
+// ---- Scheduling
+
+// The axis of the table that goes with one of the picked tensor, or -1 if that is the indices'.
+static int table_axis(const ag_step *step, int axis) {
+    const ag_indexing indexing = options_of(step)->indexing;
+    const int from_the_end =
+        axis + step->views[table_of(step)].rank - step->views[picked_of(step)].rank;
+    if (axis < indexing.axis) return axis;
+    return from_the_end >= indexing.axis + indexing.count ? from_the_end : -1;
 }
 
 // An axis of the picked tensor, with how each view moves along it.
 static indexed_axis axis_of(const ag_step *step, int axis) {
-    const ag_view *picked = &step->views[PICKED];
-    const ag_view *table = &step->views[TABLE];
-    indexed_axis made = {.size = picked->shape[axis]};
-    for (int v = 0; v < step->view_count; v++) {
-        if (v != TABLE) made.strides[v] = step->views[v].strides[axis];
-    }
-    const int from_the_end = axis + table->rank - picked->rank;
-    if (axis < first_axis(step)) {
-        made.strides[TABLE] = table->strides[axis];
-    } else if (from_the_end >= first_axis(step) + step->view_count - INDICES) {
-        made.strides[TABLE] = table->strides[from_the_end];
+    const int own = table_axis(step, axis);
+    indexed_axis made = {.size = step->views[picked_of(step)].shape[axis]};
+    for (int v = 0; v < walked_views(step); v++) {
+        const int64_t *strides = step->views[v].strides;
+        if (v != table_of(step)) {
+            made.strides[v] = strides[axis];
+        } else if (own >= 0) {
+            made.strides[v] = strides[own];
+        }
     }
     return made;
 }
 
-static bool keeps_indices(const ag_step *step, const indexed_axis *axis) {
-    for (int v = INDICES; v < step->view_count; v++) {
+// As the result lies in memory. The axes along which a scatter's updates may meet are then put in
+// their own order, so that the layout does not decide which update comes last.
+static ag_axes order_of_walk(const ag_step *step) {
+    ag_axes order = ag_memory_order(&step->views[picked_of(step)]);
+    int next = options_of(step)->indexing.axis;
+    for (int i = 0; options_of(step)->scatters && i < order.count; i++) {
+        if (table_axis(step, order.at[i]) < 0) order.at[i] = next++;
+    }
+    return order;
+}
+
+static bool may_be_in_item(const ag_step *step, const indexed_axis *axis) {
+    for (int v = INDICES; v < walked_views(step); v++) {
         if (axis->strides[v]) return false;
     }
-    return true;
+    return axis->strides[TO] != 0;
+}
+
+// Joins it to the last axis if it goes on where that ends, in every view.
+static void add_axis(indexed_schedule *schedule, const indexed_axis *axis) {
+    indexed_axis *last = &schedule->axes[ag_max(schedule->rank - 1, 0)];
+    bool continues = schedule->rank > 0;
+    for (int v = 0; v < MAX_WALKED; v++) {
+        continues &= axis->strides[v] == last->strides[v] * last->size;
+    }
+    if (continues) {
+        last->size *= axis->size;
+    } else {
+        schedule->axes[schedule->rank++] = *axis;
+    }
+    schedule->items *= axis->size;
 }
 
 static ag_status prepare(ag_step *step, ag_region *region) {
     indexed_schedule *schedule;
     AG_TAKE(schedule, region, 1);
     step->schedule = schedule;
-    const ag_view *picked = &step->views[PICKED];
-    const ag_axes order = ag_memory_order(picked);
+    const indexed_options *options = options_of(step);
+    const ag_view *picked = &step->views[picked_of(step)];
+    const ag_axes order = order_of_walk(step);
     schedule->item_bytes = ag_type_bytes(picked->type);
     schedule->items = 1;
     for (int i = order.count - 1; i >= 0; i--) {
         const indexed_axis axis = axis_of(step, order.at[i]);
         if (axis.size == 1) continue;
-        const ag_loop loop = {axis.size, axis.strides[TABLE], axis.strides[PICKED]};
-        if (schedule->rank || !keeps_indices(step, &axis)) {
-            schedule->axes[schedule->rank++] = axis;
-            schedule->items *= axis.size;
-        } else if (!schedule->loop_count && loop.from_stride == schedule->item_bytes &&
-                   loop.to_stride == schedule->item_bytes) {
+        const ag_loop loop = {axis.size, axis.strides[FROM], axis.strides[TO]};
+        const bool is_in_item = !schedule->rank && may_be_in_item(step, &axis);
+        if (is_in_item && !schedule->loop_count && loop.from_stride == schedule->item_bytes &&
+            loop.to_stride == schedule->item_bytes) {
             schedule->item_bytes *= axis.size;
-        } else {
+        } else if (is_in_item && options->combination == AG_COMBINE_NONE) {
             schedule->loops[schedule->loop_count++] = loop;
+        } else {
+            add_axis(schedule, &axis);
         }
     }
     if (!schedule->rank) schedule->axes[schedule->rank++].size = 1;
     const double bytes = (double)(ag_view_elements(picked) * ag_type_bytes(picked->type));
-    const int64_t threads =
-        ag_threads_for(CYCLES_PER_ITEM * (double)schedule->items + bytes / BYTES_PER_CYCLE);
+    const double cycles = CYCLES_PER_ITEM * (double)schedule->items + bytes / BYTES_PER_CYCLE;
+    // Any two updates may meet, so one thread makes them all.
+    const int64_t threads = options->scatters ? 1 : ag_threads_for(cycles);
     schedule->job = (ag_job){.run = run_task,
                              .tasks = ag_min(ag_tasks_for(threads), schedule->items),
                              .threads = threads};
     return AG_OK;
 }
 
+// ---- The steps
+
 static ag_status execute(const ag_step *step) {
     indexed_run run = {.step = step};
     AG_TRY(ag_run_on(&((const indexed_schedule *)step->schedule)->job, &run));
     AG_REQUIRE(!run.has_failed, "the index %" PRId64 " is outside axis %d of shape %s",
-               run.bad_index, run.bad_axis, AG_VIEW_SHAPE(&step->views[TABLE]));
+               run.bad_index, run.bad_axis, AG_VIEW_SHAPE(&step->views[table_of(step)]));
     return AG_OK;
+}
+
+// The copy is no step of its own. The planner could remove that, and so change the old table.
+static ag_status execute_scatter(const ag_step *step) {
+    ag_tensor to;
+    ag_tensor old;
+    AG_TRY(ag_copy_tensor(ag_tensor_of(&step->views[TO], &to),
+                          ag_tensor_of(&step->views[walked_views(step)], &old)));
+    return execute(step);
 }
 
 static const ag_operation gather_operation = {.name = "gather",
                                               .results = 1,
-                                              .options_bytes = sizeof(int),
+                                              .options_bytes = sizeof(indexed_options),
                                               .prepare = prepare,
                                               .execute = execute};
+
+static const ag_operation scatter_operation = {.name = "scatter",
+                                               .results = 1,
+                                               .options_bytes = sizeof(indexed_options),
+                                               .prepare = prepare,
+                                               .execute = execute_scatter};
 
 // The indices' axes lie where the table's first indexed axis does, and the others as they did.
 static ag_axes order_of_picked(const ag_view *table, int axis, int count, int rank) {
@@ -199,19 +350,40 @@ static ag_axes order_of_picked(const ag_view *table, int axis, int count, int ra
     return order;
 }
 
-ag_view ag_gathered(ag_builder *builder, const ag_view *table, int axis,
-                    const ag_view *const *indices, int count, const ag_view *like) {
-    ag_view views[MAX_VIEWS];
-    views[PICKED] =
-        ag_new_tensor(builder, like, table->type, order_of_picked(table, axis, count, like->rank));
-    views[TABLE] = *table;
-    for (int i = 0; i < count; i++) {
+static void stretch_lists(const ag_view *table, ag_indexing indexing, const ag_view *const *indices,
+                          const ag_view *picked, ag_view *lists) {
+    const int later = indexing.is_elementwise ? 0 : table->rank - indexing.axis - indexing.count;
+    for (int i = 0; i < indexing.count; i++) {
         ag_view list = *indices[i];
-        for (int later = axis + count; later < table->rank; later++) {
-            list = ag_with_axis(&list, list.rank);
-        }
-        views[INDICES + i] = ag_stretched(&list, like);
+        for (int axis = 0; axis < later; axis++) list = ag_with_axis(&list, list.rank);
+        lists[i] = ag_stretched(&list, picked);
     }
-    ag_emit(builder, &gather_operation, &axis, views, INDICES + count);
-    return views[PICKED];
+}
+
+ag_view ag_gathered_by(ag_builder *builder, const ag_view *table, ag_indexing indexing,
+                       const ag_view *const *indices, const ag_view *like) {
+    const ag_axes order = order_of_picked(table, indexing.axis, indexing.count, like->rank);
+    ag_view views[MAX_WALKED];
+    views[TO] = ag_new_tensor(builder, like, table->type, order);
+    views[FROM] = *table;
+    stretch_lists(table, indexing, indices, like, &views[INDICES]);
+    const indexed_options options = {.indexing = indexing};
+    ag_emit(builder, &gather_operation, &options, views, INDICES + indexing.count);
+    return views[TO];
+}
+
+ag_view ag_scattered(ag_builder *builder, const ag_view *table, ag_indexing indexing,
+                     const ag_view *const *indices, const ag_view *updates,
+                     ag_combination combination) {
+    AG_ASSERT(table->type == updates->type);
+    AG_ASSERT(combination == AG_COMBINE_NONE || ag_is_wide(table->type));
+    if (!ag_view_elements(updates)) return *table;
+    ag_view views[MAX_WALKED + 1];
+    views[TO] = ag_new_tensor(builder, table, table->type, ag_order_of_largest(table, &table, 1));
+    views[FROM] = *updates;
+    stretch_lists(table, indexing, indices, updates, &views[INDICES]);
+    views[INDICES + indexing.count] = *table;
+    const indexed_options options = {indexing, .scatters = true, .combination = combination};
+    ag_emit(builder, &scatter_operation, &options, views, INDICES + indexing.count + 1);
+    return views[TO];
 }

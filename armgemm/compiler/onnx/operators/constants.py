@@ -9,6 +9,7 @@ from ...graph import FLOAT, INT64, Value
 from ...inference import UnsupportedError
 from ..lowering import Lowering
 from ..nodes import OnnxNode
+from ..reading import dtype_of
 from ..registry import operator
 
 FLOAT8_MAXIMA = {
@@ -45,6 +46,11 @@ def shape_list(g: Lowering, node: OnnxNode, given: Value | None) -> Value:
     assert sizes
     g.known_size(sizes, 0, "the length of its shape")
     return sizes
+
+
+def integer(g: Lowering, x: Value) -> Value:
+    """One number, of any type and rank, as a list of one int64."""
+    return g.reshape(g.cast(x, INT64), [1])
 
 
 @operator("Shape")
@@ -106,3 +112,11 @@ def cast(g: Lowering, node: OnnxNode, x: Value) -> Value:
 @operator("CastLike", sets_types=True)
 def cast_like(g: Lowering, node: OnnxNode, x: Value, like: Value) -> Value:
     return cast_to(g, node, x, node.types[1] or like.dtype)
+
+
+def result_type(node: OnnxNode, default: DType | None) -> DType:
+    """Of a node with the optional attribute `dtype`."""
+    dtype = dtype_of(node.get("dtype")) if node.get("dtype") else default
+    if dtype is None or dtype not in ELEMENTS:
+        raise UnsupportedError(f"a result of type {dtype}")
+    return dtype

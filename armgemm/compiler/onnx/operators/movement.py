@@ -141,6 +141,17 @@ def pad(
     return g.add(op, x, g.integers(node, "pads", pads), filler)
 
 
+@operator("CenterCropPad")
+def center_crop_pad(g: Lowering, node: OnnxNode, x: Value, shape: Value) -> Value:
+    """Of an odd difference, the larger half is at the end."""
+    axes = to_axes(node.get("axes", range(x.rank)), x.rank)
+    wanted = g.reshape(g.indices(shape), [len(axes)])
+    growth = g.map("subtract", wanted, g.sizes([g.size(x, axis) for axis in axes]))
+    before = g.map("divide", growth, 2)
+    pads = g.sizes([before, g.map("subtract", growth, before)])
+    return g.add(p.Pad(axes), x, pads, g.constant(0, x.dtype))
+
+
 def check_blocks(node: OnnxNode, x: Value) -> int:
     side: int = node.get("blocksize")
     if x.rank != 4 or side < 1:
