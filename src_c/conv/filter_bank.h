@@ -14,6 +14,9 @@ typedef struct ag_weights {
     int64_t group_stride;
     bool scatters;  // as in a transposed convolution, whose weights never meet padding
     bool adjacent;  // the windows of a row leave no gaps in the input, within or between them
+    // If they are to be packed in AG_SCATTER_LAYOUT, how far apart in the output the windows of
+    // neighbouring inputs are. They are then not dealt out to phases. Otherwise it is zeros.
+    ag_size2d cell;
 } ag_weights;
 
 // The order of packed weights. docs/architecture.md draws each.
@@ -22,6 +25,8 @@ typedef enum ag_weight_layout {
     AG_DEPTHWISE_LAYOUT,    // for floats: [panel of channels][tap][channel]
     AG_INTERLEAVED_LAYOUT,  // for bytes and a depthwise kernel with dot products
     AG_TAP_LIST_LAYOUT,     // for bytes and ARMv8.0's depthwise kernel: [piece][tap][channel]
+    AG_SCATTER_LAYOUT,      // for float32: one matrix with a column for each tap and filter
+    AG_BUNDLE_LAYOUT,       // for float32: [bundle of groups][tap][channel][filter of the bundle]
 } ag_weight_layout;
 
 // What integer weights add. Each list has a value for each filter of all groups.
@@ -37,6 +42,8 @@ typedef struct ag_integer_lists {
 } ag_integer_lists;
 
 static inline uint32_t ag_risk_of(ag_type input) { return 1u << input; }
+
+typedef enum ag_finiteness { AG_UNEXAMINED, AG_FINITE, AG_NOT_FINITE } ag_finiteness;
 
 typedef struct ag_filter_bank {
     const struct ag_arithmetic *arithmetic;
@@ -55,10 +62,12 @@ typedef struct ag_filter_bank {
     // An integer weight less its zero point may not fit int8. It is then split into two or three
     // pieces that do, each of which meets the same inputs. Any other weight is one piece.
     int64_t pieces;
+    ag_size2d cell;  // see ag_weights
     char *packed;
+    int64_t packed_bytes;
     char *bias;  // each filter's, in the type of the sums, then a panel of zeros
 
-    bool is_finite;          // so padding of zeros adds nothing; found only where that is relied on
+    _Atomic ag_finiteness finiteness;  // see ag_has_finite_weights
     bool must_skip_padding;  // the weights scatter and are not finite, so padding would give NaN
     bool suits_winograd;     // transforming the weights keeps their precision
     bool has_one_sign;       // some float filter does, like a blur; found only if it suits Winograd

@@ -20,6 +20,8 @@ enum {
     AG_MAX_PANEL = 64,
     // The outputs in a tile of the depthwise kernel, which share its loads.
     AG_DEPTHWISE_PIXELS = 8,
+    // An element of the kernels for bytes has this many, which are terms of one sum.
+    AG_ELEMENT_TERMS = 4,
     // The longest tap set, whose weights the depthwise kernel holds in registers.
     AG_MAX_SET_TAPS = 5,
     // The channels that `depthwise_taps` takes at a time: one NEON vector of bytes.
@@ -307,6 +309,11 @@ typedef struct ag_kernels {
     // Floats only. Those of float16 take only the maximum, which is exact.
     void (*reduce)(const ag_reduce_args *args);
     void (*slide)(const ag_slide_args *args);
+
+    // Float32 only. As `gemm`, for groups that each have `depth` adjacent elements in a run of A,
+    // and so many adjacent `filters` among the columns. B is in bundles: see kernels/bundles.h.
+    // There must be a bias.
+    void (*bundles)(const ag_gemm_args *args, int filters);
 
     // Float16 only: `gemm` and `depthwise` on the same layouts, but with float32 sums.
     const struct ag_kernels *wider;

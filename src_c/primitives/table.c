@@ -19,6 +19,7 @@
         P(softmax) P(normalize)            /* normalize.c */ \
         P(conv) P(conv_transpose) P(dense) /* layers.c */    \
         P(matmul) P(correlation)           /* products.c */  \
+        P(attention)                       /* attention.c */ \
         P(pool)                            /* pool.c */      \
         P(resize) P(sample)                /* sampling.c */  \
         P(gather) P(scatter) P(nonzero)    /* indexing.c */  \

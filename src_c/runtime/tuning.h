@@ -42,7 +42,32 @@ typedef struct ag_direct_tuning {
     double pixels_per_pass;        // over the weights, on average
     int64_t min_padding_terms;     // that a row must save, to repay summing its padding apart
     int64_t max_transposed_bytes;  // of a planar image that is transposed whole
+    double tap_cycles;             // of setting up the product of one tap
+    double tap_margin;             // by which going tap by tap must beat direct
 } ag_direct_tuning;
+
+typedef struct ag_scatter_tuning {
+    double band_cycles;    // of going to one cell of a band
+    double add_cycles;     // of each vector that is loaded or stored there
+    double output_cycles;  // of starting and delivering a vector of outputs, or less
+    int64_t max_columns;
+    int64_t min_pixels;         // of one product, to repay streaming the weights
+    int64_t min_block_windows;  // a block's side, in the overlaps of two windows
+} ag_scatter_tuning;
+
+typedef struct ag_bundle_tuning {
+    double term_factor;  // how much slower a term is than the GEMM's, as it also permutes
+    double load_terms;   // loading a tap's inputs takes as long as so many of the GEMM's terms
+} ag_bundle_tuning;
+
+typedef struct ag_layout_tuning {
+    int64_t usual_side;    // of the plane on which layouts are compared
+    double margin;         // by which one for few filters or thin groups must beat the usual one
+    double repeat_cycles;  // of each copy of an input that a depthwise layer makes for its filters
+    // What scattering a float16 layer in float32 adds to each of its inputs and outputs.
+    double widening_cycles;
+    double narrowing_cycles;
+} ag_layout_tuning;
 
 typedef struct ag_depthwise_tuning {
     int64_t move_taps;  // moving a vector in and out takes as long as so many taps
@@ -71,12 +96,21 @@ typedef struct ag_winograd_tuning {
     // Float32 weights of this size take many runs' time to transform, on an image of this size.
     int64_t large_weight_bytes;
     int64_t small_image_pixels;
+    double fresh_byte_cycles;  // of the first touch of memory that the system has yet to map
+    // A standing tile is the best for planes on which a layer takes so many products, and twice as
+    // many, and so on for so many octaves.
+    double min_usual_products;
+    int usual_octaves;
+    double standing_runs;  // within which it must repay its transform
 } ag_winograd_tuning;
 
 typedef struct ag_tuning {
     ag_cache_tuning cache;
     ag_gemm_tuning gemm;
     ag_direct_tuning direct;
+    ag_scatter_tuning scatter;
+    ag_bundle_tuning bundles;
+    ag_layout_tuning layouts;
     ag_depthwise_tuning depthwise;
     ag_winograd_tuning winograd;
     double cycles_per_thread;  // below this, handing work over costs more than it saves
