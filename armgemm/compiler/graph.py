@@ -27,6 +27,11 @@ class Primitive:
 
     name: ClassVar[str]
 
+    @property
+    def kind(self) -> str:
+        """What the passes tell nodes apart by."""
+        return self.name
+
     def attributes(self) -> dict[str, Any]:
         """By name. Those of a named tuple count as its own, and None leaves one at its default."""
         found: dict[str, Any] = {}

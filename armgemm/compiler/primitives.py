@@ -109,6 +109,10 @@ class Map(Primitive):
     arity: int
     dtype: DType | None = None
 
+    @property
+    def kind(self) -> str:
+        return self.function
+
     def attributes(self) -> dict[str, Any]:
         types = () if self.dtype is None else (self.dtype.name,)
         return Expression((self.function,), tuple(range(self.arity)), types).attributes()
@@ -196,6 +200,7 @@ class Layer(Primitive):
     activation: Activation | None = None
     quantization: Quantization | None = None
     may_round_weights: bool = False
+    keeps_residual: bool = False
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ typedef struct layer_attributes {
     int64_t groups;
     ag_activation_attributes activation;
     int64_t may_round_weights;  // and its input and its sums, to float16
+    int64_t keeps_residual;     // in float32 even then
 
     float input_scale;
     int64_t input_zero_point;
@@ -32,6 +33,7 @@ typedef struct layer_attributes {
 #define LAYER_FIELDS                                                                              \
     AG_ACTIVATION_FIELDS(layer_attributes),                                                       \
         AG_FLAG_FIELD("may_round_weights", layer_attributes, may_round_weights),                  \
+        AG_FLAG_FIELD("keeps_residual", layer_attributes, keeps_residual),                        \
         AG_REAL_FIELD("input_scale", layer_attributes, input_scale, 1),                           \
         AG_INTEGER_FIELD("input_zero_point", layer_attributes, input_zero_point, -128, 255, 0),   \
         AG_REALS_FIELD("weight_scales", layer_attributes, weight_scales),                         \
@@ -198,9 +200,9 @@ static ag_status load(ag_node *node, const ag_view *const *inputs, const ag_load
 
 // ---- Planning
 
-// The sum of a layer's result and a residual that is larger, and then the activation.
-static void add_larger(ag_builder *builder, const ag_activation_attributes *activation,
-                       const ag_view *made, const ag_view *residual, ag_view *result) {
+// Adds a residual that the layer's own step cannot, and then applies the activation.
+static void add_apart(ag_builder *builder, const ag_activation_attributes *activation,
+                      const ag_view *made, const ag_view *residual, ag_view *result) {
     static const ag_function functions[] = {
         [AG_RELU] = AG_MAP_RELU,           [AG_RELU6] = AG_MAP_CLIP,
         [AG_CLIP] = AG_MAP_CLIP,           [AG_LEAKY_RELU] = AG_MAP_PRELU,
@@ -235,17 +237,18 @@ static void plan(ag_builder *builder, const ag_node *node, const ag_view *const 
     }
     ag_view own;
     ag_note(builder, fit(node, inputs, &own, &options.padding));
-    const bool is_larger = !ag_have_same_shape(&own, result);
-    if (!is_larger) options.settings.activation = ag_activation_of(&given->activation);
+    const ag_type floats = options.packed ? options.packed->weight.type : AG_FLOAT32;
+    const bool keeps_residual = inputs[RESIDUAL] && given->keeps_residual && floats == AG_FLOAT16;
+    const bool adds_apart = keeps_residual || !ag_have_same_shape(&own, result);
+    if (!adds_apart) options.settings.activation = ag_activation_of(&given->activation);
 
     // A float32 layer can round its result as it stores it, but a residual has the type of both.
     const bool is_float = result->type == AG_FLOAT32;
-    const ag_type floats = options.packed ? options.packed->weight.type : AG_FLOAT32;
     const bool rounds = floats == AG_FLOAT16 || (builder->may_round && !inputs[RESIDUAL]);
     const ag_axes order =
         options.form == AG_DENSE ? ag_row_major(own.rank) : ag_channels_last(own.rank);
     // As the step takes them: the result, x, the residual, and perhaps the weight and the bias.
-    const ag_view *operands[] = {inputs[X], is_larger ? NULL : inputs[RESIDUAL],
+    const ag_view *operands[] = {inputs[X], adds_apart ? NULL : inputs[RESIDUAL],
                                  options.packed ? NULL : inputs[WEIGHT],
                                  options.packed ? NULL : inputs[BIAS]};
     ag_view views[1 + LAYER_INPUTS] = {0};
@@ -265,8 +268,8 @@ static void plan(ag_builder *builder, const ag_node *node, const ag_view *const 
     } else {
         ag_emit(builder, &ag_unpacked_layer_operation, &options, views, 1 + LAYER_INPUTS);
     }
-    if (is_larger) {
-        add_larger(builder, &given->activation, &made, inputs[RESIDUAL], result);
+    if (adds_apart) {
+        add_apart(builder, &given->activation, &made, inputs[RESIDUAL], result);
     } else {
         *result = made;
     }

@@ -4,7 +4,7 @@ from math import isfinite
 
 from ..graph import Node, Value
 from ..primitives import Attention, MatMul, Softmax, Transpose
-from .rewriting import Rewriter, either_way, function_of, made_by, operands_of
+from .rewriting import Rewriter, either_way, function_of, made_by, matches, operands_of
 
 MIN_SCALE = 1e-9  # further from 1, moving it to the keys could take those out of float32's range
 
@@ -45,6 +45,7 @@ def attend(g: Rewriter, weights: Value, values: Value) -> Value | None:
     return None
 
 
+@matches("matmul")
 def attention(g: Rewriter, node: Node) -> Value | None:
     if node.op != MatMul() or len(node.given) != 2 or min(x.rank for x in node.given) < 2:
         return None

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..graph import FLOAT, Node, Value
 from ..primitives import Concat, Correlation, Pad, Reduce, Reshape, Slice
-from .rewriting import Rewriter, either_way, made_by, operands_of
+from .rewriting import Rewriter, either_way, made_by, matches, operands_of
 
 MIN_CHANNELS = 4
 MAX_WASTE = 4  # the correlation may have this many channels for each that is wanted
@@ -79,11 +79,12 @@ def costs_of(channel: Value) -> list[tuple[Cost, tuple[int, int]]]:
     ]
 
 
+@matches("concat")
 def cost_volume(g: Rewriter, node: Node) -> Value | None:
     volume = node.result
-    if node.op != Concat(1) or volume.rank != 4 or volume.dtype != FLOAT:
+    if len(node.inputs) < MIN_CHANNELS or node.op != Concat(1) or volume.rank != 4:
         return None
-    if len(node.given) < MIN_CHANNELS or not volume.size or not costs_of(node.given[0]):
+    if volume.dtype != FLOAT or not volume.size or not costs_of(node.given[0]):
         return None
     channels = [dict(costs_of(channel)) for channel in node.given]
     cost = next((each for each in channels[0] if all(each in other for other in channels)), None)

@@ -8,7 +8,7 @@ import numpy as np
 from ..graph import FLOAT, Node, Value
 from ..primitives import Activation, ConvTranspose, Correlation, Normalize
 from .layers import LayerNode, layer_of, packed_layer_of
-from .rewriting import Rewriter, either_way, function_of, made_by, operands_of
+from .rewriting import Rewriter, either_way, function_of, made_by, matches, operands_of
 
 PLAIN_ACTIVATIONS = ("relu", "sigmoid", "silu", "hardswish", "gelu")
 
@@ -47,9 +47,10 @@ def affine_terms(
     return (other, None) if function == "multiply" else (None, other)
 
 
+@matches("add", "subtract", "multiply", "divide")
 def scale_or_shift(g: Rewriter, node: Node) -> Value | None:
     """A constant for each filter goes into a layer's weights and bias."""
-    for x, other in either_way(operands_of(node.result, "add", "subtract", "multiply", "divide")):
+    for x, other in either_way(node.given):
         if not (layer := open_layer(g, x)) or not layer.is_per_filter(other) or not layer.filters:
             continue
         scale, shift = affine_terms(g, node, x, other)
@@ -70,10 +71,11 @@ def scale_or_shift(g: Rewriter, node: Node) -> Value | None:
     return None
 
 
+@matches("multiply", "add")
 def affine_normalization(g: Rewriter, node: Node) -> Value | None:
     """A normalization takes a scale, and then a bias."""
     place = 1 if function_of(node.result) == "multiply" else 2
-    for x, other in either_way(operands_of(node.result, "multiply", "add")):
+    for x, other in either_way(node.given):
         found = made_by(x, Normalize) if g.is_read_once(x) else None
         if found and not any(found[0].inputs[place:]):
             return g.redo(*found, *[*found[0].inputs, None][:place], other)
@@ -89,16 +91,18 @@ def may_broadcast(value: Value, result: Value) -> bool:
     return any(size == 1 and whole != 1 for size, whole in sizes)
 
 
+@matches("add")
 def residual(g: Rewriter, node: Node) -> Value | None:
-    for x, other in either_way(operands_of(node.result, "add")):
+    for x, other in either_way(node.given):
         layer = open_layer(g, x)
         if layer and x.rank == node.result.rank and not may_broadcast(x, node.result):
             return g.redo(layer.node, layer.op, layer.x, layer.weight, layer.bias, other)
     return None
 
 
+@matches("add")
 def multiply_add(g: Rewriter, node: Node) -> Value | None:
-    for product, addend in either_way(operands_of(node.result, "add")):
+    for product, addend in either_way(node.given):
         factors = operands_of(product, "multiply")
         # A product of shapes or of constants is worked out before the model runs.
         if (
@@ -140,6 +144,7 @@ def scatters_thin_pixels(layer: LayerNode) -> bool:
     return isinstance(layer.op, ConvTranspose) and layer.filters < 4
 
 
+@matches("clip", "prelu", *PLAIN_ACTIVATIONS)
 def activation(g: Rewriter, node: Node) -> Value | None:
     if not (found := activation_of(node.result)) or not g.is_read_once(x := node.given[0]):
         return None

@@ -7,11 +7,12 @@ and if it makes fewer channels, leaves less for the next layer to transpose.
 from ..graph import Node, Value
 from ..primitives import Conv
 from .layers import packed_layer_of
-from .rewriting import Rewriter
+from .rewriting import Rewriter, matches
 
 MAX_TERMS = 4  # each is a pass over a block of the result
 
 
+@matches("conv")
 def mixed_channels(g: Rewriter, node: Node) -> Value | None:
     layer = packed_layer_of(node.result)
     if not layer or not isinstance(layer.op, Conv) or layer.x.producer or not layer.weight.size:

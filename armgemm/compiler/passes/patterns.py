@@ -8,7 +8,7 @@ from math import isclose, sqrt
 
 from ..graph import FLOAT, Node, Value
 from ..primitives import Normalize, Reduce
-from .rewriting import Rewriter, either_way, function_of, made_by, operands_of
+from .rewriting import Rewriter, either_way, function_of, made_by, matches, operands_of
 
 
 def near(a: float | None, b: float) -> bool:
@@ -58,10 +58,11 @@ def gated(x: Value, gate: Value, factor: float) -> str | None:
     return None
 
 
+@matches("multiply", "divide")
 def gated_activation(g: Rewriter, node: Node) -> Value | None:
     """SiLU, hard-swish and GELU are each x times a gate of x."""
     result = node.result
-    if function_of(result) not in ("multiply", "divide") or result.dtype != FLOAT:
+    if result.dtype != FLOAT:
         return None
     for factor, terms in products(result):
         for x, gate in either_way(terms):
@@ -84,6 +85,7 @@ def quotient(value: Value) -> list[Value]:
     return operands_of(value, "divide")
 
 
+@matches("multiply", "divide")
 def normalization(g: Rewriter, node: Node) -> Value | None:
     """(x - mean) / sqrt(mean((x - mean)^2) + epsilon), which LayerNorm then scales and shifts."""
     if node.result.dtype != FLOAT or not (parts := quotient(node.result)):

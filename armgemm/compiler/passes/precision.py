@@ -9,11 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from .. import primitives as p
-from ..builder import Builder
 from ..graph import HALF, Graph, Node, Stage, Value
 from .fusion import PLAIN_ACTIVATIONS
 from .layers import LayerNode, layer_of, packed_layer_of
-from .rewriting import Rewriter, rewrite
 
 # Rounding an input of these does no more harm than rounding their result.
 TOLERANT_FUNCTIONS = {
@@ -78,38 +76,26 @@ def leading_to_outputs(graph: Graph) -> set[Value]:
     return leading
 
 
-def activated(g: Builder, x: Value, activation: p.Activation | None) -> Value:
-    if activation is None:
-        return x
-    kind, low, high, slope = activation
-    parameters = [number for number in (low, high, slope) if number is not None]
-    return g.map("prelu" if kind == "leaky_relu" else kind, x, *parameters)
-
-
-def detach_exact_residuals(graph: Graph, wanted_wide: set[Value]) -> None:
-    """Takes a sum that must be float32 out of a float16 layer, if it adds what no layer made.
+def mark_exact_residuals(graph: Graph, wanted_wide: set[Value]) -> None:
+    """Keeps a sum that must be float32 out of a float16 layer, if it adds what no layer made.
 
     The layer would round that term, which may be a grid of anchors or a mask of -1e9.
     """
     rounded = made_from_layers(graph)
-    layers = [layer for node in graph.nodes if (layer := layer_of(node.result))]
-    exact = {
-        layer.node
-        for layer in layers
-        if layer.op.may_round_weights and layer.residual and layer.residual not in rounded
-    }
-
-    def detach(g: Rewriter, node: Node) -> Value | None:
-        layer = layer_of(node.result)
-        if node not in exact or node.result not in wanted_wide or not layer or not layer.residual:
-            return None
-        bare = g.add(replace(layer.op, activation=None), layer.x, layer.weight, layer.bias)
-        return activated(g, g.map("add", bare, layer.residual), layer.op.activation)
-
-    rewrite(graph, detach)
+    for node in graph.nodes:
+        layer = layer_of(node.result) if node.result in wanted_wide else None
+        if (
+            layer
+            and layer.op.may_round_weights
+            and layer.residual
+            and layer.residual not in rounded
+        ):
+            node.op = replace(layer.op, keeps_residual=True)
 
 
 def choose_halves(graph: Graph) -> None:
+    if not any(isinstance(node.op, p.Layer) for node in graph.nodes):
+        return
     first, last = holding_inputs(graph), leading_to_outputs(graph)
     wanted_wide = set(graph.outputs)
     coordinates: set[Value] = set()  # which even a layer must make in float32
@@ -130,4 +116,4 @@ def choose_halves(graph: Graph) -> None:
             coordinates.add(node.given[1])
         if not tolerant:
             wanted_wide.update(data_read(node))
-    detach_exact_residuals(graph, wanted_wide)
+    mark_exact_residuals(graph, wanted_wide)

@@ -29,15 +29,36 @@ class Rewriter(Builder):
 Rule = Callable[[Rewriter, Node], Value | None]
 
 
+# For some rules, the only kinds of node that they need to see.
+KINDS: dict[Rule, frozenset[str]] = {}
+
+
+def matches(*kinds: str) -> Callable[[Rule], Rule]:
+    """Offers a rule only the maps of these functions, and the primitives of these names."""
+
+    def register(rule: Rule) -> Rule:
+        KINDS[rule] = frozenset(kinds)
+        return rule
+
+    return register
+
+
 def rewrite(graph: Graph, *rules: Rule, folds_dequantizing: bool = False) -> None:
     """Offers each node with one result to the rules, until one takes it."""
+    kinds = [node.op.kind for node in graph.nodes]
+    offered = {
+        kind: [rule for rule in rules if rule not in KINDS or kind in KINDS[rule]]
+        for kind in set(kinds)
+    }
+    if not any(offered.values()):
+        return
     g = Rewriter(graph, folds_dequantizing)
     replaced: dict[Value, Value] = {}
-    for node in graph.nodes:
+    for node, kind in zip(graph.nodes, kinds, strict=True):
         if replaced:
             node.inputs = [value and replaced.get(value, value) for value in node.inputs]
         made = None
-        for rule in rules if len(node.outputs) == 1 and not node.op.graphs() else ():
+        for rule in offered[kind] if len(node.outputs) == 1 and not node.op.graphs() else ():
             g.label = node.label
             try:
                 made = made or rule(g, node)
