@@ -22,7 +22,8 @@
         P(attention)                       /* attention.c */ \
         P(pool)                            /* pool.c */      \
         P(resize) P(sample)                /* sampling.c */  \
-        P(gather) P(nonzero)               /* indexing.c */  \
+        P(gather) P(scatter) P(nonzero)    /* indexing.c */  \
+        P(topk) P(nms) P(cumsum) P(random) /* a file each */ \
         P(if) P(loop)                      /* control.c */
 
 #define DECLARE(name) extern const ag_primitive ag_##name##_primitive;
