@@ -15,6 +15,8 @@ from .registry import OPERATORS
 MAX_INLINED_NODES = 1_000_000
 MAX_CALL_DEPTH = 100
 
+FunctionKey = tuple[str, str, str]  # a domain, a name and an overload
+
 
 def is_standard(domain: str) -> bool:
     return domain in ("", "ai.onnx")
@@ -49,19 +51,27 @@ def nested_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
 # ---- A model's own functions
 
 
-def check_calls(model: onnx.ModelProto) -> None:
-    """The inliner trusts that the calls come to an end, and soon."""
+def callee_of(node: onnx.NodeProto) -> FunctionKey:
+    return node.domain, node.op_type, node.overload
 
-    def calls(nodes: Iterable[onnx.NodeProto]) -> list[tuple[str, str, str]]:
-        return [(node.domain, node.op_type, node.overload) for node in nested_nodes(nodes)]
 
-    bodies = {(each.domain, each.name, each.overload): calls(each.node) for each in model.functions}
+def key_of(function: onnx.FunctionProto) -> FunctionKey:
+    return function.domain, function.name, function.overload
+
+
+def call_depths(model: onnx.ModelProto) -> dict[FunctionKey, int]:
+    """How deep the calls go from each function. The inliner trusts that they end, and soon."""
+
+    def calls(nodes: Iterable[onnx.NodeProto]) -> list[FunctionKey]:
+        return list(map(callee_of, nested_nodes(nodes)))
+
+    bodies = {key_of(each): calls(each.node) for each in model.functions}
     try:
         order = [key for key in TopologicalSorter(bodies).static_order() if key in bodies]
     except CycleError as error:
         raise ValueError(f"its function {error.args[1][0][1]} calls itself") from error
-    sizes: dict[tuple[str, str, str], int] = {}
-    depths: dict[tuple[str, str, str], int] = {}
+    sizes: dict[FunctionKey, int] = {}
+    depths: dict[FunctionKey, int] = {}
     for key in order:
         sizes[key] = 1 + sum(sizes.get(callee, 1) for callee in bodies[key])
         depths[key] = 1 + max((depths.get(callee, 0) for callee in bodies[key]), default=0)
@@ -69,6 +79,15 @@ def check_calls(model: onnx.ModelProto) -> None:
             raise ValueError(f"its functions call each other over {MAX_CALL_DEPTH} deep")
     if sum(sizes.get(callee, 0) for callee in calls(model.graph.node)) > MAX_INLINED_NODES:
         raise ValueError(f"its functions come to over {MAX_INLINED_NODES} nodes")
+    return depths
+
+
+def add_defaults(model: onnx.ModelProto) -> None:
+    """Gives the calls in its graph the attributes that they leave out, as the inliner does not."""
+    defaults = {key_of(each): each.attribute_proto for each in model.functions}
+    for node in nested_nodes(model.graph.node):
+        given = {each.name for each in node.attribute}
+        node.attribute.extend(x for x in defaults.get(callee_of(node), ()) if x.name not in given)
 
 
 def adopt_opset(function: onnx.FunctionProto, model: onnx.ModelProto) -> None:
@@ -94,13 +113,18 @@ def inline_functions(model: onnx.ModelProto) -> onnx.ModelProto:
         return model
     if not opset_of(model):  # all its standard operators are in functions
         model.opset_import.add(domain="", version=max(map(opset_of, model.functions)))
-    check_calls(model)
+    depths = call_depths(model)
     for function in model.functions:
         adopt_opset(function, model)
-    try:
-        return onnx.inliner.inline_local_functions(model)
-    except RuntimeError as error:
-        raise ValueError(f"its functions cannot be inlined: {error}") from error
+    # Callers go first, so that each call has its defaults before its own turn.
+    for depth in sorted(set(depths.values()), reverse=True):
+        add_defaults(model)
+        chosen = [key[:2] for key, own in depths.items() if own == depth]
+        try:
+            model = onnx.inliner.inline_selected_functions(model, chosen)
+        except RuntimeError as error:
+            raise ValueError(f"its functions cannot be inlined: {error}") from error
+    return model
 
 
 # ---- The bodies of operators
