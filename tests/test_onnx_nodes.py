@@ -13,7 +13,7 @@ onnx = pytest.importorskip("onnx")
 
 pytestmark = pytest.mark.lengthy  # onnx takes seconds to make its cases
 
-MIN_SHARE = 0.6  # of the cases in scope, that must pass
+MIN_SHARE = 0.9  # of the cases in scope, that must pass
 MIN_OPSET_FOR_SHARE = 29  # older releases of onnx have other cases
 
 

@@ -52,9 +52,9 @@ class Lowering(Builder):
         self.problems: dict[Problem, None] = {}
         self.first_refused: OnnxNode | None = None  # of the model's own graph
         self.expanded: Label | None = None  # the node whose body is being lowered
-        # The types in the file of what goes into a graph that is an attribute, and comes out of it.
-        self.input_types: dict[OnnxGraph, list[DType | None]] = {}
-        self.output_types: dict[OnnxGraph, list[DType | None]] = {}
+        # The file's types of the current node's inputs, and of the outputs of its latest graph.
+        self.input_types: list[DType | None] = []
+        self.output_types: list[DType] = []
         self.needs = Needs()
         self.has_float16 = False
 
@@ -122,8 +122,12 @@ class Lowering(Builder):
         """Lowers a graph that is an attribute, and returns its outputs."""
         if len(inputs) != len(graph.inputs):
             raise ValueError(f"its graph takes {len(graph.inputs)} inputs, and not {len(inputs)}")
-        tensors = self.lower_nested(graph, typed_from_end(inputs, self.input_types.get(graph, [])))
-        self.output_types[graph] = [tensor.dtype for tensor in tensors]
+        types = self.input_types
+        try:
+            tensors = self.lower_nested(graph, typed_from_end(inputs, types))
+        finally:
+            self.input_types = types
+        self.output_types = [tensor.dtype for tensor in tensors]
         outputs = [tensor.value for tensor in tensors]
         if not gives_sequences and any(isinstance(y, ValueList) for y in outputs):
             raise UnsupportedError("a sequence as the result of its graph")
@@ -167,12 +171,11 @@ class Lowering(Builder):
         values = [tensor and tensor.value for tensor in inputs]
         operator.check_inputs(values)
         typed = replace(node, types=[tensor and tensor.dtype for tensor in inputs])
-        self.input_types |= dict.fromkeys(node.graphs(), typed.types)
+        self.input_types, self.output_types = typed.types, []
         made = operator.rule(self, typed, *values)
         results = made if isinstance(made, list) else [made]
-        for graph in node.graphs():
-            if types := self.output_types.pop(graph, None):
-                return list(typed_from_end(results, types))
+        if node.graphs() and self.output_types:
+            return list(typed_from_end(results, self.output_types))
         reals = (tensor.dtype for tensor in inputs if tensor and tensor.value.dtype == FLOAT)
         real = FLOAT if operator.sets_types else next(reals, FLOAT)
         return [

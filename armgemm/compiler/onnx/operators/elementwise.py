@@ -5,13 +5,15 @@ from math import inf, pi, sqrt
 
 import numpy as np
 
-from ...graph import DOUBLE, Value
+from ...._core import ELEMENTS
+from ...graph import BOOL, DOUBLE, Value
+from ...inference import UnsupportedError
 from ..lowering import Lowering
 from ..nodes import OnnxNode
 from ..registry import operator
 
 SAME_NAMES = (
-    *("Abs", "Sign", "Floor", "Ceil", "Round", "Sqrt", "Exp", "Log", "Erf"),
+    *("Abs", "Sign", "Floor", "Ceil", "Round", "Sqrt", "Exp", "Expm1", "Log", "Erf"),
     *("Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh"),
     *("Asinh", "Acosh", "Atanh", "Relu", "Sigmoid", "HardSwish", "Softplus"),
     *("Add", "PRelu", "Equal", "Less", "Where"),
@@ -58,6 +60,15 @@ def reciprocal(g: Lowering, node: OnnxNode, x: Value) -> Value:
     return g.map("divide", 1, x)
 
 
+@operator("Log1p")
+def log_of_one_plus(g: Lowering, node: OnnxNode, x: Value) -> Value:
+    """The ratio of x to what is left of it in 1 + x undoes the rounding of that sum."""
+    total = g.map("add", x, 1)
+    y = g.map("multiply", g.map("log", total), g.map("divide", x, g.map("subtract", total, 1)))
+    is_itself = g.map("maximum", g.map("equal", total, 1), g.map("equal", x, inf))
+    return g.map("where", is_itself, x, y)
+
+
 @operator("Mod")
 def modulo(g: Lowering, node: OnnxNode, a: Value, b: Value) -> Value:
     return g.map("remainder" if node.get("fmod") else "modulo", a, b)
@@ -89,6 +100,21 @@ def bitwise_not(g: Lowering, node: OnnxNode, x: Value) -> Value:
 @operator("BitShift", choices={"direction": ("LEFT", "RIGHT")})
 def shift(g: Lowering, node: OnnxNode, x: Value, bits: Value) -> Value:
     return g.map(f"shift_{node.get('direction').lower()}", x, bits)
+
+
+@operator("BitCast", sets_types=True)
+def reinterpret(g: Lowering, node: OnnxNode, x: Value) -> Value:
+    given, to = node.types[0], node.get("to")
+    assert given is not None
+    if given.itemsize != to.itemsize or given.hasobject or to.hasobject:
+        raise ValueError(f"{given} and {to} must be numbers with as many bits")
+    if given not in ELEMENTS or to not in ELEMENTS:
+        raise UnsupportedError(f"a result of type {to} from {given}")
+    if given == to or (given.kind in "biu" and to.kind in "iu"):
+        return g.cast(x, to)  # which wraps
+    if x.constant is None or to == BOOL:
+        raise UnsupportedError(f"a result of type {to} from {given}")
+    return g.constant(x.constant.astype(given).view(to))
 
 
 @operator("IsNaN")

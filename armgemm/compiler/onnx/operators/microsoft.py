@@ -44,6 +44,8 @@ def unary(
     y_zero: Value | None = None,
 ) -> Value:
     op, reals = standard_name(node), dequantize(g, x, x_scale, x_zero)
+    if op == "AveragePool" and len(node.get("kernel_shape", ())) != x.rank - 2:
+        raise ValueError("its kernel_shape must have a size for each spatial axis")
     if op == "Softmax":
         y = g.apply(
             op, replace(node, opset=node.get("opset", 13)), reals, axis=node.get("axis", -1)

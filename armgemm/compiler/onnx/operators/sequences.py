@@ -8,9 +8,10 @@ from ...control import as_condition
 from ...graph import FLOAT, INT64, Value
 from ...inference import UnsupportedError
 from ..lowering import Lowering, Tensor, is_short
-from ..nodes import OnnxGraph, OnnxNode, ValueList
+from ..nodes import OnnxNode, ValueList
 from ..registry import SEQUENCE_OPERATORS, operator
 from ..tensors import dtype_of
+from .control import graph_of
 from .movement import split_by_sizes
 
 MAX_ITEMS = 10_000  # each of which is some nodes
@@ -26,13 +27,6 @@ def sequence_of(dtype: DType, items: list[Value]) -> ValueList:
     if any(item is None or item.dtype != dtype for item in items):
         raise ValueError(f"each tensor of the sequence must be {dtype}")
     return ValueList(dtype, (), items=items)
-
-
-def graph_of(node: OnnxNode) -> OnnxGraph:
-    body = node.get("body")
-    if not isinstance(body, OnnxGraph):
-        raise ValueError("its body must be a graph")
-    return body
 
 
 def place_in(g: Lowering, sequence: ValueList, position: Value, last: int) -> int:
@@ -124,7 +118,7 @@ def same(g: Lowering, node: OnnxNode, sequence: ValueList) -> Value:
 @operator("SequenceMap", table=SEQUENCE_OPERATORS)
 def map_items(g: Lowering, node: OnnxNode, first: ValueList, *others: Value) -> list[Value]:
     """Any other input is a sequence as long as the first, or one tensor for all its items."""
-    body, count = graph_of(node), len(first.items)
+    body, count = graph_of(node, "body"), len(first.items)
     columns = [x.items if isinstance(x, ValueList) else [x] * count for x in (first, *others)]
     if not all(others) or any(len(column) != count for column in columns):
         raise ValueError("its inputs must all be given, and its sequences be equally long")
@@ -139,7 +133,7 @@ def unroll(
     g: Lowering, node: OnnxNode, trips: Value | None, condition: Value | None, *given: Value
 ) -> list[Value]:
     """A loop that carries a sequence, as one that appends to a list does, is written out."""
-    body, carried = graph_of(node), list(given)
+    body, carried = graph_of(node, "body"), list(given)
     if not all(carried) or len(body.outputs) <= len(carried):
         raise ValueError("each carried value must be given, and be an output of its body")
     limit = g.known(g.scalar(trips), "count of trips").item() if trips else np.inf
