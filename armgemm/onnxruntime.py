@@ -182,8 +182,8 @@ class InferenceSession:
         return []
 
     def get_modelmeta(self) -> ModelMetadata:
-        metadata, *others = self._model._description
-        return ModelMetadata(dict(metadata), *others)
+        described = self._model._description
+        return ModelMetadata(dict(described.metadata), *described[1:])
 
     def get_session_options(self) -> SessionOptions:
         return self._options
