@@ -320,6 +320,18 @@ class Nms(Primitive):
 
 
 @dataclass(frozen=True)
+class RoiPool(Primitive):
+    """(x, regions, images)"""
+
+    name = "roi_pool"
+    function: str
+    bins: tuple[int, ...]
+    scale: float
+    samples: int = 0
+    half_pixel: bool = False
+
+
+@dataclass(frozen=True)
 class NonZero(Primitive):
     """Gives a row of indices for each element of a mask, and the count of those that are set."""
 

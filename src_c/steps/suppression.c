@@ -52,16 +52,23 @@ INLINE boxes4 load_box(const ag_suppression *job, int64_t index) {
     return box;
 }
 
+INLINE floats4 shared_area(const boxes4 *a, const boxes4 *b) {
+    floats4 sides[2];
+    EACH (axis, 2) {
+        sides[axis] = smaller(a->high[axis], b->high[axis]) - larger(a->low[axis], b->low[axis]);
+    }
+    // Of boxes that do not meet, this is at most 0.
+    return (floats4)((flags4)sides[0] & (sides[0] > 0)) * sides[1];
+}
+
+// Division is slow, so a product first rules out the boxes that are not even close to the
+// threshold.
 INLINE bool overlaps(const boxes4 *box, const boxes4 *others, int64_t count, float max_overlap) {
+    const float close = max_overlap / (1 + max_overlap) * 0.999f;  // as a share of both areas
     for (const boxes4 *other = others; other < others + (count + 3) / 4; other++) {
-        floats4 sides[2];
-        EACH (axis, 2) {
-            sides[axis] = smaller(box->high[axis], other->high[axis]) -
-                          larger(box->low[axis], other->low[axis]);
-        }
-        const flags4 meets = (sides[0] > 0) & (sides[1] > 0);
-        const floats4 shared = sides[0] * sides[1];
-        if (any(meets & (shared / (box->area + other->area - shared) > max_overlap))) return true;
+        const floats4 shared = shared_area(box, other);
+        const floats4 both = box->area + other->area;
+        if (any(shared > both * close) && any(shared / (both - shared) > max_overlap)) return true;
     }
     return false;
 }

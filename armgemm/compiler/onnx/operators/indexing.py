@@ -8,7 +8,7 @@ from ..nodes import OnnxNode
 from ..registry import operator
 from .constants import integer, result_type
 
-REDUCTIONS = {"reduction": ("none", "add", "mul", "max", "min")}
+REDUCTIONS = {"reduction": ("none", "add", "mul", "max", "min", "mean")}
 
 # ---- Gathers
 
@@ -63,21 +63,36 @@ def reverse_sequence(g: Lowering, node: OnnxNode, x: Value, lengths: Value) -> V
 # ---- Scatters
 
 
+def scattered(
+    g: Lowering, node: OnnxNode, x: Value, updates: Value, *lists: Value, elementwise: bool = False
+) -> Value:
+    def scatter(table: Value, values: Value, reduction: str) -> Value:
+        axis = node.get("axis", 0)
+        return g.scatter(table, axis, values, *lists, elementwise=elementwise, reduction=reduction)
+
+    if node.get("reduction") != "mean":
+        return scatter(x, updates, node.get("reduction", "none"))
+    sums = scatter(g.widened(x), g.widened(updates), "add")
+    own, added = (g.full([g.shape(each)], 1, sums.dtype) for each in (x, updates))
+    counts = scatter(own, added, "add")
+    if sums.dtype.kind == "i":  # the mean is rounded down, and not towards zero
+        sums = g.map("subtract", sums, g.map("modulo", sums, counts))
+    return g.cast(g.map("divide", sums, counts), x.dtype)
+
+
 @operator("Scatter", "ScatterElements", choices=REDUCTIONS)
 def scatter_elements(
     g: Lowering, node: OnnxNode, x: Value, indices: Value, updates: Value
 ) -> Value:
-    axis, reduction = node.get("axis", 0), node.get("reduction", "none")
-    return g.scatter(x, axis, updates, indices, elementwise=True, reduction=reduction)
+    return scattered(g, node, x, updates, indices, elementwise=True)
 
 
 @operator("ScatterND", choices=REDUCTIONS)
 def scatter_nd(g: Lowering, node: OnnxNode, x: Value, indices: Value, updates: Value) -> Value:
-    reduction = node.get("reduction", "none")
     if lists := index_lists(g, indices, x.rank):
-        return g.scatter(x, 0, updates, *lists, reduction=reduction)
+        return scattered(g, node, x, updates, *lists)
     x, lists = with_one_index(g, x, 0, indices)
-    return g.squeeze(g.scatter(x, 0, updates, *lists, reduction=reduction), [0])
+    return g.squeeze(scattered(g, node, x, updates, *lists), [0])
 
 
 @operator("TensorScatter", choices={"mode": ("linear", "circular")})
