@@ -4,13 +4,17 @@ from ..graph import Graph
 from . import conversions, expressions, fusion, integers, patterns, precision
 from .attention import attention
 from .cost_volume import cost_volume
+from .mixing import mixed_channels
 from .rewriting import function_of, rewrite
 
 
 def keep_integers(graph: Graph) -> None:
     """Has quantized tensors stay bytes, and quantized layers run on them."""
+    rewrite(graph, conversions.positive_scales)
     rewrite(graph, conversions.delay_dequantizing, conversions.cancel_round_trip)
-    rewrite(graph, integers.requantizing_layer)
+    rewrite(graph, conversions.hasten_quantizing)
+    rewrite(graph, conversions.cancel_round_trip)
+    rewrite(graph, integers.requantizing_layer, integers.skip_retyping)
     rewrite(graph, integers.summing_layer)
     rewrite(graph, conversions.fold_constants, folds_dequantizing=True)
 
@@ -21,9 +25,10 @@ def optimise(model: Graph, may_round: bool) -> None:
     for graph in model.nested():
         if any(function_of(node.result) == "dequantize" for node in graph.nodes):
             keep_integers(graph)
+        rewrite(graph, integers.correct_in_floats)
         rewrite(graph, patterns.gated_activation, patterns.normalization, attention, cost_volume)
         rewrite(graph, fusion.scale_or_shift, fusion.affine_normalization)
-        rewrite(graph, fusion.residual)
+        rewrite(graph, mixed_channels, fusion.residual)
         rewrite(graph, fusion.activation, fusion.multiply_add)
         if may_round:
             precision.choose_halves(graph)
