@@ -171,7 +171,7 @@ def test_top_k_is_stable(largest, dtype, feed):
             model.run(None, net.feeds | {k: np.int64([count])})
 
 
-@pytest.mark.parametrize("k", [3, 20])
+@pytest.mark.parametrize("k", [1, 3, 20])
 def test_top_k_takes_nan_as_the_largest_and_both_zeros_as_equal(k):
     net = Net()
     x = np.float32([np.nan] * 2 + [0.0, -0.0] * 40 + [np.inf, -np.nan, -np.inf] + [0] * 30)
@@ -197,7 +197,7 @@ def test_unique_of_few_elements(shape):
 
 
 @pytest.mark.parametrize("dtype", TYPES[:4])
-@pytest.mark.parametrize("shape", [(3, 50, 7), (1, 1, 1), (2, 0, 3)])
+@pytest.mark.parametrize("shape", [(3, 20, 275), (1, 1, 1), (2, 0, 3)])
 def test_cumsum(dtype, shape, feed):
     net = Net()
     x = feed(net, (net.random(*shape) * 9).astype(dtype))

@@ -208,7 +208,7 @@ def test_a_branch_that_later_nodes_cannot_follow_fails_only_if_it_is_taken(needs
     good, bad = (net.random(2, 3, width) for width in ((1, 4) if needs_matrix else (4, 1)))
     np.testing.assert_array_equal(model(good, np.array(True)), good.swapaxes(0, 1).reshape(3, -1))
     np.testing.assert_array_equal(model(bad, np.array(False)), bad.reshape(2, -1))
-    with pytest.raises(ValueError, match="node (Transpose|Squeeze)"):
+    with pytest.raises(ValueError, match=r"node (Transpose|Squeeze)"):
         model(bad, np.array(True))
 
 

@@ -4,8 +4,9 @@
 #include <math.h>
 
 #include "primitives/shapes.h"
+#include "runtime/integers.h"
 #include "steps/copy.h"
-#include "steps/rowwise.h"
+#include "steps/map.h"
 #include "steps/wide_types.h"
 
 typedef enum accumulation { SUM, PRODUCT, LOG_SUM_EXP } accumulation;
@@ -24,19 +25,47 @@ static double log_add_exp(double a, double b) {
     return (a > b ? a : b) + log1p(exp(-fabs(a - b)));
 }
 
-#define DEFINE_LOOP(name, type, accumulator, next)                                   \
-    static void name(const ag_rows *rows) {                                          \
-        for (int64_t row = 0; row < rows->count; row++) {                            \
-            type *out = (type *)(rows->data[0] + row * rows->strides[0]);            \
-            const type *in = (const type *)(rows->data[1] + row * rows->strides[1]); \
-            accumulator total = in[0];                                               \
-            out[0] = in[0];                                                          \
-            for (int64_t i = 1; i < rows->width; i++) {                              \
-                const accumulator x = in[i];                                         \
-                total = next;                                                        \
-                out[i] = (type)total;                                                \
-            }                                                                        \
-        }                                                                            \
+// ---- Loops
+
+enum { OUT, X, VIEWS };
+enum { MAX_LANES = 16, CYCLES_PER_ELEMENT = 2 };
+
+// Rows that are accumulated side by side. If those lie next to one another, that makes vectors.
+typedef struct row_group {
+    char *at[VIEWS];
+    int64_t strides[VIEWS];       // along a row
+    int64_t lane_strides[VIEWS];  // from one row to the next
+    int64_t width;
+    int64_t lanes;
+} row_group;
+
+typedef void group_loop(const row_group *group);
+
+// `next` is the expression for the new total, from `total` and `x`.
+#define DEFINE_LOOP(name, type, accumulator, next)                                              \
+    INLINE void name##_lanes(row_group group, int64_t lane, int lanes) {                        \
+        char *out = group.at[OUT] + lane * group.lane_strides[OUT];                             \
+        const char *in = group.at[X] + lane * group.lane_strides[X];                            \
+        accumulator totals[MAX_LANES];                                                          \
+        EACH (l, lanes) totals[l] = ((const type *)in)[l];                                      \
+        EACH (l, lanes) ((type *)out)[l] = (type)totals[l];                                     \
+        for (int64_t i = 1; i < group.width; i++) {                                             \
+            EACH (l, lanes) {                                                                   \
+                const accumulator total = totals[l];                                            \
+                const accumulator x = ((const type *)(in + i * group.strides[X]))[l];           \
+                totals[l] = next;                                                               \
+            }                                                                                   \
+            EACH (l, lanes) ((type *)(out + i * group.strides[OUT]))[l] = (type)totals[l];      \
+        }                                                                                       \
+    }                                                                                           \
+    static void name(const row_group *group) {                                                  \
+        const bool are_adjacent =                                                               \
+            group->lane_strides[OUT] == sizeof(type) && group->lane_strides[X] == sizeof(type); \
+        int64_t lane = 0;                                                                       \
+        for (; are_adjacent && lane + MAX_LANES <= group->lanes; lane += MAX_LANES) {           \
+            name##_lanes(*group, lane, MAX_LANES);                                              \
+        }                                                                                       \
+        for (; lane < group->lanes; lane++) name##_lanes(*group, lane, 1);                      \
     }
 DEFINE_LOOP(sum_float32, float, double, total + x)
 DEFINE_LOOP(sum_float64, double, double, total + x)
@@ -48,16 +77,58 @@ DEFINE_LOOP(log_sum_exp_float32, float, double, log_add_exp(total, x))
 DEFINE_LOOP(log_sum_exp_float64, double, double, log_add_exp(total, x))
 
 // NULL if there is none for this type.
-static ag_row_loop *loop_of(const ag_node *node, ag_type type) {
-    static ag_row_loop *const loops[][3] = {
+static group_loop *loop_of(const ag_node *node, ag_type type) {
+    static group_loop *const loops[][3] = {
         [SUM] = {sum_float32, sum_float64, sum_integers},
         [PRODUCT] = {product_float32, product_float64, product_integers},
         [LOG_SUM_EXP] = {log_sum_exp_float32, log_sum_exp_float64, NULL}};
-    ag_row_loop *const *by_type = loops[((const cumsum_attributes *)node->attributes)->function];
+    group_loop *const *by_type = loops[((const cumsum_attributes *)node->attributes)->function];
     if (type == AG_FLOAT32) return by_type[0];
     if (type == AG_FLOAT64) return by_type[1];
     return ag_is_wide(type) ? by_type[2] : NULL;
 }
+
+// ---- The step. Its views have two axes or more, and the lanes lie along the last but one.
+
+enum { LANES_PER_TASK = 16 * MAX_LANES };
+
+static void run_task(const void *context, int64_t task, char *scratch) {
+    (void)scratch;
+    const ag_step *step = context;
+    const int last = step->views->rank - 1;
+    const int64_t *shape = step->views->shape;
+    const int64_t groups = ag_ceil_div(shape[last - 1], LANES_PER_TASK);
+    const int64_t first = task % groups * LANES_PER_TASK;
+    row_group group = {.width = shape[last],
+                       .lanes = ag_min(shape[last - 1] - first, LANES_PER_TASK)};
+    for (int v = 0; v < VIEWS; v++) {
+        const int64_t *strides = step->views[v].strides;
+        group.at[v] = ag_address(&step->views[v]) + first * strides[last - 1];
+        for (int64_t axis = last - 2, rest = task / groups; rest; axis--) {
+            group.at[v] += rest % shape[axis] * strides[axis];
+            rest /= shape[axis];
+        }
+        group.strides[v] = strides[last];
+        group.lane_strides[v] = strides[last - 1];
+    }
+    (*(group_loop *const *)step->options)(&group);
+}
+
+static ag_status execute(const ag_step *step) {
+    const ag_view *out = step->views;
+    const int64_t lanes = out->shape[out->rank - 2];
+    const int64_t elements = ag_view_elements(out);
+    const int64_t outer = elements / (lanes * out->shape[out->rank - 1]);
+    return ag_run(&(ag_job){.run = run_task,
+                            .context = step,
+                            .tasks = outer * ag_ceil_div(lanes, LANES_PER_TASK),
+                            .threads = ag_threads_for(CYCLES_PER_ELEMENT * (double)elements)});
+}
+
+static const ag_operation operation = {
+    .name = "cumsum", .results = 1, .options_bytes = sizeof(group_loop *), .execute = execute};
+
+// ---- The primitive
 
 static ag_status infer(const ag_node *node, const ag_view *const *inputs, ag_view *result) {
     if (!loop_of(node, inputs[0]->type)) return ag_refuse_type(inputs[0]->type);
@@ -66,12 +137,29 @@ static ag_status infer(const ag_node *node, const ag_view *const *inputs, ag_vie
     return AG_OK;
 }
 
+// The last axis stays last, and before it comes the innermost in memory that has several rows.
+static ag_axes order_for_lanes(const ag_view *view) {
+    const ag_axes order = ag_memory_order(view);
+    ag_axes last = {.count = 2, .at = {0, view->rank - 1}};
+    for (int i = 0; i < order.count; i++) {
+        const int axis = order.at[i];
+        if (axis != view->rank - 1 && view->shape[axis] > 1) last.at[0] = axis;
+    }
+    return ag_moved_last(&last, view->rank);
+}
+
 static void plan(ag_builder *builder, const ag_node *node, const ag_view *const *inputs,
                  ag_view *result) {
-    const ag_rowwise_options options = {.name = "cumsum", .loop = loop_of(node, result->type)};
-    const ag_view x = ag_as_type(builder, inputs[0], result->type);
-    *result = ag_new_tensor(builder, result, result->type, ag_order_for_rows(&x));
-    ag_emit_rowwise(builder, &options, (ag_view[]){*result, x}, 2);
+    group_loop *const loop = loop_of(node, result->type);
+    ag_view x = ag_as_type(builder, inputs[0], result->type);
+    *result = ag_new_tensor(builder, result, result->type, ag_order_of_largest(result, inputs, 1));
+    ag_view out = *result;
+    if (x.rank == 1) {
+        x = ag_with_axis(&x, 0);
+        out = ag_with_axis(&out, 0);
+    }
+    const ag_axes order = order_for_lanes(&out);
+    AG_EMIT(builder, &operation, &loop, ag_permuted(&out, &order), ag_permuted(&x, &order));
 }
 
 const ag_primitive ag_cumsum_primitive = {.name = "cumsum",

@@ -1,5 +1,8 @@
 // The primitives that take or give indices.
+#include <string.h>
+
 #include "primitives/shapes.h"
+#include "runtime/integers.h"
 #include "steps/copy.h"
 #include "steps/indexed.h"
 #include "steps/wide_types.h"
@@ -161,6 +164,24 @@ static ag_status infer_nonzero(const ag_node *node, const ag_view *const *inputs
     return AG_OK;
 }
 
+// Writes the indices of the true flags, and returns how many. It needs room for one for each flag,
+// as it writes those of false ones too, and then goes over them: a branch could not be predicted.
+static int64_t list_true(char *to, int64_t to_stride, const char *flags, int64_t stride,
+                         int64_t width) {
+    enum { GROUP = sizeof(uint64_t) };
+    int64_t count = 0;
+    for (int64_t first = 0; first < width; first += GROUP) {
+        const int64_t end = ag_min(first + GROUP, width);
+        uint64_t any = 1;
+        if (stride == 1 && end - first == GROUP) memcpy(&any, flags + first, GROUP);
+        for (int64_t i = first; any && i < end; i++) {
+            *(int64_t *)(to + count * to_stride) = i;
+            count += flags[i * stride] != 0;
+        }
+    }
+    return count;
+}
+
 static ag_status execute_nonzero(const ag_step *step) {
     const ag_view *rows = &step->views[ROWS];
     const ag_view *mask = &step->views[MASK];
@@ -172,14 +193,15 @@ static ag_status execute_nonzero(const ag_step *step) {
     for (int64_t line = 0; line < lines; line++) {
         const char *flags = ag_address(mask);
         for (int axis = 0; axis < last; axis++) flags += index[axis] * mask->strides[axis];
-        for (int64_t i = 0; i < width; i++) {
-            if (!flags[i * mask->strides[last]]) continue;
-            index[last] = i;
-            char *row = ag_address(rows) + count++ * rows->strides[0];
-            for (int axis = 0; axis <= last; axis++) {
-                *(int64_t *)(row + axis * rows->strides[1]) = index[axis];
-            }
+        char *const first = ag_address(rows) + count * rows->strides[0];
+        const int64_t found = list_true(first + last * rows->strides[1], rows->strides[0], flags,
+                                        mask->strides[last], width);
+        for (int axis = 0; axis < last; axis++) {
+            char *const column = first + axis * rows->strides[1];
+            for (int64_t i = 0; i < found; i++)
+                *(int64_t *)(column + i * rows->strides[0]) = index[axis];
         }
+        count += found;
         for (int axis = last - 1; axis >= 0 && ++index[axis] == mask->shape[axis]; axis--) {
             index[axis] = 0;
         }

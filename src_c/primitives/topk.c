@@ -41,9 +41,9 @@ static int64_t rows_of(const ag_view *view) { return ag_view_elements(view) / wi
 static char *row_of(const ag_view *view, int64_t row) {
     char *at = ag_address(view);
     for (int axis = view->rank - 2; row; axis--) {
-        const bool is_outermost = row < view->shape[axis];
-        at += (is_outermost ? row : row % view->shape[axis]) * view->strides[axis];
-        row = is_outermost ? 0 : row / view->shape[axis];
+        if (row < view->shape[axis]) return at + row * view->strides[axis];
+        at += row % view->shape[axis] * view->strides[axis];
+        row /= view->shape[axis];
     }
     return at;
 }

@@ -76,7 +76,12 @@ DEFINE_COMBINE(combine_uint64, uint64_t, uint64_t)
 INLINE void combine(ag_combination combination, ag_type type, void *to, const void *from,
                     int64_t bytes) {
     if (type == AG_FLOAT32) {
-        combine_float32(combination, to, from, bytes / (int64_t)sizeof(float));
+        // Sums of rows are by far the most common, as in a graph network.
+        const int64_t vectors =
+            combination == AG_COMBINE_ADD ? bytes / (int64_t)sizeof(floats4) : 0;
+        for (int64_t v = 0; v < vectors; v++) ((floats4 *)to)[v] += ((const floats4 *)from)[v];
+        combine_float32(combination, (float *)to + 4 * vectors, (const float *)from + 4 * vectors,
+                        bytes / (int64_t)sizeof(float) - 4 * vectors);
     } else if (type == AG_FLOAT64) {
         combine_float64(combination, to, from, bytes / (int64_t)sizeof(double));
     } else if (type == AG_INT64) {
@@ -102,80 +107,93 @@ static void fail(indexed_run *run, int64_t index, int axis) {
     run->bad_axis = axis;
 }
 
-// Moves `count` items along the innermost axis. `bytes` is 0 for an item that needs loops.
-INLINE void move_items(indexed_run *run, char *const *at, int64_t count, item_move move, int lists,
+// Items along the schedule's two innermost axes, and where each view has the first of them.
+typedef struct item_block {
+    char *at[MAX_WALKED];
+    int64_t width;
+    int64_t rows;
+} item_block;
+
+// `bytes` is 0 for an item that needs loops.
+INLINE void move_items(indexed_run *run, const item_block *block, item_move move, int lists,
                        int64_t bytes) {
     // These are copies, as the compiler must assume that a store of bytes changes the originals.
     const indexed_schedule *schedule = run->step->schedule;
     const indexed_options options = *options_of(run->step);
     const ag_view *table = &run->step->views[table_of(run->step)];
     const ag_type type = table->type;
-    const int64_t to_stride = schedule->axes[0].strides[TO];
-    const int64_t from_stride = schedule->axes[0].strides[FROM];
-    struct {
-        const char *indices;
-        int64_t stride;
-        int64_t table_size;
-        int64_t table_stride;
-    } by_list[AG_VIEW_RANK];
+    const int64_t width = block->width;
+    int64_t strides[MAX_WALKED];
+    int64_t table_sizes[AG_VIEW_RANK];
+    int64_t table_strides[AG_VIEW_RANK];
+    for (int v = 0; v < INDICES + lists; v++) strides[v] = schedule->axes[0].strides[v];
     for (int i = 0; i < lists; i++) {
-        by_list[i].indices = at[INDICES + i];
-        by_list[i].stride = schedule->axes[0].strides[INDICES + i];
-        by_list[i].table_size = table->shape[options.indexing.axis + i];
-        by_list[i].table_stride = table->strides[options.indexing.axis + i];
+        table_sizes[i] = table->shape[options.indexing.axis + i];
+        table_strides[i] = table->strides[options.indexing.axis + i];
     }
-    char *const first_to = at[TO];
-    const char *const first_from = at[FROM];
 
-    for (int64_t item = 0; item < count; item++) {
-        int64_t offset = 0;
+    for (int64_t row = 0; row < block->rows; row++) {
+        const int64_t *row_strides = schedule->axes[1].strides;
+        char *const row_to = block->at[TO] + row * row_strides[TO];
+        const char *const row_from = block->at[FROM] + row * row_strides[FROM];
+        const char *indices[AG_VIEW_RANK];
         for (int i = 0; i < lists; i++) {
-            const int64_t given = *(const int64_t *)(by_list[i].indices + item * by_list[i].stride);
-            const int64_t index = given < 0 ? given + by_list[i].table_size : given;
-            if ((uint64_t)index >= (uint64_t)by_list[i].table_size) {
-                fail(run, given, options.indexing.axis + i);
-                return;
-            }
-            offset += index * by_list[i].table_stride;
+            indices[i] = block->at[INDICES + i] + row * row_strides[INDICES + i];
         }
-        char *to = first_to + item * to_stride + (move == GATHER ? 0 : offset);
-        const char *from = first_from + item * from_stride + (move == GATHER ? offset : 0);
-        if (move == COMBINE) {
-            combine(options.combination, type, to, from, bytes);
-        } else if (bytes) {
-            memcpy(to, from, (size_t)bytes);
-        } else {
-            copy_by_loops(schedule, to, from);
+        for (int64_t item = 0; item < width; item++) {
+            int64_t offset = 0;
+            for (int i = 0; i < lists; i++) {
+                int64_t index = *(const int64_t *)(indices[i] + item * strides[INDICES + i]);
+                if (__builtin_expect((uint64_t)index >= (uint64_t)table_sizes[i], false)) {
+                    if (index >= 0 || index < -table_sizes[i]) {
+                        fail(run, index, options.indexing.axis + i);
+                        return;
+                    }
+                    index += table_sizes[i];
+                }
+                offset += index * table_strides[i];
+            }
+            char *to = row_to + item * strides[TO] + (move == GATHER ? 0 : offset);
+            const char *from = row_from + item * strides[FROM] + (move == GATHER ? offset : 0);
+            if (move == COMBINE) {
+                combine(options.combination, type, to, from, bytes);
+            } else if (bytes) {
+                memcpy(to, from, (size_t)bytes);
+            } else {
+                copy_by_loops(schedule, to, from);
+            }
         }
     }
 }
 
 // Each branch compiles to a loop of its own, with more of its sizes constant.
-INLINE void move_by_size(indexed_run *run, char *const *at, int64_t count, item_move move) {
+INLINE void move_by_size(indexed_run *run, const item_block *block, item_move move) {
     const indexed_schedule *schedule = run->step->schedule;
     const int lists = options_of(run->step)->indexing.count;
     const int64_t bytes = schedule->loop_count ? 0 : schedule->item_bytes;
     if (lists == 1 && bytes == 1 && move == GATHER) {
-        move_items(run, at, count, move, 1, 1);
+        move_items(run, block, move, 1, 1);
     } else if (lists == 1 && bytes == 4) {
-        move_items(run, at, count, move, 1, 4);
+        move_items(run, block, move, 1, 4);
     } else if (lists == 1 && bytes == 8) {
-        move_items(run, at, count, move, 1, 8);
+        move_items(run, block, move, 1, 8);
+    } else if (lists == 1) {
+        move_items(run, block, move, 1, bytes);
     } else if (bytes == 4) {
-        move_items(run, at, count, move, lists, 4);
+        move_items(run, block, move, lists, 4);
     } else {
-        move_items(run, at, count, move, lists, bytes);
+        move_items(run, block, move, lists, bytes);
     }
 }
 
-static void move_run(indexed_run *run, char *const *at, int64_t count) {
+static void move_block(indexed_run *run, const item_block *block) {
     const indexed_options *options = options_of(run->step);
     if (!options->scatters) {
-        move_by_size(run, at, count, GATHER);
+        move_by_size(run, block, GATHER);
     } else if (options->combination == AG_COMBINE_NONE) {
-        move_by_size(run, at, count, REPLACE);
+        move_by_size(run, block, REPLACE);
     } else {
-        move_by_size(run, at, count, COMBINE);
+        move_by_size(run, block, COMBINE);
     }
 }
 
@@ -184,31 +202,25 @@ static void run_task(const void *context, int64_t task, char *scratch) {
     indexed_run *run = (indexed_run *)context;
     const ag_step *step = run->step;
     const indexed_schedule *schedule = step->schedule;
+    const indexed_axis *axes = schedule->axes;
     const int views = walked_views(step);
     const int64_t share = ag_ceil_div(schedule->items, schedule->job.tasks);
     const int64_t end = ag_min(share * (task + 1), schedule->items);
-    int64_t item = share * task;
-    int64_t place[AG_VIEW_RANK] = {0};
-    for (int64_t axis = 0, rest = item < end ? item : 0; rest; axis++) {
-        place[axis] = rest % schedule->axes[axis].size;
-        rest /= schedule->axes[axis].size;
-    }
-    while (item < end) {
-        char *at[MAX_WALKED];
-        for (int v = 0; v < views; v++) {
-            at[v] = ag_address(&step->views[v]);
-            for (int axis = 0; axis < schedule->rank; axis++) {
-                at[v] += place[axis] * schedule->axes[axis].strides[v];
-            }
+    for (int64_t item = share * task; item < end;) {
+        item_block block;
+        int64_t place[AG_VIEW_RANK] = {0};
+        for (int v = 0; v < views; v++) block.at[v] = ag_address(&step->views[v]);
+        for (int64_t axis = 0, rest = item; rest; axis++) {
+            place[axis] = rest % axes[axis].size;
+            rest /= axes[axis].size;
+            for (int v = 0; v < views; v++) block.at[v] += place[axis] * axes[axis].strides[v];
         }
-        const int64_t count = ag_min(schedule->axes[0].size - place[0], end - item);
-        move_run(run, at, count);
-        item += count;
-        place[0] = 0;
-        for (int axis = 1; axis < schedule->rank; axis++) {
-            if (++place[axis] < schedule->axes[axis].size) break;
-            place[axis] = 0;
-        }
+        block.width = ag_min(axes[0].size - place[0], end - item);
+        const bool has_whole_rows = schedule->rank > 1 && block.width == axes[0].size;
+        block.rows =
+            has_whole_rows ? ag_min(axes[1].size - place[1], (end - item) / block.width) : 1;
+        move_block(run, &block);
+        item += block.width * block.rows;
     }
 }
 

@@ -1,9 +1,8 @@
 // One pass over the row keeps the elements that beat the worst of the best so far, which soon are
 // few. A short list takes each of them in its place. A long one collects as many again as are
-// wanted, and is then sorted and cut.
+// wanted, and is then cut back to the best.
 #include "steps/ranking.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "runtime/integers.h"
@@ -12,8 +11,8 @@
 
 enum {
     MAX_INSERTED = 16,  // the longest list that is kept in order all the time
-    FIRST_RUN = 4,      // of the merge sort
-    SKIPPED = 16,       // floats that are passed over at once if none is good enough
+    MAX_BUCKET_BITS = 8,
+    BLOCK = 16,  // of a row, which is passed over at once if none of it is good enough
 };
 
 #define SIGN_BIT (UINT64_C(1) << 63)
@@ -26,35 +25,59 @@ INLINE void insert(ag_ranked *list, int64_t count, ag_ranked item) {
     list[count] = item;
 }
 
-static void merge(ag_ranked *to, const ag_ranked *from, int64_t middle, int64_t end) {
-    int64_t left = 0;
-    int64_t right = middle;
-    const bool is_in_order = right == end || from[right - 1].key <= from[right].key;
-    while (!is_in_order && left < middle && right < end) {
-        // Arithmetic in place of a branch, which would be mispredicted half of the time.
-        const int64_t takes_right = from[right].key < from[left].key;
-        *to++ = from[left + ((right - left) & -takes_right)];
-        right += takes_right;
-        left += 1 - takes_right;
-    }
-    while (left < middle) *to++ = from[left++];
-    while (right < end) *to++ = from[right++];
+static void insert_each(ag_ranked *list, int64_t count) {
+    for (int64_t i = 1; i < count; i++) insert(list, i, list[i]);
 }
 
-static void sort(ag_ranked *list, int64_t count, ag_ranked *spare) {
-    for (int64_t i = 0; i < count; i++) insert(list + i - i % FIRST_RUN, i % FIRST_RUN, list[i]);
-    ag_ranked *from = list;
-    ag_ranked *to = spare;
-    for (int64_t run = FIRST_RUN; run < count; run *= 2) {
-        for (int64_t first = 0; first < count; first += 2 * run) {
-            const int64_t left = count - first;
-            merge(to + first, from + first, ag_min(run, left), ag_min(2 * run, left));
-        }
-        ag_ranked *const merged = to;
-        to = from;
-        from = merged;
+static int bit_length(uint64_t x) { return x ? 64 - __builtin_clzll(x) : 0; }
+
+// Gives the `needed` places of the list their right items, with all better ones before them.
+//
+// It deals the items into buckets of equal width between the extreme keys, and goes on in the
+// buckets that have such places. Each round settles at least four bits of the keys.
+static void sort(ag_ranked *list, int64_t count, ag_range needed, ag_ranked *spare) {
+    if (count <= MAX_INSERTED) {
+        insert_each(list, count);
+        return;
     }
-    if (from != list) memcpy(list, from, (size_t)count * sizeof *list);
+    uint64_t lowest = UINT64_MAX;
+    uint64_t highest = 0;
+    for (int64_t i = 0; i < count; i++) {
+        lowest = list[i].key < lowest ? list[i].key : lowest;
+        highest = list[i].key > highest ? list[i].key : highest;
+    }
+    if (lowest == highest) return;
+    const int64_t bits = ag_min(bit_length((uint64_t)count) + 1, MAX_BUCKET_BITS);
+    const int64_t shift = ag_max(bit_length(highest - lowest) - bits, 0);
+    const int64_t buckets = (int64_t)((highest - lowest) >> shift) + 1;
+
+    int64_t ends[1 << MAX_BUCKET_BITS];  // first the sizes, then the starts, and then the ends
+    memset(ends, 0, (size_t)buckets * sizeof *ends);
+    for (int64_t i = 0; i < count; i++) ends[(list[i].key - lowest) >> shift]++;
+    for (int64_t bucket = 0, start = 0; bucket < buckets; bucket++) {
+        const int64_t size = ends[bucket];
+        ends[bucket] = start;
+        start += size;
+    }
+    for (int64_t i = 0; i < count; i++) spare[ends[(list[i].key - lowest) >> shift]++] = list[i];
+    memcpy(list, spare, (size_t)count * sizeof *list);
+
+    // Large buckets are dealt again. One pass of insertions then finishes all the small ones.
+    int64_t start = 0;
+    int64_t first_unfinished = 0;
+    for (int64_t bucket = 0; bucket < buckets && start < needed.end; bucket++) {
+        const int64_t end = ends[bucket];
+        if (end <= needed.first) {
+            first_unfinished = end;
+        } else if (end - start > MAX_INSERTED) {
+            insert_each(list + first_unfinished, start - first_unfinished);
+            sort(list + start, end - start, (ag_range){needed.first - start, needed.end - start},
+                 spare);
+            first_unfinished = end;
+        }
+        start = end;
+    }
+    insert_each(list + first_unfinished, start - first_unfinished);
 }
 
 // ---- Selecting
@@ -63,59 +86,77 @@ static void sort(ag_ranked *list, int64_t count, ag_ranked *spare) {
 INLINE uint64_t ordinal(const void *element, ag_type type) {
     if (type == AG_UINT64) return *(const uint64_t *)element;
     if (type == AG_INT64) return *(const uint64_t *)element ^ SIGN_BIT;
-    const double given = type == AG_FLOAT32 ? *(const float *)element : *(const double *)element;
-    const double real = given + 0.0;  // which turns -0 into 0
-    uint64_t bits;
-    memcpy(&bits, &real, sizeof bits);
-    const uint64_t flips = (0 - (bits >> 63)) | SIGN_BIT;
-    return isnan(real) ? UINT64_MAX : bits ^ flips;
+    // A real is a sign and a magnitude, whose bits rise with it, up to infinity and then NaN.
+    const bool is_single = type == AG_FLOAT32;
+    uint32_t single = 0;
+    uint64_t bits = 0;
+    memcpy(is_single ? (void *)&single : &bits, element, is_single ? sizeof single : sizeof bits);
+    bits |= (uint64_t)single << 32;
+    const uint64_t infinity = is_single ? UINT64_C(0xFF) << 55 : UINT64_C(0x7FF) << 52;
+    const uint64_t magnitude = bits & ~SIGN_BIT;
+    if (magnitude > infinity) return SIGN_BIT + infinity + 1;
+    const uint64_t negates = 0 - (bits >> 63);
+    return SIGN_BIT + ((magnitude ^ negates) - negates);
 }
 
-// Whether any of SKIPPED adjacent floats may be better than the bound.
+// Whether any of BLOCK adjacent floats may be better than the bound.
 INLINE bool may_beat(const char *floats, float bound, bool prefers_smallest) {
     typedef int32_t flags4 __attribute__((vector_size(16)));
     const float sign = prefers_smallest ? -1 : 1;
     flags4 loses = {-1, -1, -1, -1};
-    EACH (v, SKIPPED / 4) loses &= ((const floats4 *)floats)[v] * sign <= bound * sign;
+    EACH (v, BLOCK / 4) loses &= ((const floats4 *)floats)[v] * sign <= bound * sign;
     uint64_t halves[2];
     memcpy(halves, &loses, sizeof halves);
     return (halves[0] & halves[1]) != UINT64_MAX;
 }
 
-static int64_t capacity(int64_t size, int64_t wanted) { return ag_min(2 * wanted, size + 1); }
+// A list is cut once it has twice what is wanted, which may be a whole block late.
+static int64_t capacity(int64_t size, int64_t wanted) { return ag_min(2 * wanted + BLOCK, size); }
+
+// Takes the items of a list from `kept` to `count` into the best, and returns how many those are.
+INLINE int64_t keep_best(ag_ranked *list, int64_t kept, int64_t count, int64_t wanted) {
+    for (int64_t i = kept; i < count; i++) {
+        if (kept == wanted && list[i].key >= list[kept - 1].key) continue;
+        kept = ag_min(kept + 1, wanted);
+        insert(list, kept - 1, list[i]);
+    }
+    return kept;
+}
 
 INLINE int64_t rank_as(const ag_ranking *ranking, int64_t wanted, ag_ranked *list, ag_type type) {
     const ag_ranking given = *ranking;
     const uint64_t flips = given.prefers_smallest ? 0 : UINT64_MAX;
-    const int64_t room = capacity(given.size, wanted);
     const bool may_skip = type == AG_FLOAT32 && given.stride == sizeof(float);
+    ag_ranked *spare = list + capacity(given.size, wanted);
     const void *bound = given.bound;
     uint64_t bound_key = bound ? ordinal(bound, type) ^ flips : 0;
     int64_t count = 0;
-    for (int64_t first = 0; first < given.size; first += SKIPPED) {
-        const int64_t end = ag_min(first + SKIPPED, given.size);
-        if (may_skip && bound && end - first == SKIPPED &&
+    for (int64_t first = 0; first < given.size; first += BLOCK) {
+        const int64_t end = ag_min(first + BLOCK, given.size);
+        if (may_skip && bound && end - first == BLOCK &&
             !may_beat(given.row + first * given.stride, *(const float *)bound,
                       given.prefers_smallest)) {
             continue;
         }
+        const int64_t kept = count;
         for (int64_t i = first; i < end; i++) {
-            const ag_ranked item = {ordinal(given.row + i * given.stride, type) ^ flips, i};
-            if (bound && item.key >= bound_key) continue;
-            if (wanted <= MAX_INSERTED) {
-                insert(list, count++, item);
-                if (count < wanted) continue;
-            } else {
-                list[count++] = item;
-                if (count < room) continue;
-                sort(list, count, list + room);
-            }
-            count = wanted;
-            bound = given.row + list[wanted - 1].index * given.stride;
-            bound_key = list[wanted - 1].key;
+            // Every item is written, as a branch on whether it counts could not be predicted.
+            const uint64_t key = ordinal(given.row + i * given.stride, type) ^ flips;
+            list[count] = (ag_ranked){key, i};
+            count += !bound | (key < bound_key);
         }
+        if (wanted <= MAX_INSERTED) {
+            count = keep_best(list, kept, count, wanted);
+            if (count < wanted) continue;
+        } else {
+            if (count < 2 * wanted) continue;
+            sort(list, count, (ag_range){wanted - 1, wanted}, spare);
+            count = wanted;
+        }
+        bound = given.row + list[wanted - 1].index * given.stride;
+        bound_key = list[wanted - 1].key;
     }
-    if (wanted > MAX_INSERTED) sort(list, count, list + room);
+    if (wanted > MAX_INSERTED) sort(list, count, (ag_range){0, wanted}, spare);
     return ag_min(count, wanted);
 }
 
@@ -126,5 +167,6 @@ int64_t ag_ranking_scratch(int64_t size, int64_t wanted) {
 int64_t ag_rank(const ag_ranking *ranking, int64_t wanted, ag_ranked *scratch) {
     AG_ASSERT(0 < wanted && wanted <= ranking->size && ag_is_wide(ranking->type));
     if (ranking->type == AG_FLOAT32) return rank_as(ranking, wanted, scratch, AG_FLOAT32);
-    return rank_as(ranking, wanted, scratch, ranking->type);
+    if (ranking->type == AG_FLOAT64) return rank_as(ranking, wanted, scratch, AG_FLOAT64);
+    return rank_as(ranking, wanted, scratch, ranking->type == AG_INT64 ? AG_INT64 : AG_UINT64);
 }

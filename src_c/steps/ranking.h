@@ -24,6 +24,5 @@ typedef struct ag_ranking {
 
 int64_t ag_ranking_scratch(int64_t size, int64_t wanted);
 // Puts at most `wanted` elements at the start of the scratch, the best first, and returns how many.
-// It takes time in proportion to size * log(wanted) at worst, and to the size if the row is in no
-// particular order.
+// It takes time in proportion to the size.
 int64_t ag_rank(const ag_ranking *ranking, int64_t wanted, ag_ranked *scratch);

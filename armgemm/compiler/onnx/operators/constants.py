@@ -9,8 +9,8 @@ from ...graph import FLOAT, INT64, Value
 from ...inference import UnsupportedError
 from ..lowering import Lowering
 from ..nodes import OnnxNode
-from ..reading import dtype_of
 from ..registry import operator
+from ..tensors import dtype_of
 
 FLOAT8_MAXIMA = {
     "float8_e4m3fn": 448,

@@ -24,7 +24,15 @@ def graph_of(node: OnnxNode, name: str) -> OnnxGraph:
 
 
 def inline(g: Lowering, graph: OnnxGraph, inputs: Sequence[Value]) -> list[Value]:
-    return with_forks(graph, lambda each: g.inline(each, inputs))
+    """As `g.inline`, but an If in the graph may fork."""
+
+    def lower(copy: OnnxGraph) -> list[Value]:
+        g.input_types[copy] = g.input_types.get(graph, [])
+        outputs = g.inline(copy, inputs)
+        g.output_types[graph] = g.output_types.pop(copy)
+        return outputs
+
+    return with_forks(graph, lower)
 
 
 @operator("If")

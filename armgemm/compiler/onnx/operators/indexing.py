@@ -160,8 +160,9 @@ def hardmax(g: Lowering, node: OnnxNode, x: Value) -> Value:
     is_old = node.opset < 13
     axis = to_axis(node.get("axis", 1 if is_old else -1), x.rank)
     rows = g.reshape(x, [g.shape(x, 0, axis), g.count(x, axis)]) if is_old else x
-    is_first_largest = g.map("equal", g.reduce("argmax", rows, [axis]), g.places(rows, axis))
-    return g.reshape(g.cast(is_first_largest, x.dtype), [g.shape(x)])
+    firsts = g.reduce("argmax", rows, [axis])
+    zeros, ones = g.full([g.shape(rows)], 0, x.dtype), g.full([g.shape(firsts)], 1, x.dtype)
+    return g.reshape(g.scatter(zeros, axis, ones, firsts, elementwise=True), [g.shape(x)])
 
 
 def diagonal_numbers(g: Lowering, x: Value) -> Value:

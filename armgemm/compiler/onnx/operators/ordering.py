@@ -16,7 +16,11 @@ def top_k(g: Lowering, node: OnnxNode, x: Value, k: Value | None = None) -> list
     """It sorts even if it need not."""
     axis, count = node.get("axis", -1), integer(g, k) if k else g.sizes([node.get("k")])
     rows = g.move_axis(x, axis, -1)
-    indices = g.add(p.TopK(smallest=not node.get("largest", 1)), g.widened(rows), count)
+    op = p.TopK(smallest=not node.get("largest", 1))
+    if count.number() == 1 and not op.smallest and x.dtype == FLOAT:
+        indices = g.reduce("argmax", rows, [x.rank - 1])  # which has a faster kernel
+    else:
+        indices = g.add(op, g.widened(rows), count)
     values = g.gather(rows, -1, indices, elementwise=True)
     return [g.move_axis(each, -1, axis) for each in (values, indices)]
 
