@@ -45,7 +45,7 @@ set_target_properties(armgemm PROPERTIES
     SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 install(TARGETS armgemm EXPORT armgemm-targets)
-install(FILES src_c/include/armgemm.h TYPE INCLUDE)
+install(FILES src_c/include/armgemm.h src_c/include/armgemm_model.h TYPE INCLUDE)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/armgemm)
 install(EXPORT armgemm-targets NAMESPACE armgemm:: DESTINATION ${package_dir})

@@ -54,13 +54,14 @@ def build_library(library: Path, scratch: Path) -> None:
 
 
 class BuildLibraryAndExtension(build_ext):
-    """Puts the C library in armgemm/lib and its header in armgemm/include, then links to it."""
+    """Puts the C library in armgemm/lib and its headers in armgemm/include, then links to it."""
 
     def run(self) -> None:
         package = Path("armgemm") if self.inplace else Path(self.build_lib, "armgemm")
         for folder in ("lib", "include"):
             (package / folder).mkdir(parents=True, exist_ok=True)
-        self.copy_file(HEADER, package / "include")
+        for header in (HEADER, HEADER.with_name("armgemm_model.h")):
+            self.copy_file(header, package / "include")
         build_library(package / "lib" / LIBRARY, Path(self.build_temp))
         self.library_dirs.insert(0, str(package / "lib"))
         self.cython_c_in_temp = True
@@ -73,7 +74,7 @@ setup(
         Extension(
             "armgemm._core",
             ["armgemm/_core.pyx"],
-            depends=[str(HEADER)],
+            depends=[str(header) for header in HEADER.parent.glob("*.h")],
             include_dirs=[str(HEADER.parent)],
             libraries=["armgemm"],
             define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],

@@ -1,7 +1,7 @@
 """Convolutional networks on Arm CPUs: convolution, pooling, correlation and slice.
 
 Operators are functions on NumPy arrays, channels-last by default: start with `conv2d`. `Conv2d`,
-`ConvTranspose2d` and `Dense` pack their weights once, for many calls. `load` reads an ONNX model.
+`ConvTranspose2d` and `Dense` pack their weights once, for many calls. `load` reads a whole model.
 """
 
 # In the root of a checkout this folder hides the installed one, which has the compiled extension.
@@ -32,6 +32,7 @@ from ._core import (
     cpu_info,
     dequantize,
     gemm,
+    get_model_limits,
     get_num_threads,
     global_avg_pool2d,
     global_max_pool2d,
@@ -40,6 +41,7 @@ from ._core import (
     max_pool2d,
     pool2d,
     quantize,
+    set_model_limits,
     set_num_threads,
     slice,
     slice_grad,
@@ -76,6 +78,7 @@ __all__ = [
     "gemm",
     "get_include",
     "get_library_dir",
+    "get_model_limits",
     "get_num_threads",
     "global_avg_pool2d",
     "global_max_pool2d",
@@ -86,6 +89,7 @@ __all__ = [
     "pool2d",
     "quantize",
     "quantize_weights",
+    "set_model_limits",
     "set_num_threads",
     "slice",
     "slice_grad",

@@ -4,8 +4,10 @@
 """The bindings: arrays become tensors, the GIL is released, and a status becomes an exception."""
 
 cimport cython
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t
+from cpython.buffer cimport (
+    PyBUF_RECORDS_RO, PyBUF_SIMPLE, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer,
+)
+from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t, uint64_t
 
 from .c_api cimport *
 from .c_graph cimport *
@@ -31,5 +33,6 @@ include "bindings/correlation.pxi"
 include "bindings/slice.pxi"
 include "bindings/runtime.pxi"
 include "bindings/nodes.pxi"
+include "bindings/models.pxi"
 include "bindings/sessions.pxi"
 include "bindings/forcing.pxi"

@@ -5,7 +5,8 @@ cdef extern from "armgemm.h" nogil:
     const char *AG_VERSION
     enum: AG_MAX_RANK, AG_MAX_THREADS, AG_NAME_BYTES
 
-    ctypedef enum ag_status: AG_OK, AG_INVALID_VALUE, AG_INVALID_TYPE, AG_OUT_OF_MEMORY
+    ctypedef enum ag_status:
+        AG_OK, AG_INVALID_VALUE, AG_INVALID_TYPE, AG_OUT_OF_MEMORY, AG_IO_ERROR
     ctypedef enum ag_type:
         AG_FLOAT32, AG_FLOAT16, AG_INT8, AG_UINT8, AG_INT32, AG_INT64, AG_BOOL, AG_FLOAT64
         AG_INT16, AG_UINT16, AG_UINT32, AG_UINT64

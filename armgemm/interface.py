@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 
+MAGIC = b"\x89AGM\r\n\x1a\n"  # with which an .agm file starts
+
 
 class UnsupportedModelError(ValueError):
     """A model has nodes that armgemm cannot run. The message groups them by cause."""

@@ -1,37 +1,24 @@
-"""A loaded model: checks its inputs, and keeps sessions to run it in."""
+"""A loaded model, which checks its inputs, and the call that loads one."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._core import PackedModel, Session, cpu_info
-from .interface import Array, Compiled, Description, Port, UnsupportedModelError
-
-if TYPE_CHECKING:
-    from .compiler import Source
+from ._core import PRECISIONS, open_model, pack_model
+from .interface import MAGIC, Array, Description, Port, UnsupportedModelError
+from .runners import Runner, StepTime, Variants
+from .saving import write_model
 
 __all__ = ["Model", "StepTime", "UnsupportedModelError", "load"]
 
-PRECISIONS = ("float32", "float16", "auto")
-KEPT_VARIANTS = 16
-
-
-class StepTime(NamedTuple):
-    """One line of `Model.profile`."""
-
-    node: str
-    kernel: str
-    shape: tuple[int, ...]
-    seconds: float
-
 
 def checked(expected: Port, value: ArrayLike) -> Array:
-    """As C takes it: aligned, and in this machine's byte order, but with any strides."""
+    """As C takes it: in this machine's byte order, but with any strides."""
     x = np.asarray(value)
     name, dtype, shape = expected
     if x.dtype != dtype and x.dtype.newbyteorder("=") != dtype:
@@ -40,7 +27,7 @@ def checked(expected: Port, value: ArrayLike) -> Array:
         )
     if shape is not None and x.shape != shape and not has_shape(x, shape):
         raise ValueError(f"input {name!r} has shape {x.shape}, but must have shape {shape}")
-    return x if x.dtype.isnative and x.flags.aligned else x.astype(dtype)
+    return x if x.dtype.isnative else x.astype(dtype)
 
 
 def has_shape(x: Array, shape: tuple[int | str, ...]) -> bool:
@@ -51,65 +38,11 @@ def has_shape(x: Array, shape: tuple[int | str, ...]) -> bool:
     )
 
 
-class Runner:
-    """A compiled model, with a session for each call that has run at the same time as others."""
-
-    def __init__(self, compiled: Compiled, input_count: int, output_count: int) -> None:
-        tables, constants, self.precision = compiled
-        rounds = self.precision == "float16" or (
-            self.precision == "auto" and "fp16" in cpu_info().features
-        )
-        self.packed = PackedModel(tables, constants, rounds)
-        self.counts = input_count, output_count
-        self.idle_sessions: list[Session] = []
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Packed weights suit one instruction set only, so a pickle holds plain ones.
-        compiled = Compiled(self.packed.tables, self.packed.constants(), self.precision)
-        return Runner, (compiled, *self.counts)
-
-    def run(self, inputs: list[Array], profile: list[StepTime] | None) -> list[Array]:
-        # Popping and appending are atomic, so there is no lock for a fork to leave held.
-        try:
-            session = self.idle_sessions.pop()
-        except IndexError:
-            session = Session(self.packed, *self.counts)
-        try:
-            outputs = session.run(inputs, profile is not None)
-            if profile is not None:
-                profile += map(StepTime._make, session.profile())
-            return outputs
-        finally:
-            self.idle_sessions.append(session)
-
-
-class Variants:
-    """Runs a model that can be compiled only for given inputs, as when one is a list of axes."""
-
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        self.runners: list[tuple[object, Runner]] = []  # the most recently used first
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Variants, (self.source,)
-
-    def run(self, inputs: list[Array], profile: list[StepTime] | None) -> list[Array]:
-        key = self.source.key(inputs)
-        runner = next((each for known, each in self.runners if known == key), None)
-        if runner is None:
-            key, compiled = self.source.compile_for(inputs)
-            runner = Runner(compiled, len(inputs), len(self.source.outputs))
-        # The list is replaced whole, so threads that race lose an entry at worst.
-        others = [entry for entry in self.runners if entry[1] is not runner]
-        self.runners = [(key, runner), *others[: KEPT_VARIANTS - 1]]
-        return runner.run(inputs, profile)
-
-
 class Model:
     """A model, as `load` returns it. Many threads may run it at once.
 
     Call it as ``model(*inputs)``, or with the inputs by name as ``model.run(None, feeds)``. It
-    pickles, for passing to another process; a pickle is not for storage.
+    pickles, for passing to another process. A pickle is not for storage, which `save` is.
 
     Attributes
     ----------
@@ -159,6 +92,21 @@ class Model:
         self._runner.run(self._checked(inputs), steps)
         return steps
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes an .agm file, which runs on any CPU, from C or with NumPy alone.
+
+        Every later release opens it. If saving fails, a file that was at `path` is left as it was.
+        """
+        from .drafts import replacing  # which takes longer to import than a small model to load
+
+        if isinstance(self._runner, Variants):
+            raise UnsupportedModelError(
+                "this model is compiled anew for different inputs, so it cannot be saved: "
+                f"in its ONNX file, {self._runner.advice()}"
+            )
+        with replacing(path) as file:
+            write_model(file, self._runner.packed, self.inputs, self.outputs, self.metadata)
+
     def _checked(self, inputs: Sequence[ArrayLike]) -> list[Array]:
         if len(inputs) == 1 and isinstance(inputs[0], dict):
             raise TypeError("an input is a dict: to give inputs by name, call run(None, feeds)")
@@ -168,13 +116,51 @@ class Model:
         return list(map(checked, self._inputs.values(), inputs))
 
 
+def load_saved(file: str | bytes, precision: str, outputs: list[str] | None) -> Model:
+    if outputs is not None:
+        raise ValueError("an .agm file has lost its tensors' names: give outputs when converting")
+    path, contents = (os.fsencode(file), None) if isinstance(file, str) else (None, file)
+    packed = open_model(path, contents, None if precision == "float32" else precision)
+    takes, gives, metadata = packed.interface()
+    ports = [*map(Port._make, takes)], [*map(Port._make, gives)]
+    return Model(Runner(packed), *ports, Description(metadata))
+
+
+def load_onnx(file: str | bytes, precision: str, outputs: list[str] | None) -> Model:
+    try:
+        from .compiler import Source
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            "loading an ONNX model needs onnx: pip install 'armgemm[onnx]'"
+        ) from error
+    source = Source(file, precision, outputs)
+    compiled = source.compile()
+    runner = Runner(pack_model(*compiled)) if compiled else Variants(source)
+    return Model(runner, source.inputs, source.outputs, source.description)
+
+
+def identify(source: str | os.PathLike[str] | bytes) -> tuple[str | bytes, bool]:
+    """Its path, or its contents if it cannot be read twice, and whether it is an .agm file."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        contents = bytes(source)
+        return contents, contents.startswith(MAGIC)
+    path = os.fsdecode(source)
+    with open(path, "rb") as file:
+        if not file.seekable():
+            return identify(file.read())
+        start = file.read(len(MAGIC))
+    # One whose start is damaged is known by its name. An ONNX file starts with its IR version.
+    is_damaged = path.endswith(".agm") and not start.startswith(b"\x08")
+    return path, start == MAGIC or is_damaged
+
+
 def load(
     path_or_bytes: str | os.PathLike[str] | bytes,
     *,
     precision: Literal["float32", "float16", "auto"] = "float32",
     outputs: Sequence[str] | None = None,
 ) -> Model:
-    """Reads an ONNX model and packs its weights. Needs the onnx package, as ``armgemm[onnx]`` has.
+    """Reads an ONNX or an .agm file. ONNX needs the onnx package, as ``armgemm[onnx]`` has.
 
     Parameters
     ----------
@@ -183,9 +169,10 @@ def load(
     precision : "float32", "float16" or "auto"
         Of the inner float layers and the tensors between them. "float16" is faster only where
         ``cpu_info().features`` has "fp16", and "auto" takes it only there. A call in which a tensor
-        leaves its range is done again in float32.
+        leaves its range is done again in float32. Under "float32", an .agm file keeps the
+        precision that it was saved with.
     outputs : list of str, optional
-        The names of any tensors, in place of the file's own outputs.
+        The names of any tensors, in place of an ONNX file's own outputs.
 
     Returns
     -------
@@ -196,7 +183,7 @@ def load(
     UnsupportedModelError
         Says which nodes armgemm cannot run, grouped by cause, and what to do.
     ValueError
-        The file is truncated or inconsistent, or names weights outside its folder.
+        The file is truncated, corrupt or too new, or names weights outside its folder.
     """
     if precision not in PRECISIONS:
         raise ValueError(f"precision must be 'auto', 'float32' or 'float16', not {precision!r}")
@@ -208,12 +195,5 @@ def load(
     names = None if outputs is None else list(outputs)
     if isinstance(outputs, str) or not all(isinstance(name, str) for name in names or ()):
         raise TypeError(f"outputs is {outputs!r}, but must be a list of names, or None")
-    try:
-        from .compiler import Source
-    except ModuleNotFoundError as error:
-        raise ImportError("loading a model needs onnx: pip install 'armgemm[onnx]'") from error
-    source = Source(path_or_bytes, precision, names)
-    compiled = source.compile()
-    counts = len(source.inputs), len(source.outputs)
-    runner = Runner(compiled, *counts) if compiled else Variants(source)
-    return Model(runner, source.inputs, source.outputs, source.description)
+    file, is_saved = identify(path_or_bytes)
+    return (load_saved if is_saved else load_onnx)(file, precision, names)

@@ -23,7 +23,7 @@ def session_of(model):
     """The one that the model's next call takes, if that is its only caller."""
     runner = model._runner
     if not runner.idle_sessions:
-        runner.idle_sessions.append(_core.Session(runner.packed, *runner.counts))
+        runner.idle_sessions.append(_core.Session(runner.packed))
     return runner.idle_sessions[-1]
 
 

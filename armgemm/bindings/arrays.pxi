@@ -19,6 +19,8 @@ cdef int check(ag_status status) except -1:
     message = (<bytes>ag_error_message()).decode(errors="replace")
     if status == AG_OUT_OF_MEMORY:
         raise MemoryError(message)
+    if status == AG_IO_ERROR:
+        raise OSError(message)
     raise (TypeError if status == AG_INVALID_TYPE else ValueError)(message)
 
 

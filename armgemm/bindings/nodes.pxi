@@ -26,10 +26,15 @@ cdef ag_array *new_arrays(Py_ssize_t count) except NULL:
     return <ag_array *>memory
 
 
-cdef int set_kind(ag_array *to, dtype, Py_ssize_t rank) except -1:
+cdef ag_type type_code(dtype) except *:
     code = ELEMENT_TYPES.get(dtype)
     if code is None:
         raise TypeError(f"an input of type {dtype}")
+    return code
+
+
+cdef int set_kind(ag_array *to, dtype, Py_ssize_t rank) except -1:
+    code = type_code(dtype)
     if rank > AG_VIEW_RANK:
         raise ValueError(f"a tensor has {rank} axes, but may have at most {AG_VIEW_RANK}")
     to.type, to.rank, to.is_partial = code, rank, False
@@ -52,6 +57,10 @@ cdef tuple sizes_of(const ag_array *array):
     return tuple([
         None if array.shape[axis] == AG_OPEN else array.shape[axis] for axis in range(array.rank)
     ])
+
+
+cdef tuple strides_of(const ag_array *array):
+    return tuple([array.strides[axis] for axis in range(array.rank)])
 
 
 @cython.final
@@ -81,8 +90,7 @@ cdef object array_over(Memory memory, const ag_array *array):
         reach = (array.shape[axis] - 1) * array.strides[axis]
         before, after = before - min(reach, 0), after + max(reach, 0)
     memory.start, memory.size = <char *>array.data - before, before + after
-    strides = tuple([array.strides[axis] for axis in range(array.rank)])
-    return ndarray(shape, dtype, memory, before, strides)
+    return ndarray(shape, dtype, memory, before, strides_of(array))
 
 
 cdef int set_operand(ag_array *to, operand) except -1:

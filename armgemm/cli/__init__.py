@@ -11,9 +11,9 @@ from collections.abc import Sequence
 
 import armgemm as ag
 
-from . import bench, info, run, selftest
+from . import bench, convert, info, run, selftest
 
-COMMANDS = {"info": info, "selftest": selftest, "bench": bench, "run": run}
+COMMANDS = {"info": info, "selftest": selftest, "bench": bench, "run": run, "convert": convert}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     try:
         status: int = COMMANDS[options.command].run(options)
-    except (ValueError, TypeError, OSError, EOFError, ImportError) as error:
+    except (ValueError, TypeError, OSError, EOFError, ImportError, MemoryError) as error:
         print(f"armgemm: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""Time an ONNX model layer by layer, or typical layers beside NumPy."""
+"""Time a model layer by layer, or typical layers beside NumPy."""
 
 import json
 import time
@@ -111,7 +111,7 @@ def table_line(row: dict[str, Any]) -> str:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("model", nargs="?", metavar="MODEL", help="an .onnx file to profile")
+    parser.add_argument("model", nargs="?", metavar="MODEL", help="an .onnx or .agm file")
     parser.add_argument(
         "--shape", action="append", default=[], help="of each input of MODEL, as 1x3x224x224"
     )

@@ -1,11 +1,9 @@
-"""Run an ONNX model on inputs saved with numpy.save."""
+"""Run a model on inputs saved with numpy.save."""
 
 import io
-import shutil
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 from zipfile import ZipFile, ZipInfo
 
@@ -13,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import armgemm as ag
+
+from ..drafts import replacing
 
 MAX_MEMBER_BYTES = 65535  # of a name in a zip file
 
@@ -23,7 +23,7 @@ def add_precision(parser: ArgumentParser) -> None:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="an .onnx file")
+    parser.add_argument("model", type=Path, metavar="MODEL", help="an .onnx or .agm file")
     parser.add_argument("inputs", type=Path, nargs="*", metavar="INPUT.npy", help="in their order")
     parser.add_argument("--output", type=Path, metavar="FILE.npz", help="save the outputs by name")
     add_precision(parser)
@@ -52,21 +52,12 @@ def check_names(names: list[str]) -> None:
 
 
 def save(path: Path, outputs: dict[str, NDArray[Any]]) -> None:
-    """As numpy.savez, which would take some names for its own keywords. The file is moved into
-    place once it is whole, so a failure leaves the old one."""
-    target = (path if path.name.endswith(".npz") else Path(f"{path}.npz")).resolve()
-    try:
-        with TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder, target.name)
-            with ZipFile(draft, "w") as archive:
-                for name, y in outputs.items():
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.save(member, y)
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-    except OSError as error:
-        raise OSError(f"cannot save {target}: {error.strerror or error}") from error
+    """As numpy.savez, which would take some names for its own keywords."""
+    target = path if path.name.endswith(".npz") else Path(f"{path}.npz")
+    with replacing(target) as file, ZipFile(file, "w") as archive:
+        for name, y in outputs.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, y)
 
 
 def run(options: Namespace) -> int:

@@ -1,53 +1,28 @@
-"""Writes graphs as the tables that `src_c/model/tables.c` reads. See docs/architecture.md."""
+"""Writes graphs as the tables that `src_c/model/tables.c` reads. See docs/format.md."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from struct import pack
-from typing import Any
 
 import numpy as np
 
-from ..interface import Array, DType
+from ..interface import Array
+from ..records import attributes, listed, numbers, text, type_name
 from .graph import Graph, Node, Primitive, Value
 from .primitives import Layer
 
 
-def text(words: str) -> bytes:
-    # Protobuf gives bytes for a name that is not UTF-8.
-    data = words.encode(errors="backslashreplace") if isinstance(words, str) else words
-    return pack("<i", len(data)) + data
-
-
-def listed(items: Sequence[bytes]) -> bytes:
-    return pack("<i", len(items)) + b"".join(items)
-
-
-def numbers(code: str, values: Sequence[Any]) -> bytes:
-    return pack(f"<i{len(values)}{code}", len(values), *values)
-
-
-def attribute(name: str, values: Sequence[Any]) -> bytes:
-    if isinstance(values[0], str):
-        return text(name) + b"c" + listed([text(value) for value in values])
-    if isinstance(values[0], float):
-        return text(name) + b"r" + numbers("f", values)
-    return text(name) + b"i" + numbers("q", values)
-
-
-def primitive(op: Primitive, graphs: Mapping[Graph, int]) -> bytes:
-    attributes = []
-    for name, given in op.attributes().items():
-        values = given if isinstance(given, tuple) else (given,)
-        if values and given is not None:
-            plain = [graphs[value] if isinstance(value, Graph) else value for value in values]
-            attributes.append(attribute(name, plain))
-    return text(op.name) + listed(attributes)
+def encode_control(op: Primitive, graphs: Mapping[Graph, int]) -> bytes:
+    """Its first attribute is the graphs that it runs, which are written as their indices."""
+    given = op.attributes()
+    given[next(iter(given))] = tuple(graphs[each] for each in op.graphs())
+    return text(op.name) + attributes(given)
 
 
 @lru_cache(256)  # a graph has few different primitives, and each is inferred many times
 def encode_primitive(op: Primitive) -> bytes:
     """Of one that runs no graphs."""
-    return primitive(op, {})
+    return text(op.name) + attributes(op.attributes())
 
 
 def as_stored(constant: Array, is_weight: bool) -> Array:
@@ -70,7 +45,8 @@ class Encoder:
         return numbers("i", [known.setdefault(each, len(known)) if each else -1 for each in values])
 
     def node(self, node: Node) -> bytes:
-        op = primitive(node.op, self.graphs) if node.op.graphs() else encode_primitive(node.op)
+        is_control = node.op.graphs()
+        op = encode_control(node.op, self.graphs) if is_control else encode_primitive(node.op)
         if isinstance(node.op, Layer):
             self.weights.add(node.inputs[1])
         label = text(node.label.name) + text(node.label.origin)
@@ -96,8 +72,3 @@ def encode_model(model: Graph) -> tuple[bytes, list[Array]]:
         shape = numbers("q", [-1 if size is None else size for size in value.shape])
         values.append(type_name(value.dtype) + shape + pack("<i", index))
     return listed(values) + graphs, constants
-
-
-@lru_cache  # NumPy works out a type's name anew each time
-def type_name(dtype: DType) -> bytes:
-    return text(dtype.name)

@@ -60,5 +60,5 @@ class Source:
     def finish(self, lowered: Lowered, graph: Graph) -> Compiled:
         follows_file = self.precision == "float32" and lowered.has_float16
         precision = "auto" if follows_file else self.precision
-        optimise(graph, may_round=precision != "float32")
+        optimise(graph)
         return Compiled(*encode_model(graph), precision)

@@ -18,7 +18,13 @@ extern "C" {
 
 // ---- Errors
 
-typedef enum ag_status { AG_OK, AG_INVALID_VALUE, AG_INVALID_TYPE, AG_OUT_OF_MEMORY } ag_status;
+typedef enum ag_status {
+    AG_OK,
+    AG_INVALID_VALUE,
+    AG_INVALID_TYPE,
+    AG_OUT_OF_MEMORY,
+    AG_IO_ERROR,
+} ag_status;
 
 // Why the calling thread's latest failed call failed.
 AG_API const char *ag_error_message(void);

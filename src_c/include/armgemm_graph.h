@@ -1,16 +1,15 @@
-// Graphs of primitives, as the Python package compiles and runs them. docs/architecture.md
+// Graphs of primitives, as the Python package compiles and runs them. docs/format.md
 // describes their encoding. This header is not installed, and may change in any release.
 #ifndef ARMGEMM_GRAPH_H
 #define ARMGEMM_GRAPH_H
 
-#include "armgemm.h"
+#include "armgemm_model.h"
 
 #define AG_VIEW_RANK 8        // the most axes that a tensor of a model has
 #define AG_MAX_RESULTS 2      // of a primitive other than `if` and `loop`
 #define AG_MAX_TERMS 16       // in the expression of a map
 #define AG_MAX_MAPPED 15      // the inputs of a map
-#define AG_OPEN (-1)          // a size that is not known until the model runs
-#define AG_UNKNOWN INT64_MIN  // likewise, an element of a partly known list
+#define AG_UNKNOWN INT64_MIN  // an element of a partly known list that is not known
 
 // A tensor of a model.
 typedef struct ag_array {
@@ -45,37 +44,50 @@ AG_API ag_status ag_evaluate_call(ag_node_call *call);
 
 // ---- Models
 
-// It does not change once it is made, so threads may share it.
-typedef struct ag_model ag_model;
+// Whether what the tables allow to be float16 is so. The last is for a file, which says that
+// itself.
+typedef enum ag_precision { AG_IN_FULL, AG_IN_HALF, AG_HALF_IF_FASTER, AG_AS_SAVED } ag_precision;
+
+// As `load` takes them. NULL for AG_AS_SAVED and beyond.
+AG_API const char *ag_precision_name(int64_t index);
 
 typedef struct ag_model_parts {
     const void *tables;
     int64_t table_bytes;
-    const ag_array *constants;  // aligned; they must outlive the model, unless it releases them
+    const ag_array *constants;
     int64_t constant_count;
-    // Says that a constant has been packed, and will not be read again.
+    ag_precision precision;
+
+    // One of these two is NULL. With `fetch`, the constants have no data yet, and are row-major
+    // but for strides of 0: it fills memory of the model's own with one. With `release`, they are
+    // aligned and must outlive the model, unless that says that one has been packed and will not be
+    // read again.
+    ag_status (*fetch)(void *context, int64_t constant, void *memory, int64_t bytes);
     void (*release)(void *context, int64_t constant);
     void *context;
-    bool rounds;  // what the tables allow to be float16 is to be so
 } ag_model_parts;
 
+// Its ports have no names.
 AG_API ag_status ag_model_from_parts(const ag_model_parts *parts, ag_model **model);
-// Unpacks a constant that was released, into an array of its type and shape.
-AG_API ag_status ag_model_unpack(const ag_model *model, int64_t constant, const ag_array *out);
-AG_API void ag_model_destroy(ag_model *model);
+// The public calls with a precision. One of `path` and `data` is NULL.
+AG_API ag_status ag_model_open(const char *path, const void *data, int64_t bytes,
+                               ag_precision precision, ag_model **model);
+
+// What it was made of, less the constants, which the next two give.
+AG_API ag_model_parts ag_model_get_parts(const ag_model *model);
+// Its `data` is NULL if it is only there packed.
+AG_API ag_array ag_model_constant(const ag_model *model, int64_t constant);
+// Copies or unpacks it into an array of its type and shape.
+AG_API ag_status ag_model_read_constant(const ag_model *model, int64_t constant,
+                                        const ag_array *out);
+
+// The two sums with which a file checks a block of its bytes.
+AG_API void ag_checksum(const void *data, int64_t bytes, uint64_t sums[2]);
 
 // ---- Sessions
 
-// One caller's plans and memory. It must be destroyed before its model.
-typedef struct ag_session ag_session;
-
-AG_API ag_status ag_session_create(const ag_model *model, ag_session **session);
-// Takes an aligned array for each of the model's inputs, and describes each of its outputs. Those
-// are row-major, and live until the next run.
-AG_API ag_status ag_session_run(ag_session *session, const ag_array *inputs, ag_array *outputs);
 // Hands the memory of an output of the latest run over to the caller, who must free() it.
 AG_API void *ag_session_take_output(ag_session *session, int output);
-AG_API void ag_session_destroy(ag_session *session);
 
 #define AG_KERNEL_BYTES 128
 

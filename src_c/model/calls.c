@@ -51,8 +51,7 @@ static ag_status evaluate(lone_node *lone, ag_node_call *call) {
     ag_constant *const none[AG_MAX_NAMED_INPUTS] = {NULL};
     const ag_loading loading = {.region = &builder->region, .constants = none};
     if (primitive->load) AG_TRY(primitive->load(&lone->node, lone->inputs, &loading));
-    primitive->plan(builder, &lone->node, lone->inputs, lone->results);
-    AG_TRY(builder->status);
+    AG_TRY(ag_plan_node(builder, &lone->node, lone->inputs, lone->results));
     for (int i = 0; i < call->result_count; i++) {
         ag_buffer *buffer = lone->results[i].buffer;
         const bool is_new = buffer->home == AG_EARLY;

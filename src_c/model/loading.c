@@ -10,6 +10,8 @@
 #include "primitives/shapes.h"
 #include "runtime/cpu.h"
 #include "runtime/memory.h"
+#include "steps/limits.h"
+#include "tensor/copy.h"
 
 typedef struct loader {
     ag_model *model;
@@ -17,9 +19,33 @@ typedef struct loader {
     // For each constant, the reads of it that have not been packed. It is released when none is
     // left.
     int64_t *reads;
+    double packed_bytes;
     ag_region region;
     ag_store entries;
 } loader;
+
+// Inference may read a constant this small, so it is fetched at once. A larger one waits for its
+// first reader, so that a file's weights are not all held both plain and packed.
+enum { MAX_EAGER_BYTES = 4096 };
+
+static ag_status fetch(loader *load, ag_constant *constant) {
+    if (constant->buffer.home == AG_CONSTANT) return AG_OK;
+    void *memory;
+    AG_TRY(ag_allocate(constant->buffer.bytes, &memory));
+    constant->buffer.address = memory;
+    constant->buffer.home = AG_CONSTANT;
+    return load->parts->fetch(load->parts->context, constant - load->model->constants, memory,
+                              constant->buffer.bytes);
+}
+
+static void release(loader *load, ag_constant *constant) {
+    if (load->model->owns_constants) {
+        free(constant->buffer.address);
+    } else {
+        load->parts->release(load->parts->context, constant - load->model->constants);
+    }
+    constant->buffer.address = NULL;
+}
 
 static void count_reads(loader *load, const int32_t *values, int count) {
     for (int i = 0; i < count; i++) {
@@ -38,14 +64,18 @@ static ag_status load_node(loader *load, ag_node *node) {
     for (int i = 0; i < AG_MAX_NAMED_INPUTS; i++) {
         if (inputs[i]) constants[i] = model->values[node->inputs[i]].constant;
     }
-    AG_TRY(node->primitive->load(node, inputs,
-                                 &(ag_loading){&model->region, model->rounds, constants}));
     for (int i = 0; i < AG_MAX_NAMED_INPUTS; i++) {
-        if (!(node->packed_inputs >> i & 1)) continue;
-        const int64_t index = constants[i] - model->constants;
-        if (--load->reads[index]) continue;
-        constants[i]->buffer.address = NULL;
-        load->parts->release(load->parts->context, index);
+        if (constants[i]) AG_TRY(fetch(load, constants[i]));
+    }
+    const ag_loading loading = {.region = &model->region,
+                                .rounds = model->rounds,
+                                .packed_bytes = &load->packed_bytes,
+                                .constants = constants};
+    AG_TRY(node->primitive->load(node, inputs, &loading));
+    for (int i = 0; i < AG_MAX_NAMED_INPUTS; i++) {
+        const bool is_packed = node->packed_inputs >> i & 1;
+        if (is_packed && !--load->reads[constants[i] - model->constants])
+            release(load, constants[i]);
     }
     return AG_OK;
 }
@@ -69,20 +99,73 @@ static ag_status load_graphs(loader *load) {
     return AG_OK;
 }
 
+static int64_t stored_bytes(const ag_view *view) {
+    int64_t bytes = ag_type_bytes(view->type);
+    for (int axis = 0; axis < view->rank; axis++) {
+        if (view->strides[axis] || !view->shape[axis]) bytes *= view->shape[axis];
+    }
+    return bytes;
+}
+
+static ag_status take_constants(loader *load) {
+    ag_model *model = load->model;
+    const ag_model_parts *parts = load->parts;
+    AG_TAKE(model->constants, &model->region, parts->constant_count);
+    model->constant_count = parts->constant_count;
+    model->owns_constants = parts->fetch;
+    double total = 0;
+    for (int64_t i = 0; i < parts->constant_count; i++) {
+        ag_constant *constant = &model->constants[i];
+        ag_view_array(&constant->view, &constant->buffer, &parts->constants[i]);
+        constant->buffer.home = parts->fetch ? AG_OUTSIDE : AG_CONSTANT;
+        if (!parts->fetch) continue;
+        constant->buffer.bytes = stored_bytes(&constant->view);
+        total += (double)constant->buffer.bytes;
+        AG_TRY(ag_check_bytes("the constants", total));
+        if (constant->buffer.bytes <= MAX_EAGER_BYTES) AG_TRY(fetch(load, constant));
+    }
+    return AG_OK;
+}
+
+static ag_status list_ports(ag_model *model) {
+    static const char *const unnamed[AG_VIEW_RANK] = {"", "", "", "", "", "", "", ""};
+    const ag_graph *graph = ag_main_graph(model);
+    AG_TAKE(model->ports, &model->region, (int64_t)graph->input_count + graph->output_count);
+    model->info = (ag_model_info){.inputs = model->ports,
+                                  .input_count = graph->input_count,
+                                  .outputs = model->ports + graph->input_count,
+                                  .output_count = graph->output_count};
+    for (int64_t i = 0; i < model->info.input_count + model->info.output_count; i++) {
+        const int64_t output = i - graph->input_count;
+        const int32_t value = output < 0 ? graph->inputs[i] : graph->outputs[output];
+        const ag_view *declared = &model->values[value].declared;
+        model->ports[i] = (ag_port){.name = "",
+                                    .type = declared->type,
+                                    .rank = declared->rank,
+                                    .shape = declared->shape,
+                                    .size_names = unnamed};
+    }
+    return AG_OK;
+}
+
 static ag_status fill_model(loader *load) {
     ag_model *model = load->model;
     const ag_model_parts *parts = load->parts;
-    model->rounds = parts->rounds;
-    AG_TAKE(model->constants, &model->region, parts->constant_count);
-    model->constant_count = parts->constant_count;
-    for (int64_t i = 0; i < parts->constant_count; i++) {
-        ag_constant *constant = &model->constants[i];
-        constant->buffer.home = AG_CONSTANT;
-        ag_view_array(&constant->view, &constant->buffer, &parts->constants[i]);
-    }
+    char *tables;
+    AG_TAKE(tables, &model->region, parts->table_bytes);
+    model->parts =
+        (ag_model_parts){.tables = memcpy(tables, parts->tables, (size_t)parts->table_bytes),
+                         .table_bytes = parts->table_bytes,
+                         .constant_count = parts->constant_count,
+                         .precision = parts->precision};
+    model->rounds =
+        parts->precision == AG_IN_HALF || (parts->precision == AG_HALF_IF_FASTER && ag_f16);
+    AG_TRY(take_constants(load));
     AG_TRY(ag_read_tables(model, parts->tables, parts->table_bytes));
     AG_TRY(ag_check_graphs(model, &load->entries));
-    return load_graphs(load);
+    AG_TRY(load_graphs(load));
+    for (int64_t i = 0; i < model->constant_count; i++) AG_TRY(fetch(load, &model->constants[i]));
+    return list_ports(model);
 }
 
 ag_status ag_model_from_parts(const ag_model_parts *parts, ag_model **model) {
@@ -101,20 +184,46 @@ ag_status ag_model_from_parts(const ag_model_parts *parts, ag_model **model) {
     return status;
 }
 
-ag_status ag_model_unpack(const ag_model *model, int64_t constant, const ag_array *out) {
-    AG_TRY(ag_check_range("constant", constant, 0, model->constant_count - 1));
-    const ag_constant *packed = &model->constants[constant];
+const char *ag_precision_name(int64_t index) {
+    switch ((ag_precision)index) {
+    case AG_IN_FULL: return "float32";
+    case AG_IN_HALF: return "float16";
+    case AG_HALF_IF_FASTER: return "auto";
+    case AG_AS_SAVED: break;
+    }
+    return NULL;
+}
+
+const ag_model_info *ag_model_get_info(const ag_model *model) {
+    return model ? &model->info : NULL;
+}
+
+ag_model_parts ag_model_get_parts(const ag_model *model) { return model->parts; }
+
+ag_array ag_model_constant(const ag_model *model, int64_t constant) {
+    AG_ASSERT(0 <= constant && constant < model->constant_count);
+    ag_view view = model->constants[constant].view;
+    if (!view.buffer->address) view.buffer = NULL;
+    return ag_array_of(&view);
+}
+
+ag_status ag_model_read_constant(const ag_model *model, int64_t constant, const ag_array *out) {
+    const ag_constant *kept = &model->constants[constant];
     ag_buffer buffer = {.home = AG_OUTSIDE};
     ag_view view;
     ag_view_array(&view, &buffer, out);
-    AG_REQUIRE(packed->packings && ag_have_same_shape(&view, &packed->view),
-               "constant %" PRId64 " is not packed with that shape", constant);
-    return ag_unpack_constant(packed, &view);
+    AG_ASSERT(view.type == kept->view.type && ag_have_same_shape(&view, &kept->view));
+    if (!kept->buffer.address) return ag_unpack_constant(kept, &view);
+    ag_tensor tensors[2];
+    return ag_copy_tensor(ag_tensor_of(&view, &tensors[0]), ag_tensor_of(&kept->view, &tensors[1]));
 }
 
 void ag_model_destroy(ag_model *model) {
     if (!model) return;
-    for (int64_t i = 0; i < model->constant_count; i++) ag_free_packings(&model->constants[i]);
+    for (int64_t i = 0; i < model->constant_count; i++) {
+        ag_free_packings(&model->constants[i]);
+        if (model->owns_constants) free(model->constants[i].buffer.address);
+    }
     ag_free_region(&model->region);
     free(model);
 }

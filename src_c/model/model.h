@@ -60,6 +60,11 @@ typedef struct ag_graph {
 
 struct ag_model {
     ag_region region;
+    ag_model_info info;
+    ag_port *ports;        // the inputs, and then the outputs
+    ag_model_parts parts;  // its own copy of the tables, and the precision
+    bool owns_constants;
+
     ag_value *values;
     int32_t value_count;
     ag_constant *constants;

@@ -103,9 +103,9 @@ static ag_status plan_node(planner *p, const ag_graph_node *placed) {
     builder->is_early = placed->is_early;
     builder->rounds = p->settings.rounds && !placed->is_early && results[0].type == AG_FLOAT32;
     builder->may_round = builder->rounds && node->may_round;
-    node->primitive->plan(builder, node, inputs, results);
+    AG_TRY(ag_plan_node(builder, node, inputs, results));
     for (int i = 0; i < node->result_count; i++) *view_of(p, node->results[i]) = results[i];
-    return builder->status;
+    return AG_OK;
 }
 
 static ag_status add_steps(planner *p, const ag_segment *segment, const ag_slot *slots,
@@ -133,6 +133,7 @@ static ag_status add_steps(planner *p, const ag_segment *segment, const ag_slot 
 static void free_unread_values(ag_builder *builder) {
     for (ag_buffer *buffer = builder->buffers; buffer; buffer = buffer->next) {
         if (buffer->home != AG_EARLY || buffer->uses) continue;
+        builder->held_bytes -= (double)buffer->bytes;
         free(buffer->address);
         buffer->address = NULL;
     }
@@ -161,16 +162,19 @@ static ag_status finish(ag_plan *plan, ag_plan_settings settings) {
 }
 
 ag_status ag_make_plan(const ag_model *model, const ag_segment *segment, const ag_slot *slots,
-                       ag_plan_settings settings, ag_plan **plan) {
+                       ag_plan_settings settings, ag_usage used, ag_plan **plan) {
     void *memory;
     AG_TRY(ag_allocate(sizeof(ag_plan), &memory));
     ag_plan *made = memset(memory, 0, sizeof(ag_plan));
+    made->builder.held_bytes = used.bytes;
+    made->builder.early_operations = used.operations;
     planner p = {.model = model, .settings = settings, .builder = &made->builder};
     ag_status status = add_steps(&p, segment, slots, made);
     free(p.views.memory);
     free(p.entries.memory);
     if (status == AG_OK) status = finish(made, settings);
     if (status == AG_OK) {
+        made->bytes = made->builder.held_bytes - used.bytes + (double)made->builder.region.taken;
         *plan = made;
     } else {
         ag_free_plan(made);

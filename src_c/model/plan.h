@@ -17,10 +17,18 @@ typedef struct ag_slot {
     ag_store store;
 } ag_slot;
 
+// What a session has used of the limits: the bytes that it holds, and the rest in this run.
+typedef struct ag_usage {
+    double bytes;
+    double operations;
+    double trips;
+} ag_usage;
+
 typedef struct ag_plan {
     ag_builder builder;
     int64_t prepared;  // how many of the steps are
     int64_t arena_bytes;
+    double bytes;       // that it holds itself
     const char *arena;  // where the buffers were last put
     ag_view *imports;   // in the order of the segment's lists
     ag_view *exports;
@@ -36,5 +44,5 @@ bool ag_is_planned_by_value(const ag_value *value, const ag_array *array);
 
 // `slots` hold the imports.
 ag_status ag_make_plan(const ag_model *model, const ag_segment *segment, const ag_slot *slots,
-                       ag_plan_settings settings, ag_plan **plan);
+                       ag_plan_settings settings, ag_usage used, ag_plan **plan);
 void ag_free_plan(ag_plan *plan);

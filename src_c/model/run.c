@@ -1,12 +1,14 @@
 // Runs a model's graphs: each segment in turn, and after it its `if` and `loop` nodes.
 #include <string.h>
 
+#include "model/inputs.h"
 #include "model/session.h"
 #include "primitives/control.h"
 #include "primitives/shapes.h"
 #include "runtime/clock.h"
 #include "runtime/integers.h"
 #include "runtime/range_flags.h"
+#include "steps/limits.h"
 
 static ag_status run_graph(ag_session *session, const ag_graph *graph);
 
@@ -49,8 +51,8 @@ static ag_status run_if(ag_session *session, const ag_node *node) {
 // ---- Loop
 
 // Makes `stack` so many row-major tensors like `item`, of which it keeps all but the last.
-static ag_status resize_stack(ag_slot *stack, const ag_array *item, int64_t count,
-                              int64_t *item_bytes) {
+static ag_status resize_stack(ag_session *session, ag_slot *stack, const ag_array *item,
+                              int64_t count, int64_t *item_bytes) {
     ag_view view = {.type = item->type, .rank = 1 + item->rank, .shape = {count}};
     for (int axis = 0; axis < item->rank; axis++)
         view.shape[1 + axis] = ag_max(item->shape[axis], 0);
@@ -60,7 +62,7 @@ static ag_status resize_stack(ag_slot *stack, const ag_array *item, int64_t coun
     AG_TRY(ag_check_view_size(&view));
     const int64_t bytes = ag_lay_out(&view, ag_row_major(view.rank));
     *item_bytes = count ? bytes / count : 0;
-    AG_TRY(ag_grow(&stack->store, bytes, bytes - *item_bytes));
+    AG_TRY(ag_grow_within_limit(session, &stack->store, bytes, bytes - *item_bytes));
     stack->array = ag_array_of(&view);
     stack->array.data = stack->store.memory;
     return AG_OK;
@@ -78,11 +80,13 @@ static ag_status end_trip(ag_session *session, const ag_node *node, const ag_gra
             const ag_slot older = *result;
             *result = *output;
             *output = older;
+            // The next run would find it empty, and must not have to allocate.
+            AG_TRY(ag_grow_within_limit(session, &output->store, result->store.bytes, 0));
             slot_of(session, body->inputs[AG_LOOP_CARRIED + i])->array = result->array;
             continue;
         }
         int64_t bytes;
-        AG_TRY(resize_stack(result, &output->array, trip + 1, &bytes));
+        AG_TRY(resize_stack(session, result, &output->array, trip + 1, &bytes));
         memcpy(result->store.memory + trip * bytes, output->array.data, (size_t)bytes);
     }
     return AG_OK;
@@ -98,7 +102,7 @@ static ag_status start_loop(ag_session *session, const ag_node *node, const ag_g
         } else {
             const ag_array item =
                 ag_array_of(&session->model->values[body->outputs[1 + i]].declared);
-            AG_TRY(resize_stack(result, &item, 0, &(int64_t){0}));
+            AG_TRY(resize_stack(session, result, &item, 0, &(int64_t){0}));
         }
     }
     return AG_OK;
@@ -115,6 +119,7 @@ static ag_status run_trips(ag_session *session, const ag_node *node) {
     slot_of(session, body->inputs[AG_LOOP_CONDITION])->array.data = &goes_on;
     AG_TRY(start_loop(session, node, body));
     for (; trip < trips && goes_on; trip++) {
+        AG_TRY(ag_check_trips(++session->used.trips));
         AG_TRY(run_graph(session, body));
         if (session->left_range) break;
         goes_on = is_true(output_slot(session, body, 0)->array);
@@ -156,48 +161,31 @@ static ag_status run_graph(ag_session *session, const ag_graph *graph) {
     return AG_OK;
 }
 
-static ag_status take_input(ag_session *session, int32_t value, const ag_array *given) {
-    const ag_view *declared = &session->model->values[value].declared;
-    bool fits = given->type == declared->type && given->rank == declared->rank;
-    for (int axis = 0; fits && axis < given->rank; axis++) {
-        fits = ag_may_equal(given->shape[axis], declared->shape[axis]);
-    }
-    AG_REQUIRE(fits, "an input must be %s of shape %s", ag_type_name(declared->type),
-               AG_VIEW_SHAPE(declared));
-    ag_view view;
-    ag_view_array(&view, &(ag_buffer){0}, given);
-    AG_TRY(ag_check_view_size(&view));
-    // Callers give an axis of size 1 any stride. It gets the one that it has in a row-major array,
-    // so that it makes no difference to the plan.
-    ag_array *array = &slot_of(session, value)->array;
-    *array = *given;
-    int64_t extent = ag_type_bytes(given->type);
-    for (int axis = given->rank - 1; axis >= 0; axis--) {
-        if (array->shape[axis] == 1) array->strides[axis] = extent;
-        extent = ag_max(extent, ag_abs(array->strides[axis]) * array->shape[axis]);
-    }
-    return AG_OK;
-}
-
 static ag_status run_model(ag_session *session, bool rounds) {
     session->settings.threads = (int32_t)ag_get_num_threads();
     session->settings.rounds = rounds;
     session->left_range = false;
+    session->used.operations = session->used.trips = 0;
     session->profile.count = 0;
     return run_graph(session, ag_main_graph(session->model));
 }
 
-ag_status ag_session_run(ag_session *session, const ag_array *inputs, ag_array *outputs) {
+ag_status ag_session_run(ag_session *session, const ag_tensor *inputs, ag_tensor *outputs) {
+    AG_REQUIRE_GIVEN(session);
     const ag_graph *graph = ag_main_graph(session->model);
-    for (int i = 0; i < graph->input_count; i++) {
-        AG_TRY(take_input(session, graph->inputs[i], &inputs[i]));
-    }
+    if (graph->input_count) AG_REQUIRE_GIVEN(inputs);
+    AG_REQUIRE_GIVEN(outputs);
+    AG_TRY(ag_take_inputs(session, inputs));
     const unsigned callers_flags = ag_swap_range_flags(0);
     ag_status status = run_model(session, session->model->rounds);
     if (status == AG_OK && session->left_range) status = run_model(session, false);
     ag_swap_range_flags(callers_flags);
     AG_TRY(status);
-    for (int i = 0; i < graph->output_count; i++)
-        outputs[i] = output_slot(session, graph, i)->array;
+    for (int i = 0; i < graph->output_count; i++) {
+        ag_view view;
+        ag_buffer buffer;
+        ag_view_array(&view, &buffer, &output_slot(session, graph, i)->array);
+        ag_tensor_of(&view, &outputs[i]);
+    }
     return AG_OK;
 }

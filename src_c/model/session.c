@@ -5,6 +5,7 @@
 
 #include "model/segments.h"
 #include "runtime/memory.h"
+#include "steps/limits.h"
 #include "tensor/copy.h"
 
 enum { KEPT_PLANS = 16 };  // for each segment
@@ -48,10 +49,24 @@ static ag_status write_key(ag_session *session, const ag_segment *segment, int64
     return AG_OK;
 }
 
+static void drop_plan(ag_session *session, ag_plan **link) {
+    ag_plan *plan = *link;
+    *link = plan->next;
+    session->used.bytes -= plan->bytes;
+    ag_free_plan(plan);
+}
+
+static void drop_all_plans(ag_session *session) {
+    for (int64_t i = 0; i < session->model->segment_count; i++) {
+        while (session->plans[i]) drop_plan(session, &session->plans[i]);
+    }
+}
+
 static ag_status make_plan(ag_session *session, const ag_segment *segment, int64_t key_bytes,
                            ag_plan **made) {
     ag_plan *plan;
-    AG_TRY(ag_make_plan(session->model, segment, session->slots, session->settings, &plan));
+    AG_TRY(ag_make_plan(session->model, segment, session->slots, session->settings, session->used,
+                        &plan));
     void *key = ag_take(&plan->builder.region, key_bytes, 1);
     if (!key) {
         ag_free_plan(plan);
@@ -60,6 +75,8 @@ static ag_status make_plan(ag_session *session, const ag_segment *segment, int64
     plan->key = memcpy(key, session->key.memory, (size_t)key_bytes);
     plan->key_bytes = key_bytes;
     session->plans_made++;
+    session->used.bytes += plan->bytes;
+    session->used.operations = plan->builder.early_operations;
     *made = plan;
     return AG_OK;
 }
@@ -75,11 +92,11 @@ static ag_status find_plan(ag_session *session, const ag_segment *segment, ag_pl
         const bool fits =
             each->key_bytes == bytes && !memcmp(each->key, session->key.memory, (size_t)bytes);
         if (!fits && ++place < KEPT_PLANS) continue;
-        *link = each->next;
         if (fits) {
+            *link = each->next;
             plan = each;
         } else {
-            ag_free_plan(each);
+            drop_plan(session, link);
         }
         break;
     }
@@ -91,24 +108,53 @@ static ag_status find_plan(ag_session *session, const ag_segment *segment, ag_pl
 
 // ---- Running
 
-ag_status ag_run_segment(ag_session *session, const ag_segment *segment) {
-    if (!segment->nodes && !segment->exports) return AG_OK;
-    ag_plan *plan;
-    AG_TRY(find_plan(session, segment, &plan));
+ag_status ag_grow_within_limit(ag_session *session, ag_store *store, int64_t bytes, int64_t kept) {
+    if (store->memory && bytes <= store->bytes) return AG_OK;
+    const double others = session->used.bytes - (double)store->bytes;
+    AG_TRY(ag_check_bytes("the model's tensors", others + (double)bytes));
+    const ag_status status = ag_grow(store, bytes, kept);
+    session->used.bytes = others + (double)store->bytes;
+    return status;
+}
+
+// With room to spare, a somewhat larger input finds most of its pages faulted in.
+static ag_status grow_arena(ag_session *session, int64_t bytes) {
+    const double room = ag_get_model_limits().max_bytes - session->used.bytes;
+    const bool spares = bytes > session->arena.bytes && 3 * (double)bytes < room;
+    return ag_grow_within_limit(session, &session->arena, spares ? bytes / 2 * 3 : bytes, 0);
+}
+
+// Finds the plan, and gives its imports, its exports and its arena their memory.
+static ag_status make_ready(ag_session *session, const ag_segment *segment, ag_plan **ready) {
+    AG_TRY(find_plan(session, segment, ready));
+    const ag_plan *plan = *ready;
     const ag_view *import = plan->imports;
-    for (const ag_crossing *each = segment->imports; each; each = each->next, import++) {
-        import->buffer->address = session->slots[each->slot].array.data;
+    for (const ag_crossing *each = segment->imports; each; each = each->next) {
+        import++->buffer->address = session->slots[each->slot].array.data;
     }
     const ag_view *export = plan->exports;
-    for (const ag_crossing *each = segment->exports; each; each = each->next, export++) {
+    for (const ag_crossing *each = segment->exports; each; each = each->next) {
         ag_slot *slot = &session->slots[each->slot];
-        AG_TRY(ag_grow(&slot->store, export->buffer->bytes, 0));
+        AG_TRY(ag_grow_within_limit(session, &slot->store, export->buffer->bytes, 0));
         export->buffer->address = slot->store.memory;
-        slot->array = ag_array_of(export);
+        slot->array = ag_array_of(export++);
     }
-    // With room to spare, a somewhat larger input finds most of its pages faulted in.
-    const bool must_grow = plan->arena_bytes > session->arena.bytes;
-    AG_TRY(ag_grow(&session->arena, must_grow ? plan->arena_bytes / 2 * 3 : 0, 0));
+    return grow_arena(session, plan->arena_bytes);
+}
+
+ag_status ag_run_segment(ag_session *session, const ag_segment *segment) {
+    enum { OPERATIONS_PER_STEP = 100 };
+    if (!segment->nodes && !segment->exports) return AG_OK;
+    ag_plan *plan;
+    ag_status status = make_ready(session, segment, &plan);
+    if (status == AG_OUT_OF_MEMORY) {
+        drop_all_plans(session);  // those of other shapes may be what fills the memory
+        status = make_ready(session, segment, &plan);
+    }
+    AG_TRY(status);
+    const int64_t steps = plan->builder.step_count + segment->import_count + segment->export_count;
+    session->used.operations += plan->builder.operations + OPERATIONS_PER_STEP * (double)steps;
+    AG_TRY(ag_check_operations(session->used.operations));
     ag_profile *profile = session->is_profiling ? &session->profile : NULL;
     return ag_execute_plan(plan, session->arena.memory, profile, &session->left_range);
 }
@@ -122,6 +168,8 @@ static ag_status fill_session(ag_session *session) {
 }
 
 ag_status ag_session_create(const ag_model *model, ag_session **session) {
+    AG_REQUIRE_GIVEN(model);
+    AG_REQUIRE_GIVEN(session);
     void *memory;
     AG_TRY(ag_allocate(sizeof(ag_session), &memory));
     ag_session *made = memory;
@@ -137,12 +185,7 @@ ag_status ag_session_create(const ag_model *model, ag_session **session) {
 
 void ag_session_destroy(ag_session *session) {
     if (!session) return;
-    for (int64_t i = 0; session->plans && i < session->model->segment_count; i++) {
-        for (ag_plan *plan = session->plans[i], *next; plan; plan = next) {
-            next = plan->next;
-            ag_free_plan(plan);
-        }
-    }
+    if (session->plans) drop_all_plans(session);
     for (int32_t i = 0; session->slots && i < session->model->slot_count; i++) {
         free(session->slots[i].store.memory);
     }
@@ -156,6 +199,7 @@ void ag_session_destroy(ag_session *session) {
 void *ag_session_take_output(ag_session *session, int output) {
     ag_slot *slot = &session->slots[ag_main_graph(session->model)->first_output_slot + output];
     void *memory = slot->store.memory;
+    session->used.bytes -= (double)slot->store.bytes;
     slot->store = (ag_store){0};
     return memory;
 }

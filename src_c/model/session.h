@@ -13,6 +13,7 @@ struct ag_session {
 
     ag_plan_settings settings;
     bool left_range;  // a float16 tensor did, so the run stops, and is done again in float32
+    ag_usage used;
     ag_profile profile;
     bool is_profiling;
     int64_t plans_made;
@@ -21,3 +22,5 @@ struct ag_session {
 // Runs the nodes of a segment other than its controls. Its imports must be in their slots, and its
 // exports then are.
 ag_status ag_run_segment(ag_session *session, const ag_segment *segment);
+// ag_grow for a store of the session's, within the limit on bytes.
+ag_status ag_grow_within_limit(ag_session *session, ag_store *store, int64_t bytes, int64_t kept);

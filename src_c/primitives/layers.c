@@ -195,7 +195,7 @@ static ag_status load(ag_node *node, const ag_view *const *inputs, const ag_load
         .bias = constants[BIAS],
         .is_rounded = loading->rounds && given->may_round_weights && !is_integer};
     node->packed_inputs = 1 << WEIGHT;
-    return ag_share_packing(constants[WEIGHT], &key, loading->region, &loaded->packing);
+    return ag_share_packing(constants[WEIGHT], &key, loading, &loaded->packing);
 }
 
 // ---- Planning

@@ -6,6 +6,7 @@
 #include "primitives/shapes.h"
 #include "primitives/windows.h"
 #include "steps/copy.h"
+#include "steps/limits.h"
 
 // A weight is rarely packed in several ways. If it is in very many, a node looks only at the
 // latest few, so that loading does not take quadratic time.
@@ -64,15 +65,18 @@ static ag_status create(const ag_packing *packing, const ag_view *weight, ag_typ
     return ag_create_layer(packing->key.form, &weights, &bias, &packing->key.options, layer);
 }
 
-ag_status ag_share_packing(ag_constant *weight, const ag_packing_key *key, ag_region *region,
-                           ag_packing **packing) {
+ag_status ag_share_packing(ag_constant *weight, const ag_packing_key *key,
+                           const ag_loading *loading, ag_packing **packing) {
     *packing = weight->packings;
     for (int compared = 0; *packing && compared < MAX_COMPARED; compared++) {
         if (have_same_key(&(*packing)->key, key)) return AG_OK;
         *packing = (*packing)->next;
     }
+    *loading->packed_bytes +=
+        (double)(ag_view_elements(&weight->view) * ag_type_bytes(weight->view.type));
+    AG_TRY(ag_check_bytes("the packed weights", *loading->packed_bytes));
     ag_packing *made;
-    AG_TAKE(made, region, 1);
+    AG_TAKE(made, loading->region, 1);
     made->key = *key;
     made->weight = weight;
     made->next = weight->packings;

@@ -15,9 +15,9 @@ typedef struct ag_packing_key {
 
 typedef struct ag_packing ag_packing;
 
-// Finds or makes a packing. What the key points to must live as long as the region.
-ag_status ag_share_packing(ag_constant *weight, const ag_packing_key *key, ag_region *region,
-                           ag_packing **packing);
+// Finds or makes a packing. What the key points to must live as long as the model.
+ag_status ag_share_packing(ag_constant *weight, const ag_packing_key *key,
+                           const ag_loading *loading, ag_packing **packing);
 // Its layer. Unless `may_be_rounded`, that is float32 even if the packing is float16: such a twin
 // is made the first time that a tensor leaves the range, from the rounded weights.
 ag_status ag_packed_layer(ag_packing *packing, bool may_be_rounded, const ag_layer **layer);

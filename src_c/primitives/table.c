@@ -3,29 +3,23 @@
 #include <string.h>
 
 #include "primitives/shapes.h"
+#include "steps/limits.h"
 
 // Each is defined, as ag_NAME_primitive, in the file that its comment names.
-#define PRIMITIVES(P)                                                    \
-    P(reshape)                                                           \
-    P(transpose)                                                         \
-    P(slice)                                                             \
-    P(broadcast)                                                         \
-    P(require) /* views.c */                                             \
-    P(concat)                                                            \
-    P(pad) /* joining.c */                                               \
-    P(shape)                                                             \
-    P(iota)                                            /* counting.c */  \
-        P(map)                                         /* map.c */       \
-        P(reduce)                                      /* reduce.c */    \
-        P(softmax) P(normalize)                        /* normalize.c */ \
-        P(conv) P(conv_transpose) P(dense)             /* layers.c */    \
-        P(matmul) P(correlation)                       /* products.c */  \
-        P(attention)                                   /* attention.c */ \
-        P(pool)                                        /* pool.c */      \
-        P(resize) P(sample)                            /* sampling.c */  \
-        P(gather) P(scatter) P(nonzero)                /* indexing.c */  \
-        P(topk) P(nms) P(cumsum) P(random) P(roi_pool) /* a file each */ \
-        P(if) P(loop)                                  /* control.c */
+// clang-format off
+#define PRIMITIVES(P)                                                                \
+    P(reshape) P(transpose) P(slice) P(broadcast) P(require)   /* views.c */         \
+    P(concat) P(pad)                                           /* joining.c */       \
+    P(shape) P(iota)                                           /* counting.c */      \
+    P(softmax) P(normalize)                                    /* normalize.c */     \
+    P(conv) P(conv_transpose) P(dense)                         /* layers.c */        \
+    P(matmul) P(correlation)                                   /* products.c */      \
+    P(resize) P(sample)                                        /* sampling.c */      \
+    P(gather) P(scatter) P(nonzero)                            /* indexing.c */      \
+    P(if) P(loop)                                              /* control.c */       \
+    P(map) P(reduce) P(attention) P(pool)                      /* a file for each */ \
+    P(topk) P(nms) P(cumsum) P(random) P(roi_pool)
+// clang-format on
 
 #define DECLARE(name) extern const ag_primitive ag_##name##_primitive;
 PRIMITIVES(DECLARE)
@@ -58,4 +52,17 @@ ag_status ag_infer_node(const ag_node *node, const ag_view *const *inputs, ag_vi
     AG_TRY(primitive->infer(node, inputs, results));
     for (int i = 0; i < primitive->results; i++) AG_TRY(ag_check_view_size(&results[i]));
     return AG_OK;
+}
+
+// Even a view counts, as what reads it takes time in proportion to its size.
+ag_status ag_plan_node(ag_builder *builder, const ag_node *node, const ag_view *const *inputs,
+                       ag_view *results) {
+    enum { OPERATIONS_PER_NODE = 1000 };
+    for (int i = 0; i < node->primitive->results; i++) {
+        const int64_t bytes = ag_view_elements(&results[i]) * ag_type_bytes(results[i].type);
+        AG_TRY(ag_check_bytes("its result", (double)bytes));
+    }
+    builder->early_operations += OPERATIONS_PER_NODE;
+    node->primitive->plan(builder, node, inputs, results);
+    return builder->status;
 }

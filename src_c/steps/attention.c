@@ -196,8 +196,15 @@ static ag_status execute(const ag_step *step) {
     return ag_run_on(&((const attention_schedule *)step->schedule)->job, step);
 }
 
+static double work(const ag_step *step) {
+    const head size = head_of(step->views);
+    const int64_t rows = ag_view_elements(step->views) / size.width;
+    return (double)rows * (double)size.keys * (double)(size.depth + size.width);
+}
+
 const ag_operation ag_attention_operation = {.name = "attention",
                                              .results = 1,
                                              .options_bytes = sizeof(float),
                                              .prepare = prepare,
+                                             .work = work,
                                              .execute = execute};

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "runtime/memory.h"
+#include "steps/limits.h"
 
 // Stands in for the address of a buffer that has none yet, as steps are prepared for the alignment
 // of their views. It is far from both ends of memory, so that no offset wraps.
@@ -17,6 +18,11 @@ bool ag_note(ag_builder *builder, ag_status status) {
 static ag_status add_buffer(ag_builder *builder, ag_home home, int64_t bytes, ag_buffer **made) {
     AG_REQUIRE(bytes <= AG_MAX_BYTES, "a tensor takes %" PRId64 " bytes: the limit is 2**48",
                bytes);
+    if (home == AG_EARLY) {
+        builder->held_bytes += (double)bytes;
+        builder->early_operations += (double)bytes;
+        AG_TRY(ag_check_bytes("its tensors", builder->held_bytes));
+    }
     ag_buffer *buffer;
     AG_TAKE(buffer, &builder->region, 1);
     void *memory = PLACEHOLDER;
@@ -53,6 +59,12 @@ ag_view ag_new_number(ag_builder *builder, float number) {
     return view;
 }
 
+static double work_of(const ag_step *step) {
+    if (step->operation->work) return step->operation->work(step);
+    const int64_t second = step->view_count > 1 ? ag_view_elements(&step->views[1]) : 0;
+    return (double)ag_max(ag_view_elements(step->views), second);
+}
+
 static ag_status run_now(ag_step *step, ag_region *region) {
     const ag_operation *operation = step->operation;
     if (operation->prepare) AG_TRY(operation->prepare(step, region));
@@ -75,6 +87,8 @@ static ag_status add_step(ag_builder *builder, const ag_operation *operation, co
         AG_TAKE(copy, region, operation->options_bytes);
         step.options = memcpy(copy, options, (size_t)operation->options_bytes);
     }
+    *(builder->is_early ? &builder->early_operations : &builder->operations) += work_of(&step);
+    AG_TRY(ag_check_operations(builder->early_operations + builder->operations));
     if (builder->is_early) return run_now(&step, region);
 
     const int64_t bytes = builder->step_count * (int64_t)sizeof step;

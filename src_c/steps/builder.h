@@ -14,6 +14,11 @@ typedef struct ag_builder {
     int64_t step_count;
     ag_buffer *buffers;
 
+    // Counted against the limits. The bytes and the early operations start from the session's own.
+    double held_bytes;  // with the early buffers
+    double early_operations;
+    double operations;  // of the steps
+
     // Of the node that is being planned.
     const ag_label *label;
     bool is_early;   // its inputs are all known, so its steps run at once

@@ -79,7 +79,21 @@ static const char *form_name(const ag_step *step) {
     AG_UNREACHABLE();
 }
 
+// A transposed layer multiplies each input by its weights, and any other each output.
+static double work_with(const ag_step *step, int64_t weights) {
+    const bool is_dense = ((const ag_layer_options *)step->options)->form == AG_DENSE;
+    const bool scatters = ((const ag_layer_options *)step->options)->form == AG_TRANSPOSED;
+    const ag_view *pixels = &step->views[scatters ? X : OUT];
+    const int64_t channels = pixels->shape[is_dense ? pixels->rank - 1 : AG_CHANNEL];
+    const int64_t count = ag_view_elements(pixels) / ag_max(channels, 1);
+    return (double)count * (double)weights + (double)ag_view_elements(&step->views[OUT]);
+}
+
 // ---- With packed weights
+
+static double work(const ag_step *step) {
+    return work_with(step, ag_elements(&((const ag_layer_options *)step->options)->packed->weight));
+}
 
 static ag_status prepare(ag_step *step, ag_region *region) {
     const ag_layer_options *options = step->options;
@@ -145,6 +159,7 @@ const ag_operation ag_layer_operation = {.results = 1,
                                          .prepare = prepare,
                                          .execute = execute,
                                          .release = release,
+                                         .work = work,
                                          .describe = describe,
                                          .strip_traits = strip_traits,
                                          .execute_strip = execute_strip};
@@ -165,6 +180,10 @@ static ag_status execute_unpacked(const ag_step *step) {
     return status;
 }
 
+static double work_unpacked(const ag_step *step) {
+    return work_with(step, ag_view_elements(&step->views[WEIGHT]));
+}
+
 static void describe_unpacked(const ag_step *step, char text[AG_KERNEL_BYTES]) {
     ag_append(text, "", form_name(step));
     ag_append(text, " ", "unpacked");
@@ -174,4 +193,5 @@ static void describe_unpacked(const ag_step *step, char text[AG_KERNEL_BYTES]) {
 const ag_operation ag_unpacked_layer_operation = {.results = 1,
                                                   .options_bytes = sizeof(ag_layer_options),
                                                   .execute = execute_unpacked,
+                                                  .work = work_unpacked,
                                                   .describe = describe_unpacked};

@@ -31,10 +31,16 @@ static ag_status execute_gemm(const ag_step *step) {
     return ag_execute_gemm(step->schedule, &tensors);
 }
 
+static double gemm_work(const ag_step *step) {
+    const ag_view *a = &step->views[1];
+    return (double)ag_view_elements(step->views) * (double)(a->shape[a->rank - 1] + 1);
+}
+
 const ag_operation ag_gemm_operation = {.name = "gemm",
                                         .results = 1,
                                         .options_bytes = sizeof(ag_gemm_options),
                                         .prepare = prepare_gemm,
+                                        .work = gemm_work,
                                         .execute = execute_gemm};
 
 // ---- Pooling
@@ -69,6 +75,18 @@ static ag_status execute_pool(const ag_step *step) {
                            ag_tensor_of(&step->views[0], &out));
 }
 
+// A window is pooled down all the input's columns, and then across. Padding is skipped.
+static double pool_work(const ag_step *step) {
+    const ag_size2d window = ((const ag_pool_options *)step->options)->attributes.pool_size;
+    const ag_view *out = &step->views[0];
+    const ag_view *x = &step->views[1];
+    const double rows = (double)(ag_view_elements(out) / out->shape[AG_COLUMN]);
+    const double down = (double)ag_min(window.height, x->shape[AG_ROW]);
+    const double across = (double)ag_min(window.width, x->shape[AG_COLUMN]);
+    return (double)ag_view_elements(x) +
+           rows * (down * (double)x->shape[AG_COLUMN] + across * (double)out->shape[AG_COLUMN]);
+}
+
 static void describe_pool(const ag_step *step, char text[AG_KERNEL_BYTES]) {
     const ag_pool2d_attributes *attributes = &((const ag_pool_options *)step->options)->attributes;
     ag_append(text, "", attributes->global ? "global_pool" : "pool");
@@ -80,6 +98,7 @@ const ag_operation ag_pool_operation = {.results = 1,
                                         .options_bytes = sizeof(ag_pool_options),
                                         .prepare = prepare_pool,
                                         .execute = execute_pool,
+                                        .work = pool_work,
                                         .describe = describe_pool};
 
 // ---- Correlation
@@ -110,6 +129,13 @@ static ag_status execute_correlation(const ag_step *step) {
     return ag_execute_correlation(step->schedule, &tensors);
 }
 
+static double correlation_work(const ag_step *step) {
+    const double side = (double)((const ag_correlation_options *)step->options)->attrs.kernel_size;
+    const ag_view *a = &step->views[1];
+    return (double)ag_view_elements(step->views) * side * side *
+           (double)(a->shape[a->rank - 3] + 1);
+}
+
 static void describe_correlation(const ag_step *step, char text[AG_KERNEL_BYTES]) {
     const ag_activation_kind kind =
         ((const ag_correlation_options *)step->options)->activation.kind;
@@ -121,4 +147,5 @@ const ag_operation ag_correlation_operation = {.results = 1,
                                                .options_bytes = sizeof(ag_correlation_options),
                                                .prepare = prepare_correlation,
                                                .execute = execute_correlation,
+                                               .work = correlation_work,
                                                .describe = describe_correlation};

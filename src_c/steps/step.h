@@ -52,6 +52,10 @@ typedef struct ag_operation {
     ag_status (*execute)(const ag_step *step);
     void (*release)(ag_step *step);  // lets go of what a successful `prepare` holds; may be NULL
 
+    // About how many multiply-adds or elements it takes. If NULL, as many as either of its first
+    // two views has.
+    double (*work)(const ag_step *step);
+
     // For the profile: a fixed name, or if that is NULL, a function that writes one.
     const char *name;
     void (*describe)(const ag_step *step, char text[AG_KERNEL_BYTES]);

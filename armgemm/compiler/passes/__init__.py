@@ -19,8 +19,7 @@ def keep_integers(graph: Graph) -> None:
     rewrite(graph, conversions.fold_constants, folds_dequantizing=True)
 
 
-def optimise(model: Graph, may_round: bool) -> None:
-    """With `may_round`, it also marks what may be float16."""
+def optimise(model: Graph) -> None:
     model.remove_unused()
     for graph in model.nested():
         if any(function_of(node.result) == "dequantize" for node in graph.nodes):
@@ -30,6 +29,5 @@ def optimise(model: Graph, may_round: bool) -> None:
         rewrite(graph, fusion.scale_or_shift, fusion.affine_normalization)
         rewrite(graph, mixed_channels, fusion.residual)
         rewrite(graph, fusion.activation, fusion.multiply_add)
-        if may_round:
-            precision.choose_halves(graph)
+        precision.choose_halves(graph)
         expressions.fuse_maps(graph)

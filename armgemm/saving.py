@@ -1,0 +1,65 @@
+"""Writes an .agm file, which `src_c/model/file.c` reads. See docs/format.md."""
+
+from collections.abc import Mapping, Sequence
+from struct import pack
+from typing import BinaryIO
+
+import numpy as np
+
+from ._core import PackedModel, checksum
+from .interface import MAGIC, Port
+from .records import listed, numbers, text, type_name
+
+VERSION = 1
+ALIGNMENT = 64
+
+
+def write_block(file: BinaryIO, data: bytes | memoryview) -> None:
+    written = file.write(data)
+    file.write(bytes(-written % ALIGNMENT))
+
+
+def name(words: str | bytes) -> bytes:
+    record = text(words)
+    if b"\0" in record[4:]:
+        raise ValueError(f"an .agm file cannot hold the name {words[:80]!r}, as C ends it at a NUL")
+    return record
+
+
+def port(described: Port) -> bytes:
+    sizes = [name(size if isinstance(size, str) else "") for size in described.shape or ()]
+    return name(described.name) + listed(sizes)
+
+
+def write_model(
+    file: BinaryIO,
+    packed: PackedModel,
+    inputs: Sequence[Port],
+    outputs: Sequence[Port],
+    metadata: Mapping[str, str],
+) -> None:
+    """The constants are written first, one at a time, as the directory has their checksums."""
+    tables, precision, constants = packed.parts()
+    entries = [name(key) + text(value) for key, value in metadata.items()]
+    interface = listed([*map(port, inputs)]) + listed([*map(port, outputs)]) + listed(entries)
+    outlines, stored_parts = [], []
+    for dtype, shape, strides in constants:
+        repeats = [size > 1 and not stride for size, stride in zip(shape, strides, strict=True)]
+        mask = sum(is_repeated << axis for axis, is_repeated in enumerate(repeats))
+        outlines.append(type_name(dtype) + numbers("q", shape) + pack("<i", mask))
+        stored_parts.append(tuple(slice(1 if is_repeated else None) for is_repeated in repeats))
+    sums = [(0, 0)] * len(constants)
+
+    def write_directory() -> None:
+        records = [each + pack("<2Q", *pair) for each, pair in zip(outlines, sums, strict=True)]
+        directory = text(precision) + listed(records) + text(tables) + interface
+        file.seek(0)
+        write_block(file, MAGIC + pack("<4Q", VERSION, len(directory), *checksum(directory)))
+        write_block(file, directory)
+
+    write_directory()
+    for index, part in enumerate(stored_parts):
+        stored = np.ascontiguousarray(packed.constant(index)[part]).reshape(-1).view(np.uint8)
+        sums[index] = checksum(stored)
+        write_block(file, stored.data)
+    write_directory()
