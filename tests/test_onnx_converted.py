@@ -113,6 +113,24 @@ def test_integer_products_are_exact_beyond_float32(net, dtype, is_open, a, b, a_
     np.testing.assert_array_equal(net.load(y)(*net.feeds.values()), exact, strict=True)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int8"])
+@pytest.mark.parametrize("zero_count", [1, 33])
+def test_weights_far_from_their_zero_points_are_centred(net, dtype, zero_count):
+    def levels(*shape):
+        return net.generator.integers(0, 256, shape).astype(dtype)
+
+    x, _, x_zero = net.DynamicQuantizeLinear(net.input(2, 8, 5, 70), outputs=3)
+    zeros = levels(zero_count)
+    sums = net.MatMulInteger(x, levels(70, 33), x_zero, zeros)
+    image = net.ConvInteger(x, levels(33, 8, 3, 3), np.uint8(99), zeros[:1], pads=[1, 0, 2, 1])
+    results = [net.Cast(each, to=1) for each in (sums, image)]
+    # The same nodes with int32 outputs are not rewritten, and onnxruntime may saturate on x86.
+    model, exact = net.load(*results), net.load(sums, image).run(None, net.feeds)
+    for ours, theirs in zip(model.run(None, net.feeds), exact, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+    assert len(integer_layers(step.kernel for step in model.profile(*net.feeds.values()))) == 4
+
+
 def test_fused_dynamic_products(net):
     weights = net.levels("int8", 8, 5), net.scales(5), net.levels("int8", 5) // 8, net.random(5)
     fused = net.DynamicQuantizeMatMul(net.input(3, 8), *weights, **MS)

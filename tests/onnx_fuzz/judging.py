@@ -35,6 +35,8 @@ def tolerance(model, feeds):
     """As a share of the largest float. None if only shapes and types can be compared."""
     if not is_tame(model, feeds):
         return None
+    if any(node.domain == "com.microsoft" for node in model.graph.node):
+        return None  # onnxruntime's kernels round ties their own ways
     conversions = [node for node in model.graph.node if node.op_type.endswith("uantizeLinear")]
     if len(conversions) < 2:
         return 1e-3

@@ -67,10 +67,46 @@ def quantized(net):
     return [net.MatMul(y, net.DequantizeLinear(levels(6, 3), 2.0**-7, np.int8(2)))]
 
 
+def dynamic(net):
+    x = net.input(2, 3, 6, 5, declared=["n", 3, "h", 5])
+    levels, scale, zero = net.DynamicQuantizeLinear(x, outputs=3)
+    weight, matrix = (
+        net.generator.integers(-60, 60, s).astype("int8") for s in ((4, 3, 3, 3), (5, 2))
+    )
+    image = net.ConvInteger(levels, weight, zero, np.int8(2), pads=[1, 0, 2, 1], strides=[1, 2])
+    sums = net.MatMulInteger(levels, matrix, zero)
+    square = net.MatMulInteger(levels, net.Transpose(levels, perm=[0, 1, 3, 2]), zero, zero)
+    return [image, net.Mul(net.Cast(sums, to=1), scale), square]
+
+
+def qoperator(net):
+    scaling, domain = (2.0**-4, np.uint8(120)), {"domain": "com.microsoft"}
+    x = net.QuantizeLinear(net.input(1, 4, 6, 6), *scaling), *scaling
+    y = net.QLinearMul(*x, net.QLinearSigmoid(*x, *scaling, **domain), *scaling * 2, **domain)
+    y = net.QLinearConcat(*scaling, *x, y, 2.0**-3, np.uint8(9), axis=1, **domain)
+    y = net.QLinearAveragePool(y, *scaling * 2, kernel_shape=[2, 2], strides=[2, 2], **domain)
+    y = net.Flatten(net.QLinearGlobalAveragePool(y, *scaling * 2, channels_last=0, **domain))
+    weight = net.generator.integers(-60, 60, (3, 8)).astype("int8"), 2.0**-6, np.int8(0)
+    y = net.QGemm(y, *scaling, *weight, np.int32([5, -9, 0]), *scaling, transB=1, **domain)
+    y = net.QLinearSoftmax(y, *scaling, 2.0**-8, np.uint8(0), opset=13, **domain)
+    return [net.DequantizeLinear(y, 2.0**-8)]
+
+
+def sequences(net):
+    parts = net.SplitToSequence(net.input(2, 7, declared=["n", 7]), 3, axis=1)
+    longer = net.SequenceInsert(
+        net.SequenceErase(parts, 1), net.Shrink(net.SequenceAt(parts, -1)), 0
+    )
+    return [net.ConcatFromSequence(longer, axis=1), net.SequenceLength(parts)]
+
+
 def networks():
-    for build in (classifier, decoder, bottleneck, attention, quantized):
+    builders = classifier, decoder, bottleneck, attention, quantized, dynamic, qoperator, sequences
+    for build in builders:
         net = Net()
-        yield net.proto(*build(net)), net.feeds
+        proto = net.proto(*build(net))
+        proto.opset_import.add(domain="com.microsoft", version=1)
+        yield proto, net.feeds
 
 
 def single_nodes():

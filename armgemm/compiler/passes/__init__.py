@@ -1,7 +1,7 @@
 """Rewrites that hold for every input, and so are done once."""
 
 from ..graph import Graph
-from . import conversions, expressions, fusion, integers, patterns, precision
+from . import conversions, expressions, fusion, integers, patterns, precision, zero_points
 from .attention import attention
 from .cost_volume import cost_volume
 from .mixing import mixed_channels
@@ -25,7 +25,8 @@ def optimise(model: Graph, may_round: bool) -> None:
     for graph in model.nested():
         if any(function_of(node.result) == "dequantize" for node in graph.nodes):
             keep_integers(graph)
-        rewrite(graph, integers.correct_in_floats)
+        rewrite(graph, zero_points.correct_in_floats)
+        rewrite(graph, zero_points.centre_weights)
         rewrite(graph, patterns.gated_activation, patterns.normalization, attention, cost_volume)
         rewrite(graph, fusion.scale_or_shift, fusion.affine_normalization)
         rewrite(graph, mixed_channels, fusion.residual)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ...interface import DType
 from ..graph import BYTES, FLOAT, Node, Value
 from ..primitives import Concat, Pad, Pool, Reshape, Transpose
-from .rewriting import Rewriter, operands_of
+from .rewriting import Rewriter, matches, operands_of
 
 MAX_HASTENED = 8  # nodes in a row that a conversion is moved before
 
@@ -35,6 +35,7 @@ def pads_with_constant(node: Node) -> bool:
     return isinstance(node.op, Pad) and node.op.mode == "constant" and len(node.given) == 3
 
 
+@matches("dequantize")
 def positive_scales(g: Rewriter, node: Node) -> Value | None:
     """A round trip with a negative scale is one with a positive scale, and the levels mirrored."""
     outer = operands_of(node.result, "dequantize")
@@ -61,6 +62,7 @@ def delay_dequantizing(g: Rewriter, node: Node) -> Value | None:
     return g.map("dequantize", integers, *conversions[0][1:])
 
 
+@matches("quantize")
 def cancel_round_trip(g: Rewriter, node: Node) -> Value | None:
     """Quantizing what was dequantized with the same scaling gives back the same integers."""
     scaling = scaling_of(node.result, "quantize")
@@ -89,6 +91,7 @@ def quantized_early(g: Rewriter, x: Value, scaling: list[Value], depth: int) -> 
     return g.redo(node, node.op, *inputs)
 
 
+@matches("quantize")
 def hasten_quantizing(g: Rewriter, node: Node) -> Value | None:
     """Converts before joining or rearranging, so that bytes move, and the conversion can merge
     with the node that makes each part."""

@@ -11,7 +11,7 @@ from ..primitives import Quantization, Reshape, Transpose
 from .conversions import Scaling, scaling_of
 from .fusion import activation_of, is_clamp
 from .layers import LayerNode, layer_of
-from .rewriting import Rewriter, either_way, made_by, operands_of
+from .rewriting import Rewriter, either_way, made_by, matches, operands_of
 
 BIAS_TOLERANCE = 0.1  # how far fitting a bias into int32 may move a result, in its levels
 INT32_MAX = 2**31 - 1
@@ -138,6 +138,7 @@ def in_type(scaling: Scaling, dtype: DType) -> Scaling:
     return Scaling(scaling.scale, scaling.zero_point + shift, dtype)
 
 
+@matches("quantize")
 def requantizing_layer(g: Rewriter, node: Node) -> Value | None:
     """A layer, perhaps a bias and a clamp, and a conversion back to bytes are one layer."""
     if not (wanted := scaling_of(node.result, "quantize")):
@@ -172,6 +173,7 @@ def requantizing_layer(g: Rewriter, node: Node) -> Value | None:
     return g.map("quantize", reals, scale, zero_point)
 
 
+@matches("dequantize")
 def skip_retyping(g: Rewriter, node: Node) -> Value | None:
     """Bytes that went through the other type, with the same reals, are read as they were."""
     outer = scaling_of(node.result, "dequantize")
@@ -194,15 +196,3 @@ def summing_layer(g: Rewriter, node: Node) -> Value | None:
         "multiply", g.cast(sums, FLOAT), g.along(g.constant(found.units), axis, sums.rank)
     )
     return g.map("add", scaled, g.along(layer.bias, axis, sums.rank)) if layer.bias else scaled
-
-
-def correct_in_floats(g: Rewriter, node: Node) -> Value | None:
-    """Sums that are corrected for a zero point, and then cast, are cast first. Below 2^24 that is
-    exact, and the correction joins the float arithmetic that follows."""
-    cast = operands_of(node.result, "cast") if node.result.dtype == FLOAT else []
-    terms = operands_of(cast[0], "subtract") if cast and g.is_read_once(cast[0]) else []
-    layer = layer_of(terms[0]) if terms else None
-    # Only the correction that came with the layer is known not to wrap.
-    if not layer or not cast[0].producer or cast[0].producer.label != layer.node.label:
-        return None
-    return g.map("subtract", *(g.cast(term, FLOAT) for term in terms))

@@ -176,7 +176,9 @@ def dynamic_lstm(g: Lowering, node: OnnxNode, *inputs: Value | None) -> list[Val
     def weights(levels: Value, *scaling: Value) -> Value:
         """They are stored transposed, and scaled by direction or also by gate."""
         scale, zero_point = (g.reshape(each, [g.size(levels, 0), 1, -1]) for each in scaling)
-        return g.swap_last(dequantize(g, levels, scale, zero_point))
+        # A dequantize would not be folded until the passes, too late for the loop to pack it.
+        centred = g.map("subtract", g.cast(levels, FLOAT), g.cast(zero_point, FLOAT))
+        return g.swap_last(g.map("multiply", centred, scale))
 
     reals = weights(w, w_scale, w_zero), weights(r, r_scale, r_zero)
     outputs: list[Value] = g.apply("LSTM", node, x, *reals, *inputs[3:8])
