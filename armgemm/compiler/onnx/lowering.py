@@ -55,6 +55,7 @@ class Lowering(Builder):
         # The file's types of the current node's inputs, and of the outputs of its latest graph.
         self.input_types: list[DType | None] = []
         self.output_types: list[DType] = []
+        self.unrolled_trips = 0
         self.needs = Needs()
         self.has_float16 = False
 

@@ -25,7 +25,7 @@ class OnnxNode:
     attributes: dict[str, Any]
     name: str
     opset: int
-    message: bytes | None = None  # the node as it was in the file, if onnx has a body for it
+    message: bytes | None = None  # the node as it was in the file, if only onnx defines it
     # The inputs' types in the file, which lowering sets. A rule gets float32 in place of float16.
     types: list[DType | None] = field(default_factory=list)
 

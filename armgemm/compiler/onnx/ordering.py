@@ -8,6 +8,8 @@ from .nodes import OnnxGraph, OnnxNode
 def sorted_nodes(nodes: list[OnnxNode], makers: dict[str, int]) -> list[OnnxNode]:
     """Each after those that it reads, and otherwise as they were: that order may save memory."""
     awaited = [{makers[name] for name in node.reads() if name in makers} for node in nodes]
+    if all(max(indices, default=-1) < place for place, indices in enumerate(awaited)):
+        return nodes
     readers: list[list[int]] = [[] for _ in nodes]
     for reader, indices in enumerate(awaited):
         for index in indices:

@@ -1,10 +1,13 @@
 """From an ONNX file to an OnnxGraph."""
 
+from __future__ import annotations
+
 import io
 import os
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import onnx
 from google.protobuf.message import DecodeError
@@ -14,6 +17,7 @@ from ..graph import Shape
 from . import functions
 from .nodes import OnnxGraph, OnnxNode
 from .ordering import connect
+from .registry import OPERATORS
 from .tensors import NO_NUMBER, dtype_of, read_array, read_sparse_array
 from .wire_format import split_file
 
@@ -97,8 +101,9 @@ def describe_port(value: onnx.ValueInfoProto) -> Port:
 
 
 def holds_weights(node: onnx.NodeProto) -> bool:
-    kinds = [(each.name, each.type) for each in node.attribute]
-    return node.op_type == "Constant" and kinds in (
+    if node.op_type != "Constant":
+        return False
+    return [(each.name, each.type) for each in node.attribute] in (
         [("value", onnx.AttributeProto.TENSOR)],
         [("sparse_value", onnx.AttributeProto.SPARSE_TENSOR)],
     )
@@ -129,6 +134,32 @@ def read_body(node: OnnxNode, inputs: Sequence[tuple[DType, Shape] | None]) -> O
     return graph
 
 
+class Identity(NamedTuple):
+    op: str  # the name under which its rule is looked up
+    context: onnx.checker.C.CheckerContext | None = None  # if onnx can check its nodes
+    has_body: bool = False
+
+
+@lru_cache(maxsize=1024)
+def identify(domain: str, op: str, model_opset: int) -> Identity:
+    if not functions.is_standard(domain) or not onnx.defs.has(op):
+        return Identity(f"{domain or 'ai.onnx'}.{op}")
+    opset = max(model_opset, EARLY_OPERATORS.get(op, 0))
+    schema = functions.schema_of(op, opset)
+    if schema is None:
+        raise ValueError(f"its opset {opset} has no operator {op}")
+    # The rules know each operator as it was in their opsets. Other versions may differ.
+    nearest = min(max(opset, OLDEST_OPSET), NEWEST_OPSET)
+    if schema.since_version != functions.version_of(op, nearest):
+        return Identity(f"{op}-{schema.since_version}")
+    if op in ("If", "Loop", "Scan", "SequenceMap"):
+        return Identity(op)  # the checker would take its graph out of its scope
+    context = onnx.checker.C.CheckerContext()
+    context.ir_version = onnx.IR_VERSION
+    context.opset_imports = {"": opset}
+    return Identity(op, context, opset == model_opset and functions.has_body(schema))
+
+
 class Reader:
     def __init__(self, opset: int, path: Path | None) -> None:
         self.opset, self.path = opset, path
@@ -149,31 +180,12 @@ class Reader:
             constants,
         )
 
-    def identify(self, node: onnx.NodeProto) -> tuple[str, bytes | None]:
-        """The name under which its rule is looked up, and its message if onnx has a body for it."""
-        op = node.op_type
-        if not functions.is_standard(node.domain) or not onnx.defs.has(op):
-            return f"{node.domain or 'ai.onnx'}.{op}", None
-        opset = max(self.opset, EARLY_OPERATORS.get(op, 0))
-        schema = functions.schema_of(op, opset)
-        if schema is None:
-            raise ValueError(f"its opset {opset} has no operator {op}")
-        # The rules know each operator as it was in their opsets. Other versions may differ.
-        nearest = min(max(opset, OLDEST_OPSET), NEWEST_OPSET)
-        if nearest != opset and schema.since_version != functions.version_of(op, nearest):
-            return f"{op}-{schema.since_version}", None
-        node.domain = ""
-        # The checker would copy a Constant's weights, and take a subgraph out of its scope.
-        if op not in ("If", "Loop", "Scan", "SequenceMap") and not holds_weights(node):
-            context = onnx.checker.C.CheckerContext()
-            context.ir_version = onnx.IR_VERSION
-            context.opset_imports = {"": opset}
-            onnx.checker.check_node(node, context)
-        has_body = opset == self.opset and functions.has_body(schema)
-        return op, node.SerializeToString() if has_body else None
-
     def node(self, node: onnx.NodeProto) -> OnnxNode:
-        op, message = self.identify(node)
+        op, context, has_body = identify(node.domain, node.op_type, self.opset)
+        if context and not holds_weights(node):  # which the checker would copy
+            node.domain = ""
+            onnx.checker.check_node(node, context)
+        message = node.SerializeToString() if has_body and op not in OPERATORS else None
         attributes = {each.name: self.attribute(each) for each in node.attribute}
         for flag in FLAGS.intersection(attributes):
             if attributes[flag] not in (0, 1):

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from inspect import Parameter, signature
-from typing import Any, TypeVar, get_args
+from inspect import signature
+from types import NoneType
+from typing import Any, NamedTuple, TypeVar, get_args
 
 from ..graph import Value
 from ..inference import UnsupportedError
@@ -22,6 +23,12 @@ def has_type(value: Any, kind: Any) -> bool:
     return isinstance(value, kind)
 
 
+class Input(NamedTuple):
+    kinds: tuple[type, ...]  # of Value, ValueList and NoneType
+    has_default: bool
+    takes_the_rest: bool
+
+
 @dataclass
 class Operator:
     rule: Callable[..., Any]
@@ -34,9 +41,15 @@ class Operator:
     attributes: dict[str, Any] | None = None
 
     @cached_property
-    def parameters(self) -> list[Parameter]:
-        """Those of its rule that are the node's inputs."""
-        return list(signature(self.rule).parameters.values())[2:]
+    def inputs(self) -> list[Input]:
+        """What the annotations of its rule say of them."""
+        found = []
+        for each in list(signature(self.rule).parameters.values())[2:]:
+            kinds = get_args(each.annotation) or (each.annotation,)
+            found.append(
+                Input(kinds, each.default is not each.empty, each.kind == each.VAR_POSITIONAL)
+            )
+        return found
 
     def check_attributes(self, node: OnnxNode) -> None:
         for name, value in node.attributes.items() if self.attributes is not None else ():
@@ -49,21 +62,17 @@ class Operator:
             if node.get(name, choices[0]) not in choices:
                 raise UnsupportedError(f"{name}={node.get(name)!r}")
 
-    def check_inputs(self, inputs: Sequence[Value | None]) -> None:
-        """Against the rule's annotations, which say what may be absent and what is a sequence."""
-        named = [each for each in self.parameters if each.kind != each.VAR_POSITIONAL]
-        if len(inputs) > len(named) == len(self.parameters):
-            raise ValueError(f"it has {len(inputs)} inputs, but takes {len(named)} at most")
-        for index, parameter in enumerate(named):
-            kinds = get_args(parameter.annotation) or (parameter.annotation,)
-            if index >= len(inputs) and parameter.default is not parameter.empty:
-                continue
-            if index >= len(inputs) or (inputs[index] is None and type(None) not in kinds):
+    def check_inputs(self, values: Sequence[Value | None]) -> None:
+        for index, (kinds, has_default, takes_the_rest) in enumerate(self.inputs):
+            if takes_the_rest or (has_default and index >= len(values)):
+                return
+            if index >= len(values) or (values[index] is None and NoneType not in kinds):
                 raise ValueError(f"its input {index} is missing")
-            if kinds == (ValueList,) and not isinstance(inputs[index], ValueList):
-                raise TypeError(f"its input {index} must be a sequence")
-            if ValueList not in kinds and isinstance(inputs[index], ValueList):
-                raise TypeError(f"its input {index} must be a tensor")
+            if type(values[index]) not in kinds:
+                wanted = "a sequence" if ValueList in kinds else "a tensor"
+                raise TypeError(f"its input {index} must be {wanted}")
+        if len(values) > len(self.inputs):
+            raise ValueError(f"it has {len(values)} inputs, but takes {len(self.inputs)} at most")
 
 
 OPERATORS: dict[str, Operator] = {}

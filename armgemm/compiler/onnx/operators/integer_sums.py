@@ -129,6 +129,8 @@ def conv_integer(
     x_zero: Value | None = None,
     weight_zero: Value | None = None,
 ) -> Value:
+    if x.rank > 4:
+        raise UnsupportedError(f"{x.rank - 2} spatial axes")
     x_zero = g.scalar(checked_zero_point(g, x, x_zero))
     weight_zero = checked_zero_point(g, weight, weight_zero)
     op = convolution_of(node, x, weight)

@@ -24,9 +24,12 @@ def check_count(count: int) -> None:
 
 def sequence_of(dtype: DType, items: list[Value]) -> ValueList:
     check_count(len(items))
-    if any(item is None or item.dtype != dtype for item in items):
-        raise ValueError(f"each tensor of the sequence must be {dtype}")
     return ValueList(dtype, (), items=items)
+
+
+def check_items(dtype: DType, *items: Value | None) -> None:
+    if any(not item or item.dtype != dtype for item in items):
+        raise ValueError(f"each tensor of the sequence must be {dtype}")
 
 
 def place_in(g: Lowering, sequence: ValueList, position: Value, last: int) -> int:
@@ -47,6 +50,7 @@ def empty(g: Lowering, node: OnnxNode) -> Tensor:
 
 @operator("SequenceConstruct")
 def construct(g: Lowering, node: OnnxNode, first: Value, *others: Value) -> Value:
+    check_items(first.dtype, *others)
     return sequence_of(first.dtype, [first, *others])
 
 
@@ -83,6 +87,7 @@ def item_at(g: Lowering, node: OnnxNode, sequence: ValueList, position: Value) -
 def insert(
     g: Lowering, node: OnnxNode, sequence: ValueList, x: Value, position: Value | None = None
 ) -> Value:
+    check_items(sequence.dtype, x)
     items = list(sequence.items)
     items.insert(place_in(g, sequence, position, len(items)) if position else len(items), x)
     return sequence_of(sequence.dtype, items)
@@ -139,7 +144,9 @@ def unroll(
     limit = g.known(g.scalar(trips), "count of trips").item() if trips else np.inf
     goes_on, rows = as_condition(g, condition or g.constant(True)), list[list[Value]]()
     while len(rows) < limit and g.known(goes_on, "condition"):
-        check_count(len(rows) + 1)
+        g.unrolled_trips += 1
+        if g.unrolled_trips > MAX_ITEMS:
+            raise UnsupportedError(f"over {MAX_ITEMS} trips of loops that carry sequences")
         inputs = [g.constant(len(rows), INT64), goes_on, *carried]
         verdict, *results = g.inline(body, inputs, gives_sequences=True)
         goes_on = as_condition(g, verdict) if condition else goes_on
