@@ -48,27 +48,43 @@ static ag_status run_if(ag_session *session, const ag_node *node) {
 
 // ---- Loop
 
-// Makes `stack` so many row-major tensors like `item`, of which it keeps all but the last.
-static ag_status resize_stack(ag_slot *stack, const ag_array *item, int64_t count,
-                              int64_t *item_bytes) {
-    ag_view view = {.type = item->type, .rank = 1 + item->rank, .shape = {count}};
-    for (int axis = 0; axis < item->rank; axis++)
+// Makes `stack` hold no tensors yet, of the type and the shape of `item`.
+static ag_status start_stack(ag_slot *stack, const ag_array *item) {
+    ag_view view = {.type = item->type, .rank = 1 + item->rank};
+    for (int axis = 0; axis < item->rank; axis++) {
         view.shape[1 + axis] = ag_max(item->shape[axis], 0);
-    AG_REQUIRE(count <= 1 || !memcmp(view.shape + 1, stack->array.shape + 1,
-                                     (size_t)item->rank * sizeof(int64_t)),
-               "an output of its body changes shape from one trip to the next");
+    }
     AG_TRY(ag_check_view_size(&view));
-    const int64_t bytes = ag_lay_out(&view, ag_row_major(view.rank));
-    *item_bytes = count ? bytes / count : 0;
-    AG_TRY(ag_grow(&stack->store, bytes, bytes - *item_bytes));
+    ag_lay_out(&view, ag_row_major(view.rank));
+    AG_TRY(ag_grow(&stack->store, 0, 0));
     stack->array = ag_array_of(&view);
     stack->array.data = stack->store.memory;
     return AG_OK;
 }
 
+// The item is row-major, as every output of a graph is.
+static ag_status push(ag_slot *stack, const ag_array *item) {
+    ag_array *whole = &stack->array;
+    if (!whole->shape[0]) AG_TRY(start_stack(stack, item));
+    int64_t bytes = ag_type_bytes(item->type);
+    for (int axis = 0; axis < item->rank; axis++) {
+        AG_REQUIRE(item->shape[axis] == whole->shape[1 + axis],
+                   "an output of its body changes shape from one trip to the next");
+        bytes *= item->shape[axis];
+    }
+    // The stride counts a size of 0 as 1, as the limit on a tensor does.
+    AG_REQUIRE((whole->shape[0] + 1) * whole->strides[0] <= AG_MAX_BYTES,
+               "an output grows beyond the limit of 2**48 bytes");
+    const int64_t used = whole->shape[0] * bytes;
+    AG_TRY(ag_grow(&stack->store, used + bytes, used));
+    memcpy(stack->store.memory + used, item->data, (size_t)bytes);
+    whole->data = stack->store.memory;
+    whole->shape[0]++;
+    return AG_OK;
+}
+
 // Takes what the body gave on one trip into the loop's results, and on to the body's inputs.
-static ag_status end_trip(ag_session *session, const ag_node *node, const ag_graph *body,
-                          int64_t trip) {
+static ag_status end_trip(ag_session *session, const ag_node *node, const ag_graph *body) {
     const int64_t carried = ((const ag_loop_attributes *)node->attributes)->carried;
     for (int i = 0; i < node->result_count; i++) {
         ag_slot *result = slot_of(session, node->results[i]);
@@ -81,9 +97,7 @@ static ag_status end_trip(ag_session *session, const ag_node *node, const ag_gra
             slot_of(session, body->inputs[AG_LOOP_CARRIED + i])->array = result->array;
             continue;
         }
-        int64_t bytes;
-        AG_TRY(resize_stack(result, &output->array, trip + 1, &bytes));
-        memcpy(result->store.memory + trip * bytes, output->array.data, (size_t)bytes);
+        AG_TRY(push(result, &output->array));
     }
     return AG_OK;
 }
@@ -98,7 +112,7 @@ static ag_status start_loop(ag_session *session, const ag_node *node, const ag_g
         } else {
             const ag_array item =
                 ag_array_of(&session->model->values[body->outputs[1 + i]].declared);
-            AG_TRY(resize_stack(result, &item, 0, &(int64_t){0}));
+            AG_TRY(start_stack(result, &item));
         }
     }
     return AG_OK;
@@ -118,7 +132,7 @@ static ag_status run_trips(ag_session *session, const ag_node *node) {
         AG_TRY(run_graph(session, body));
         if (session->left_range) break;
         goes_on = is_true(output_slot(session, body, 0)->array);
-        AG_TRY(end_trip(session, node, body, trip));
+        AG_TRY(end_trip(session, node, body));
     }
     return AG_OK;
 }
