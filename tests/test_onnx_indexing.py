@@ -74,7 +74,8 @@ def scattered(x, places, updates, reduction):
 @pytest.mark.parametrize("dtype", TYPES)
 def test_updates_that_meet_do_so_in_order(reduction, dtype, feed):
     net = Net()
-    x, updates, rows = ((abs(net.random(*shape)) * 9).astype(dtype) for shape in SCATTER_SHAPES)
+    shapes = (3, 4, 6), (2, 9, 5), (3, 5, 6)
+    x, updates, rows = ((abs(net.random(*shape)) * 9).astype(dtype) for shape in shapes)
     indices, pairs = integers(net, -4, 4, *updates.shape), integers(net, -2, 2, 3, 5, 2)
     table = feed(net, x)
     by_element = net.ScatterElements(
@@ -85,9 +86,6 @@ def test_updates_that_meet_do_so_in_order(reduction, dtype, feed):
     first, _, last = np.indices(updates.shape)
     np.testing.assert_array_equal(got[0], scattered(x, (first, indices, last), updates, reduction))
     np.testing.assert_array_equal(got[1], scattered(x, np.moveaxis(pairs, 2, 0), rows, reduction))
-
-
-SCATTER_SHAPES = (3, 4, 6), (2, 9, 5), (3, 5, 6)
 
 
 def test_a_scatter_leaves_its_table_for_other_readers():
@@ -137,6 +135,12 @@ def test_masks_and_patterns_with_open_sizes(feed):
         net.ReverseSequence(x, given(net, [4, 1, 2, 3, 4])),
         net.CenterCropPad(x, [7, 3], axes=[0, 2]),
     )
+
+
+def test_one_hot_has_the_type_of_its_values():
+    net = Net()
+    y = net.OneHot(net.input(value=np.float32([1])), 2, np.float16([0, 1]))
+    np.testing.assert_array_equal(run(net, y)[0], np.float16([[0, 1]]), strict=True)
 
 
 def test_blocks_and_maxima_go_back_into_images(feed):

@@ -218,3 +218,9 @@ def test_an_if_with_no_sound_branch_is_an_error_at_load():
     y = choice(net, flag, lambda: net.Squeeze(x, [0]), lambda: net.Squeeze(x, [1]))
     with pytest.raises(ValueError, match="node Squeeze"):
         net.load(y)
+
+
+def test_a_branch_keeps_the_files_float16():
+    net = Net()
+    x, flag = net.input(value=np.float16([1, 2])), net.input(value=np.array(True))
+    net.check(choice(net, flag, lambda: net.Neg(x), lambda: net.Abs(x)))

@@ -25,14 +25,7 @@ def graph_of(node: OnnxNode, name: str) -> OnnxGraph:
 
 def inline(g: Lowering, graph: OnnxGraph, inputs: Sequence[Value]) -> list[Value]:
     """As `g.inline`, but an If in the graph may fork."""
-
-    def lower(copy: OnnxGraph) -> list[Value]:
-        g.input_types[copy] = g.input_types.get(graph, [])
-        outputs = g.inline(copy, inputs)
-        g.output_types[graph] = g.output_types.pop(copy)
-        return outputs
-
-    return with_forks(graph, lower)
+    return with_forks(graph, lambda each: g.inline(each, inputs))
 
 
 @operator("If")
@@ -40,9 +33,11 @@ def branch(g: Lowering, node: OnnxNode, condition: Value) -> list[Value]:
     if_true, if_false = graph_of(node, "then_branch"), graph_of(node, "else_branch")
 
     def lower(graph: OnnxGraph) -> list[Value]:
+        other_types = g.output_types
         try:
             return inline(g, graph, [])
         except NodeError as error:
+            g.output_types = other_types
             raise BranchError(str(error)) from error
 
     try:

@@ -3,7 +3,7 @@
 from ... import primitives as p
 from ...builder import to_axis
 from ...graph import BOOL, INT64, Value
-from ..lowering import Lowering
+from ..lowering import Lowering, Tensor
 from ..nodes import OnnxNode
 from ..registry import operator
 from .constants import integer, result_type
@@ -144,14 +144,14 @@ def compress(g: Lowering, node: OnnxNode, x: Value, condition: Value) -> Value:
 
 
 @operator("OneHot")
-def one_hot(g: Lowering, node: OnnxNode, indices: Value, depth: Value, values: Value) -> Value:
+def one_hot(g: Lowering, node: OnnxNode, indices: Value, depth: Value, values: Value) -> Tensor:
     axis, count = node.get("axis", -1), integer(g, depth)
     given = g.unsqueeze(g.cast(indices, INT64), [axis])
     wanted = g.map("where", g.map("less", given, 0), g.map("add", given, count), given)
     is_hot = g.map("equal", wanted, g.along(g.arange(count), axis, given.rank))
     pair = g.reshape(values, [2])
     off, on = (g.gather(pair, 0, g.constant(place, INT64)) for place in range(2))
-    return g.map("where", is_hot, on, off)
+    return Tensor(g.map("where", is_hot, on, off), node.types[2] or values.dtype)
 
 
 @operator("Hardmax")

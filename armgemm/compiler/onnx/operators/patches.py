@@ -34,19 +34,18 @@ def columns_to_images(
     tap_offsets = block_offsets = g.sizes([0])
     for axis in range(count):
         size = g.slice(padded, 0, axis, axis + 1)
-        tap_offsets, block_offsets = (
-            with_inner_axis(g, offsets, size, g.slice(counts, 0, axis, axis + 1), steps[axis])
-            for offsets, counts, steps in (
-                (tap_offsets, taps, dilations),
-                (block_offsets, blocks, strides),
-            )
-        )
+        tap_count, block_count = (g.slice(each, 0, axis, axis + 1) for each in (taps, blocks))
+        tap_offsets = with_inner_axis(g, tap_offsets, size, tap_count, dilations[axis])
+        block_offsets = with_inner_axis(g, block_offsets, size, block_count, strides[axis])
     places = g.map("add", g.unsqueeze(tap_offsets, [1]), block_offsets)
 
-    planes = [g.size(x, 0), g.map("divide", g.size(x, 1), g.size(places, 0))]
-    updates = g.reshape(x, [*planes, g.size(places, 0), g.size(x, 2)])
-    zeros = g.full([*planes, g.reduce("product", padded, [0])], 0, x.dtype)
-    images = g.reshape(g.scatter(zeros, 2, updates, places, reduction="add"), [*planes, padded])
+    # Channels go last, so that they move as vectors. Joining the axes makes that copy.
+    batch, channels = g.size(x, 0), g.map("divide", g.size(x, 1), g.size(places, 0))
+    split = g.move_axis(g.reshape(x, [batch, channels, g.size(places, 0), g.size(x, 2)]), 1, -1)
+    updates = g.reshape(g.reshape(split, [g.count(split)]), [g.shape(split)])
+    zeros = g.full([batch, g.reduce("product", padded, [0]), channels], 0, x.dtype)
+    sums = g.scatter(zeros, 1, updates, places, reduction="add")
+    images = g.move_axis(g.reshape(sums, [batch, padded, channels]), -1, 1)
     for axis in range(count):
         end = g.map("add", g.slice(image_shape, 0, axis, axis + 1), pads[axis])
         images = g.slice(images, 2 + axis, pads[axis], end)
