@@ -16,8 +16,7 @@ pytestmark = pytest.mark.lengthy  # onnx takes seconds to make its cases
 # The kinds of case that docs/onnx.md lists as left out.
 LEFT_OUT = re.compile(
     r"of type|its type must be|its opset is 1,|3 spatial axes|Sequence|Optional|training"
-    r"|Indices output|antialias=1|block_size"
-    r"|mode='(cubic|bicubic|tf_crop_and_resize)'|GridSample .*mode='nearest'"
+    r"|Indices output|block_size"
 )
 
 

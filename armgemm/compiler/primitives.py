@@ -234,7 +234,7 @@ class Correlation(Primitive):
 
 @dataclass(frozen=True)
 class Resize(Primitive):
-    """(x, sizes or scales)"""
+    """(x, sizes or scales, region)"""
 
     name = "resize"
     axes: Axes
@@ -242,9 +242,13 @@ class Resize(Primitive):
     coordinates: str
     nearness: str
     fitting: str
+    antialias: bool = False
+    excludes_outside: bool = False
+    cubic_coefficient: float = -0.75
+    extrapolation: float = 0.0
 
     def moved_inputs(self, count: int) -> int:
-        return 1 if self.interpolation == "nearest" else 0
+        return int(self.interpolation == "nearest" and self.coordinates != "tf_crop_and_resize")
 
 
 @dataclass(frozen=True)
@@ -252,6 +256,7 @@ class Sample(Primitive):
     """(x, grid)"""
 
     name = "sample"
+    interpolation: str
     border: str
     align_corners: bool
 

@@ -1,4 +1,4 @@
-// The arguments of the kernels that serve the steps of a model: arithmetic on rows, and blending.
+// The arguments of the kernels that do a model's arithmetic on rows.
 #pragma once
 
 #include <stdbool.h>
@@ -76,12 +76,3 @@ typedef struct ag_byte_sum {
     int32_t zero_point;
     bool is_signed;
 } ag_byte_sum;
-
-enum { AG_MAX_BLEND_TAPS = 4 };
-
-// One pixel as a weighted sum of `taps` others. With no taps it is zero.
-typedef struct ag_blend {
-    int64_t offsets[AG_MAX_BLEND_TAPS];
-    float weights[AG_MAX_BLEND_TAPS];
-    int taps;
-} ag_blend;

@@ -9,6 +9,7 @@
 
 #include "armgemm.h"
 #include "kernels/row_args.h"
+#include "kernels/tap_args.h"
 #include "kernels/winograd_points.h"
 
 enum {
@@ -353,7 +354,10 @@ typedef struct ag_vector_kernels {
     void (*elementwise)(ag_elementwise function, const ag_rows *rows);
     void (*rowwise)(ag_rowwise function, const ag_rows *rows);
     void (*add_bytes)(const ag_byte_sum *sum, const ag_rows *rows);
-    // Makes `count` pixels of float32, each by its own ag_blend, whose offsets count from `from`.
-    void (*blend)(char *to, int64_t to_stride, const char *from, const ag_blend *blends,
-                  int64_t count, int64_t channels);
+    // These make `pixels.count` pixels of `channels` adjacent float32, or a row of `count` single
+    // ones. An index of a tap counts steps of `pixels.from_stride`, or elements.
+    void (*blend_pixels)(char *to, const char *from, const ag_taps *taps, ag_loop pixels,
+                         int64_t channels);
+    void (*blend_elements)(char *to, const char *from, const ag_taps *taps, int64_t count);
+    void (*find_taps)(const ag_grid_points *points);
 } ag_vector_kernels;

@@ -8,6 +8,7 @@
 #include "kernels/convert.h"
 #include "kernels/copy.h"
 #include "kernels/dot.h"
+#include "kernels/grid_taps.h"
 #include "kernels/pooling/reduce_bytes.h"
 #include "kernels/rows/byte_sum.h"
 #include "kernels/rows/elementwise.h"
@@ -32,5 +33,7 @@
         .elementwise = elementwise,         \
         .rowwise = rowwise,                 \
         .add_bytes = add_bytes,             \
-        .blend = blend,                     \
+        .blend_pixels = blend_pixels,       \
+        .blend_elements = blend_elements,   \
+        .find_taps = find_taps,             \
     }

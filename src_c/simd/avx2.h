@@ -107,4 +107,39 @@ INLINE void ivec_store_bytes(void *to, const ivec *x, int vectors, int count, in
     }
 }
 
+INLINE vec vec_floor(vec x) { return _mm256_floor_ps(x); }
+INLINE vec vec_round(vec x) {
+    return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+INLINE bool ivec_any(ivec mask) { return _mm256_movemask_ps((vec)mask) != 0; }
+
+INLINE float vec_largest(vec x) {
+    x = vec_max(x, _mm256_permute2f128_ps(x, x, 1));
+    x = vec_max(x, _mm256_permute_ps(x, 0x4E));
+    return vec_max(x, _mm256_permute_ps(x, 0xB1))[0];
+}
+
+INLINE vec vec_gather(const float *from, ivec indices) {
+    return _mm256_i32gather_ps(from, (__m256i)indices, 4);
+}
+
+INLINE vec vec_pick(vec first, vec second, ivec indices) {
+    return _mm256_blendv_ps((vec)ivec_permute((ivec)first, indices),
+                            (vec)ivec_permute((ivec)second, indices), (vec)(indices >= LANES));
+}
+
+// A shuffle reaches 16 entries, and gives zero for an index with its top bit set. The saturating
+// add sets that bit in the indices that belong to other entries.
+INLINE ivec ivec_look_up(const uint8_t *table, ivec indices) {
+    __m256i found = _mm256_setzero_si256();
+    __m256i rest = (__m256i)indices;
+    EACH (part, 16) {
+        const __m256i entries =
+            _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + 16 * part)));
+        found |= _mm256_shuffle_epi8(entries, _mm256_adds_epu8(rest, _mm256_set1_epi8(0x70)));
+        rest = _mm256_sub_epi8(rest, _mm256_set1_epi8(16));
+    }
+    return (ivec)found;
+}
+
 #include "simd/quad_in_memory.h"

@@ -94,4 +94,35 @@ INLINE void ivec_store_bytes(void *to, const ivec *x, int vectors, int count, in
     }
 }
 
+INLINE vec vec_floor(vec x) { return _mm512_floor_ps(x); }
+INLINE vec vec_round(vec x) {
+    return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+INLINE bool ivec_any(ivec mask) { return _mm512_movepi32_mask((__m512i)mask) != 0; }
+INLINE float vec_largest(vec x) {
+    return _mm512_cmp_ps_mask(x, x, _CMP_UNORD_Q) ? __builtin_nanf("") : _mm512_reduce_max_ps(x);
+}
+
+INLINE vec vec_gather(const float *from, ivec indices) {
+    return _mm512_i32gather_ps((__m512i)indices, from, 4);
+}
+
+INLINE vec vec_pick(vec first, vec second, ivec indices) {
+    return _mm512_permutex2var_ps(first, (__m512i)indices, second);
+}
+
+// A shuffle reaches 16 entries, so each serves the indices that have its upper four bits.
+INLINE ivec ivec_look_up(const uint8_t *table, ivec indices) {
+    const __m512i lower = (__m512i)indices & _mm512_set1_epi8(15);
+    const __m512i upper = _mm512_srli_epi16((__m512i)indices, 4) & _mm512_set1_epi8(15);
+    __m512i found = _mm512_setzero_si512();
+    EACH (part, 16) {
+        const __m512i entries =
+            _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)(table + 16 * part)));
+        const __mmask64 served = _mm512_cmpeq_epi8_mask(upper, _mm512_set1_epi8((char)part));
+        found = _mm512_mask_shuffle_epi8(found, served, entries, lower);
+    }
+    return (ivec)found;
+}
+
 #include "simd/quad_in_memory.h"

@@ -1,6 +1,7 @@
 // What kernels ask of GCC and Clang, so that no file needs flags of its own.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 // The kernels round by adding and subtracting a constant, and they test for NaN and infinity. These

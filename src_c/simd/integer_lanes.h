@@ -12,6 +12,7 @@ INLINE ivec vec_bits(vec x) { return (ivec)x; }
 INLINE vec vec_of_bits(ivec x) { return (vec)x; }
 INLINE vec vec_bits_to_exponent(vec x) { return (vec)((unsigned_ivec)x << 23); }
 INLINE vec vec_of_integers(ivec x) { return __builtin_convertvector(x, vec); }
+INLINE ivec ivec_of_reals(vec x) { return __builtin_convertvector(x, ivec); }
 
 // Copies the first `bytes` of a value of `size` bytes. The whole value, which is the usual case, is
 // one load or store. The opaque pointer keeps the loop from being turned into a call of memcpy,

@@ -117,5 +117,25 @@ INLINE void ivec_store_bytes(void *to, const ivec *x, int vectors, int count, in
     EACH (v, vectors) ((uint8_t *)to)[v] = (uint8_t)(x[v] + offset);
 }
 
+INLINE vec vec_floor(vec x) { return floorf(x); }
+// To the nearest integer, and half to even.
+INLINE vec vec_round(vec x) { return nearbyintf(x); }
+// Drops the fractions. Every lane must be within the range of int32.
+INLINE ivec ivec_of_reals(vec x) { return (ivec)x; }
+// The largest lane, or NaN if any is.
+INLINE float vec_largest(vec x) { return x; }
+// Whether any lane is set, of a mask whose lanes are all ones or all zeros.
+INLINE bool ivec_any(ivec mask) { return mask != 0; }
+
+// Each lane takes the element that its index names: in memory, or among the lanes of two vectors.
+INLINE vec vec_gather(const float *from, ivec indices) { return from[indices]; }
+INLINE vec vec_pick(vec first, vec second, ivec indices) { return indices ? second : first; }
+// Each byte of `indices` is replaced by that entry of a table of 256 bytes.
+INLINE ivec ivec_look_up(const uint8_t *table, ivec indices) {
+    uint32_t found = 0;
+    EACH (i, 4) found |= (uint32_t)table[(uint32_t)indices >> 8 * i & 255] << 8 * i;
+    return (ivec)found;
+}
+
 // The rest of the vocabulary: quad, quad_load, quad_load_one and vec_fma_lane.
 #include "simd/quad_in_memory.h"

@@ -7,28 +7,9 @@
 
 #include "kernels/f32_vectors.h"
 #include "kernels/math/exp.h"
+#include "kernels/math/masks.h"
 #include "kernels/math/rational.h"
 #include "kernels/rows/input.h"
-
-// All ones in the lanes where a comparison holds. C gives that for vectors, but 1 for a scalar.
-#define MASK(comparison) (LANES == 1 ? -(ivec)(comparison) : (ivec)(comparison))
-
-INLINE vec select_lanes(ivec mask, vec chosen, vec other) {
-    return vec_of_bits((vec_bits(chosen) & mask) | (vec_bits(other) & ~mask));
-}
-
-INLINE vec truth(ivec mask) { return vec_of_bits(mask & vec_bits(vec_splat(1))); }
-
-// NaN in either gives NaN.
-INLINE vec vec_min(vec a, vec b) { return -vec_max(-a, -b); }
-
-// From 2^23 on every float32 is an integer, so adding that much rounds away the fraction.
-INLINE vec vec_round(vec x) {
-    const vec size = vec_distance(x, vec_splat(0));
-    const vec rounded = size + 0x1p23f - 0x1p23f;
-    const vec signed_again = vec_of_bits(vec_bits(rounded) | (vec_bits(x) & INT32_MIN));
-    return select_lanes(MASK(size < 0x1p23f), signed_again, x);
-}
 
 // One lane at a time, through the C library, which gets all of the special cases right.
 INLINE vec vec_pow(vec base, vec exponent) {
