@@ -34,19 +34,36 @@ enum { AG_MAX_ROW_INPUTS = 3, AG_ROW_OPERANDS = 1 + AG_MAX_ROW_INPUTS };
     F(CLIP, 3)                      \
     F(WHERE, 3)
 
-// The functions that need a whole row at once, likewise. They are in kernels/rows/rowwise.h.
-#define AG_ROWWISE_FUNCTIONS(F)                   \
-    F(SOFTMAX, 1)                                 \
-    F(LAYER_NORM, 3)  /* x, scale, bias */        \
-    F(SUM, 1)         /* gives a float32 a row */ \
-    F(ARGMAX, 1)      /* gives an int64 a row */  \
-    F(LAST_ARGMAX, 1) /* the last of equal maxima */
+// The functions that need a whole row at once, likewise. They are in kernels/rows/rowwise.h, and
+// all but LAYER_NORM are also in kernels/rows/columnwise.h. NaN counts as the extreme.
+#define AG_ROWWISE_FUNCTIONS(F)                                                \
+    F(SOFTMAX, 1)                                                              \
+    F(LAYER_NORM, 3)    /* x, scale, bias */                                   \
+    F(SUM, 1)           /* this and the next four give a float32 a row */      \
+    F(SQUARED_ERROR, 2) /* the sum of (x - centre)^2, with one centre a row */ \
+    F(PRODUCT, 1)                                                              \
+    F(MAXIMUM, 1)                                                              \
+    F(MINIMUM, 1)                                                              \
+    F(ARGMAX, 1) /* the rest give an int64 a row */                            \
+    F(ARGMIN, 1)                                                               \
+    F(LAST_ARGMAX, 1) /* the last of equal maxima */                           \
+    F(LAST_ARGMIN, 1)
 
 #define AG_ELEMENTWISE_MEMBER(name, inputs) AG_ELEMENTWISE_##name,
 typedef enum ag_elementwise { AG_ELEMENTWISE_FUNCTIONS(AG_ELEMENTWISE_MEMBER) } ag_elementwise;
 
 #define AG_ROWWISE_MEMBER(name, inputs) AG_ROWWISE_##name,
 typedef enum ag_rowwise { AG_ROWWISE_FUNCTIONS(AG_ROWWISE_MEMBER) } ag_rowwise;
+
+static inline bool ag_gives_indices(ag_rowwise function) {
+    return function == AG_ROWWISE_ARGMAX || function == AG_ROWWISE_ARGMIN ||
+           function == AG_ROWWISE_LAST_ARGMAX || function == AG_ROWWISE_LAST_ARGMIN;
+}
+
+static inline bool ag_seeks_minimum(ag_rowwise function) {
+    return function == AG_ROWWISE_MINIMUM || function == AG_ROWWISE_ARGMIN ||
+           function == AG_ROWWISE_LAST_ARGMIN;
+}
 
 #define AG_CHECK_INPUTS(name, inputs)                          \
     _Static_assert(inputs >= 1 && inputs <= AG_MAX_ROW_INPUTS, \
@@ -63,6 +80,7 @@ typedef struct ag_rows {
     bool repeated[AG_ROW_OPERANDS];
     int64_t count, width;
     float epsilon;  // what AG_ROWWISE_LAYER_NORM adds to the variance
+    float divisor;  // of the result of a reduction to float32, which is 1 unless that is a mean
 } ag_rows;
 
 // kernels/rows/byte_sum.h says why its inputs are offset by this.

@@ -354,6 +354,8 @@ typedef struct ag_vector_kernels {
     void (*elementwise)(ag_elementwise function, const ag_rows *rows);
     void (*rowwise)(ag_rowwise function, const ag_rows *rows);
     void (*add_bytes)(const ag_byte_sum *sum, const ag_rows *rows);
+    // As `rowwise`, but of each column. A reduction's result, and its centres, are one row.
+    void (*columnwise)(ag_rowwise function, const ag_rows *rows);
     // These make `pixels.count` pixels of `channels` adjacent float32, or a row of `count` single
     // ones. An index of a tap counts steps of `pixels.from_stride`, or elements.
     void (*blend_pixels)(char *to, const char *from, const ag_taps *taps, ag_loop pixels,

@@ -11,6 +11,7 @@
 #include "kernels/grid_taps.h"
 #include "kernels/pooling/reduce_bytes.h"
 #include "kernels/rows/byte_sum.h"
+#include "kernels/rows/columnwise.h"
 #include "kernels/rows/elementwise.h"
 #include "kernels/rows/rowwise.h"
 #include "kernels/sweep.h"
@@ -32,6 +33,7 @@
         .transpose = transpose,             \
         .elementwise = elementwise,         \
         .rowwise = rowwise,                 \
+        .columnwise = columnwise,           \
         .add_bytes = add_bytes,             \
         .blend_pixels = blend_pixels,       \
         .blend_elements = blend_elements,   \

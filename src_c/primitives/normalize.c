@@ -1,9 +1,8 @@
 // The primitives that scale each element by what the others along some axes are.
-#include "primitives/reduce.h"
 #include "primitives/shapes.h"
 #include "steps/copy.h"
 #include "steps/map.h"
-#include "steps/rowwise.h"
+#include "steps/reduction.h"
 
 typedef struct row_attributes {
     ag_list axes;
@@ -99,24 +98,77 @@ static ag_status infer_normalize(const ag_node *node, const ag_view *const *inpu
     return AG_OK;
 }
 
-// Where the axes are no dense rows, as in a channels-last image, the statistics are pooled.
-static void normalize_by_pooling(ag_builder *builder, const ag_view *operands, const ag_axes *axes,
-                                 float epsilon, ag_view *result) {
-    const ag_view mean = ag_pooled(builder, &operands[X], axes, AG_POOL_AVG);
-    const ag_view centred = AG_COMPUTED(builder, AG_MAP_SUBTRACT, &operands[X], &mean);
-    const ag_view spread = ag_pooled(builder, &centred, axes, AG_POOL_L2);
-    const ag_view least = ag_new_number(builder, epsilon);
-    const ag_view variance = AG_COMPUTED(builder, AG_MAP_MULTIPLY_ADD, &spread, &spread, &least);
-    const ag_view deviation = AG_COMPUTED(builder, AG_MAP_SQRT, &variance);
+// A tensor with the shape to which both broadcast, and the layout of x. Along the axes that lie
+// innermost in x it is also repeated, so that a map of the two gets long rows.
+static ag_view new_factor(ag_builder *builder, const ag_view *x, const ag_view *a,
+                          const ag_view *b) {
+    enum { MAX_REPEATED = 512 };
+    ag_view shape = ag_like(a);
+    ag_note(builder, ag_broadcast_with(&shape, b));
+    if (shape.rank != x->rank) {
+        return ag_new_tensor(builder, &shape, AG_FLOAT32, ag_row_major(shape.rank));
+    }
+    const ag_axes order = ag_order_of_largest(x, &x, 1);
+    int64_t inside = 1;
+    for (int i = x->rank - 1; i >= 0; i--) {
+        const int axis = order.at[i];
+        inside *= x->shape[axis];
+        if (shape.shape[axis] == 1 || inside > MAX_REPEATED) continue;
+        for (int inner = i + 1; inner < x->rank; inner++) {
+            int64_t *size = &shape.shape[order.at[inner]];
+            if (*size == 1) *size = x->shape[order.at[inner]];
+        }
+    }
+    return ag_new_tensor(builder, &shape, AG_FLOAT32, order);
+}
 
-    ag_view gain = ag_like(&deviation);
-    ag_note(builder, ag_broadcast_with(&gain, &operands[SCALE]));
-    const ag_view *factors[] = {&operands[SCALE], &deviation};
-    gain = ag_new_tensor(builder, &gain, AG_FLOAT32, ag_order_of_largest(&gain, factors, 2));
-    ag_emit_function(builder, AG_MAP_DIVIDE, &gain, factors);
-    const ag_view *terms[] = {&centred, &gain, &operands[BIAS]};
-    *result = ag_new_tensor(builder, result, AG_FLOAT32, ag_order_of_largest(result, terms, 3));
-    ag_emit_function(builder, AG_MAP_MULTIPLY_ADD, result, terms);
+// Where the axes are no dense rows, as in a channels-last image, it takes three passes over x: for
+// the mean, for the variance, and to scale it.
+static void normalize_in_passes(ag_builder *builder, const ag_view *operands, const ag_axes *axes,
+                                float epsilon, ag_view *result) {
+    const ag_view x = ag_as_type(builder, &operands[X], AG_FLOAT32);
+    int64_t count = 1;
+    for (int i = 0; i < axes->count; i++) count *= x.shape[axes->at[i]];
+    ag_rowwise_options options = {
+        .name = "mean", .kernel = AG_ROWWISE_SUM, .divisor = (float)count};
+    const ag_view mean = ag_reduced(builder, &options, &x, axes, NULL);
+    options.name = "variance";
+    options.kernel = AG_ROWWISE_SQUARED_ERROR;
+    const ag_view variance = ag_reduced(builder, &options, &x, axes, &mean);
+
+    // scale / sqrt(variance + epsilon)
+    static const ag_expression gain_of = {.input_count = 3,
+                                          .term_count = 3,
+                                          .terms = {{AG_MAP_ADD, AG_FLOAT32, {1, 2}},
+                                                    {AG_MAP_SQRT, AG_FLOAT32, {3}},
+                                                    {AG_MAP_DIVIDE, AG_FLOAT32, {0, 4}}}};
+    const ag_view least = ag_new_number(builder, epsilon);
+    const ag_view gain = new_factor(builder, &x, &variance, &operands[SCALE]);
+    ag_emit_map(builder, &gain_of, &gain, (const ag_view *[]){&operands[SCALE], &variance, &least});
+    ag_view centre = mean;
+    if (!ag_have_same_shape(&mean, &gain)) {
+        centre = new_factor(builder, &x, &mean, &mean);
+        ag_emit_copy(builder, &centre, &mean);
+    }
+
+    // (x - mean) * gain + bias
+    static const ag_expression scaled = {.input_count = 4,
+                                         .term_count = 2,
+                                         .terms = {{AG_MAP_SUBTRACT, AG_FLOAT32, {0, 1}},
+                                                   {AG_MAP_MULTIPLY_ADD, AG_FLOAT32, {4, 2, 3}}}};
+    const ag_view *terms[] = {&x, &centre, &gain, &operands[BIAS]};
+    *result = ag_new_tensor(builder, result, AG_FLOAT32, ag_order_of_largest(result, terms, 4));
+    ag_emit_map(builder, &scaled, result, terms);
+}
+
+// Whether the elements along these axes are adjacent, and in order.
+static bool has_dense_rows(const ag_view *x, const ag_axes *axes) {
+    int64_t stride = ag_type_bytes(x->type);
+    for (int i = axes->count - 1; i >= 0; i--) {
+        if (x->shape[axes->at[i]] > 1 && x->strides[axes->at[i]] != stride) return false;
+        stride *= x->shape[axes->at[i]];
+    }
+    return true;
 }
 
 static void plan_normalize(ag_builder *builder, const ag_node *node, const ag_view *const *inputs,
@@ -129,15 +181,18 @@ static void plan_normalize(ag_builder *builder, const ag_node *node, const ag_vi
         [X] = *x,
         [SCALE] = inputs[SCALE] ? *inputs[SCALE] : ag_new_number(builder, 1),
         [BIAS] = inputs[BIAS] ? *inputs[BIAS] : ag_new_number(builder, 0)};
-    const bool is_dense = axes.count == 1 || x->strides[x->rank - 1] == ag_type_bytes(x->type);
+    // Rows that are not dense are transposed a block at a time, which pays only if they are short.
+    enum { MAX_STAGED_WIDTH = 1024 };
+    const bool suits_rows =
+        (axes.count == 1 && x->shape[axes.at[0]] <= MAX_STAGED_WIDTH) || has_dense_rows(x, &axes);
     if (!ag_view_elements(result)) {
         *result = ag_new_tensor(builder, result, AG_FLOAT32, ag_row_major(result->rank));
-    } else if (are_rows(&axes, x->rank) && is_dense && ag_have_same_shape(x, result)) {
+    } else if (are_rows(&axes, x->rank) && suits_rows && ag_have_same_shape(x, result)) {
         const ag_rowwise_options options = {
             .name = "layer_norm", .kernel = AG_ROWWISE_LAYER_NORM, .epsilon = epsilon};
         *result = along_rows(builder, &options, &axes, operands, NORMALIZE_INPUTS);
     } else {
-        normalize_by_pooling(builder, operands, &axes, epsilon, result);
+        normalize_in_passes(builder, operands, &axes, epsilon, result);
     }
 }
 

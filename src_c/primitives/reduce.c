@@ -1,12 +1,10 @@
 // reduce(x): one function of the elements along `axes`, which stay, with size 1.
-#include "primitives/reduce.h"
-
 #include <math.h>
 
 #include "primitives/shapes.h"
 #include "steps/copy.h"
 #include "steps/operators.h"
-#include "steps/rowwise.h"
+#include "steps/reduction.h"
 
 typedef enum reduction {
     SUM,
@@ -35,10 +33,22 @@ static const ag_field reduce_fields[] = {
     AG_INTEGERS_FIELD("axes", reduce_attributes, axes, 0, AG_VIEW_RANK - 1),
     {0}};
 
-static bool gives_index(reduction function) {
-    return function == ARGMAX || function == ARGMIN || function == LAST_ARGMAX ||
-           function == LAST_ARGMIN;
+static ag_rowwise kernel_of(reduction function) {
+    switch (function) {
+    case SUM:
+    case MEAN: return AG_ROWWISE_SUM;
+    case PRODUCT: return AG_ROWWISE_PRODUCT;
+    case MAX: return AG_ROWWISE_MAXIMUM;
+    case MIN: return AG_ROWWISE_MINIMUM;
+    case ARGMAX: return AG_ROWWISE_ARGMAX;
+    case ARGMIN: return AG_ROWWISE_ARGMIN;
+    case LAST_ARGMAX: return AG_ROWWISE_LAST_ARGMAX;
+    case LAST_ARGMIN: return AG_ROWWISE_LAST_ARGMIN;
+    }
+    AG_UNREACHABLE();
 }
+
+static bool gives_index(reduction function) { return ag_gives_indices(kernel_of(function)); }
 
 static ag_view reduced_shape(const ag_view *x, const ag_axes *axes) {
     ag_view result = ag_like(x);
@@ -80,8 +90,17 @@ static ag_view moved_last(const ag_view *x, const ag_axes *axes) {
     return ag_permuted(x, &order);
 }
 
-ag_view ag_pooled(ag_builder *builder, const ag_view *x, const ag_axes *axes,
-                  ag_pooling_type type) {
+// A global pool reads float16 as it is, and takes all the axes of a channels-last image in one pass
+// even if its rows have gaps.
+static bool suits_pooling(const ag_view *x, const ag_axes *axes) {
+    if (x->type == AG_FLOAT16) return true;
+    return x->rank == 4 && axes->count == 2 && ag_has_axis(axes, AG_ROW) &&
+           ag_has_axis(axes, AG_COLUMN) && x->shape[AG_CHANNEL] > 1 &&
+           x->strides[AG_CHANNEL] == ag_type_bytes(x->type);
+}
+
+static ag_view pooled(ag_builder *builder, const ag_view *x, const ag_axes *axes,
+                      ag_pooling_type type) {
     const ag_view moved = moved_last(x, axes);
     const int kept = x->rank - axes->count;
     const int channel = kept ? kept - 1 : 0;
@@ -102,7 +121,7 @@ ag_view ag_pooled(ag_builder *builder, const ag_view *x, const ag_axes *axes,
     return ag_reshaped(builder, &out, &result);
 }
 
-// ---- By rows
+// ---- By plain loops
 
 // Defines a loop that starts `value` from the first element of each row, runs `statement` for each
 // later element `x[i]`, and gives `outcome`.
@@ -183,6 +202,18 @@ static ag_view reduce_widened(ag_builder *builder, const ag_view *x, const ag_ax
     return ag_as_type(builder, &out, type);
 }
 
+// ---- By vector kernels
+
+static ag_view reduce_floats(ag_builder *builder, const ag_view *x, const ag_axes *axes,
+                             reduction function, const ag_view *like) {
+    const int64_t count = ag_view_elements(x) / ag_view_elements(like);
+    const ag_rowwise_options options = {.name = reduction_name(function),
+                                        .kernel = kernel_of(function),
+                                        .divisor = function == MEAN ? (float)count : 1};
+    const ag_view out = ag_reduced(builder, &options, x, axes, NULL);
+    return ag_as_type(builder, &out, like->type);
+}
+
 // ---- Of nothing
 
 static double lowest(ag_type type) {
@@ -219,16 +250,14 @@ static void plan(ag_builder *builder, const ag_node *node, const ag_view *const 
     ag_note(builder, ag_read_axes(attributes->axes, x->rank, &axes));
     const bool is_float =
         x->type == AG_FLOAT32 || (x->type == AG_FLOAT16 && x->type != result->type);
-    ag_rowwise_options options = {.name = reduction_name(function)};
+    // Float32 holds every value of a short type, so it can be searched in their place.
+    const bool searches = function == MAX || function == MIN || gives_index(function);
     if (!ag_view_elements(x)) {
         *result = reduce_nothing(builder, function, result);
-    } else if (is_float && (function == MEAN || function == MAX)) {
-        *result = ag_pooled(builder, x, &axes, function == MAX ? AG_POOL_MAX : AG_POOL_AVG);
-    } else if (is_float && (function == SUM || function == ARGMAX || function == LAST_ARGMAX)) {
-        options.kernel = function == SUM      ? AG_ROWWISE_SUM
-                         : function == ARGMAX ? AG_ROWWISE_ARGMAX
-                                              : AG_ROWWISE_LAST_ARGMAX;
-        *result = reduce_rows(builder, x, &axes, &options, result->type);
+    } else if (is_float && (function == MEAN || function == MAX) && suits_pooling(x, &axes)) {
+        *result = pooled(builder, x, &axes, function == MAX ? AG_POOL_MAX : AG_POOL_AVG);
+    } else if (is_float || (searches && ag_type_bytes(x->type) <= 2)) {
+        *result = reduce_floats(builder, x, &axes, function, result);
     } else {
         *result = reduce_widened(builder, x, &axes, function, result->type);
     }

@@ -27,22 +27,32 @@ static bool continues(const ag_blocks *blocks, const ag_view *views, int axis) {
     return true;
 }
 
+static void swap_first_two(int64_t *list) {
+    const int64_t first = list[0];
+    list[0] = list[1];
+    list[1] = first;
+}
+
 // Orders the axes as the result lies in memory, and joins those that continue one another.
 static void arrange_axes(ag_blocks *blocks, const ag_view *views) {
-    const int row_axis = blocks->whole_rows ? views->rank - 1 : -1;
+    const bool keeps_last = blocks->last_axis != AG_CUT_ANYWHERE;
+    const int row_axis = keeps_last ? views->rank - 1 : -1;
     blocks->rank = 0;
-    if (blocks->whole_rows) add_axis(blocks, views, row_axis);
+    if (keeps_last) add_axis(blocks, views, row_axis);
     const ag_axes order = ag_memory_order(views);
     for (int i = order.count - 1; i >= 0; i--) {
         const int axis = order.at[i];
         if (axis == row_axis || views->shape[axis] == 1) continue;
-        if (blocks->rank > blocks->whole_rows && continues(blocks, views, axis)) {
+        if (blocks->rank > keeps_last && continues(blocks, views, axis)) {
             blocks->sizes[blocks->rank - 1] *= views->shape[axis];
         } else {
             add_axis(blocks, views, axis);
         }
     }
     while (blocks->rank < 2) add_axis(blocks, views, -1);
+    if (blocks->last_axis != AG_WHOLE_COLUMNS) return;
+    swap_first_two(blocks->sizes);
+    for (int i = 0; i < blocks->operand_count; i++) swap_first_two(blocks->operands[i].strides);
 }
 
 static bool is_scattered(const ag_blocks *blocks, const ag_block_operand *operand) {
@@ -63,13 +73,21 @@ void ag_cut_into_blocks(ag_blocks *blocks, const ag_view *views) {
         blocks->operands[i].item_bytes = ag_type_bytes(views[i].type);
         if (is_scattered(blocks, &blocks->operands[i])) max_width = STAGED_WIDTH;
     }
-    blocks->width = blocks->whole_rows ? blocks->sizes[0]
-                                       : ag_even_share(blocks->sizes[0], max_width, WIDTH_UNIT);
-    blocks->rows = ag_clamp(blocks->max_elements / blocks->width, 1, blocks->sizes[1]);
+    if (blocks->last_axis == AG_WHOLE_COLUMNS) {
+        blocks->rows = blocks->sizes[1];
+        blocks->width =
+            ag_even_share(blocks->sizes[0], blocks->max_elements / blocks->rows, WIDTH_UNIT);
+    } else {
+        blocks->width = blocks->last_axis == AG_WHOLE_ROWS
+                            ? blocks->sizes[0]
+                            : ag_even_share(blocks->sizes[0], max_width, WIDTH_UNIT);
+        blocks->rows = ag_clamp(blocks->max_elements / blocks->width, 1, blocks->sizes[1]);
+    }
     blocks->scratch_bytes = 0;
     for (int i = 0; i < blocks->operand_count; i++) {
         ag_block_operand *operand = &blocks->operands[i];
-        const int64_t bytes = blocks->width * blocks->rows * operand->item_bytes;
+        const int64_t rows = operand->strides[1] ? blocks->rows : 1;
+        const int64_t bytes = blocks->width * rows * operand->item_bytes;
         operand->staged =
             is_scattered(blocks, operand) ? ag_reserve(&blocks->scratch_bytes, bytes) : -1;
     }
@@ -114,6 +132,6 @@ void ag_close_block(const ag_blocks *blocks, const ag_block *block, const ag_blo
     const ag_block_operand *result = &blocks->operands[0];
     if (result->staged < 0) return;
     ag_loop loops[] = {{block->width, result->item_bytes, result->strides[0]},
-                       {block->count, rows->stride, result->strides[1]}};
+                       {result->strides[1] ? block->count : 1, rows->stride, result->strides[1]}};
     ag_copy(block->result, rows->data, loops, 2, result->item_bytes);
 }

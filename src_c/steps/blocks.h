@@ -5,6 +5,13 @@
 #include "kernels/row_args.h"
 #include "steps/view.h"
 
+// What blocks do with the last axis of the views.
+typedef enum ag_last_axis {
+    AG_CUT_ANYWHERE,
+    AG_WHOLE_ROWS,     // it runs along the rows, and is never cut
+    AG_WHOLE_COLUMNS,  // it runs from row to row, and is never cut
+} ag_last_axis;
+
 enum { AG_MAX_BLOCK_OPERANDS = 1 + AG_MAX_MAPPED };  // the result comes first
 
 typedef struct ag_block_operand {
@@ -17,8 +24,8 @@ typedef struct ag_blocks {
     // The caller sets these.
     ag_block_operand *operands;  // room for one of each view
     int operand_count;
-    bool whole_rows;       // a row is the last axis, and is never cut
-    int64_t max_elements;  // of a block, unless a whole row is longer
+    ag_last_axis last_axis;
+    int64_t max_elements;  // of a block, unless that must be larger to hold whole rows or columns
 
     int rank;
     int64_t sizes[AG_VIEW_RANK];  // innermost first: along a row, across rows, then the others

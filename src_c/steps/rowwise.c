@@ -1,6 +1,7 @@
 #include "steps/rowwise.h"
 
 #include "runtime/cpu.h"
+#include "runtime/integers.h"
 #include "runtime/memory.h"
 #include "steps/blocks.h"
 #include "steps/cast.h"
@@ -10,7 +11,8 @@ enum {
     BLOCK_ELEMENTS = 4096,
     // A longer row is made dense by a step of its own, so that scratch does not grow with it.
     MAX_STAGED_WIDTH = 1 << 16,
-    CYCLES_PER_ELEMENT = 3,
+    // The rows of a block of columns should be long enough for the CPU to fetch ahead along them.
+    COLUMN_BLOCK_WIDTH = 512,
 };
 
 typedef struct rowwise_schedule {
@@ -38,14 +40,78 @@ static void run_block(const void *context, int64_t index, char *scratch) {
     if (step->views[1].type == AG_FLOAT16) {
         rows[1] = widen(&block, rows[1], scratch + schedule->widened_at);
     }
-    ag_rows args = {.count = block.count, .width = block.width, .epsilon = options->epsilon};
+    ag_rows args = {.count = block.count,
+                    .width = block.width,
+                    .epsilon = options->epsilon,
+                    .divisor = options->divisor};
     for (int i = 0; i < step->view_count; i++) ag_set_operand(&args, i, rows[i]);
     if (options->loop) {
         options->loop(&args);
+    } else if (schedule->blocks.last_axis == AG_WHOLE_COLUMNS) {
+        ag_vector->columnwise(options->kernel, &args);
     } else {
         ag_vector->rowwise(options->kernel, &args);
     }
     ag_close_block(&schedule->blocks, &block, rows);
+}
+
+static bool has_column_kernel(const ag_rowwise_options *options) {
+    return !options->loop && options->kernel != AG_ROWWISE_LAYER_NORM;
+}
+
+// Whether the rows lie side by side in memory, so that a vector can take one element of each.
+static bool lies_in_columns(const ag_view *x) {
+    const ag_axes order = ag_memory_order(x);
+    int place = x->rank - 1;
+    while (place && x->shape[order.at[place]] == 1) place--;
+    const int axis = order.at[place];
+    return x->type == AG_FLOAT32 && axis != x->rank - 1 && x->strides[axis] == sizeof(float) &&
+           x->shape[x->rank - 1] <= INT32_MAX;
+}
+
+// Whether there are so few columns that most lanes would idle. Transposing them then pays, unless
+// the kernel does next to nothing with each element.
+static bool has_few_columns(const ag_view *x) {
+    return ag_abs(x->strides[x->rank - 1]) < ag_vector->lanes / 2 * (int64_t)sizeof(float);
+}
+
+static bool is_fold(const ag_rowwise_options *options) {
+    return has_column_kernel(options) && options->kernel != AG_ROWWISE_SOFTMAX &&
+           !ag_gives_indices(options->kernel);
+}
+
+static bool reads_columns(const ag_rowwise_options *options, const ag_view *x) {
+    return has_column_kernel(options) && lies_in_columns(x) &&
+           (is_fold(options) || !has_few_columns(x));
+}
+
+// Each row ends with work across the lanes of a vector. For a short row that costs more than it
+// does to transpose a block in L1.
+static bool has_short_rows(const ag_blocks *blocks) {
+    enum { SHORT_WIDTH = 8 };
+    const int64_t lanes = ag_vector->lanes;
+    return blocks->sizes[0] <= ag_max(lanes, SHORT_WIDTH) && blocks->sizes[1] >= lanes;
+}
+
+static double cycles_of(const ag_step *step) {
+    return (is_fold(step->options) ? 0.5 : 3) * (double)ag_view_elements(step->views);
+}
+
+static void cut(ag_blocks *blocks, const ag_step *step, int64_t threads) {
+    blocks->last_axis = AG_WHOLE_ROWS;
+    blocks->max_elements = BLOCK_ELEMENTS;
+    ag_cut_into_blocks(blocks, step->views);
+    if (!has_column_kernel(step->options)) return;
+    const ag_view *x = &step->views[1];
+    if (reads_columns(step->options, x) && blocks->operands[1].strides[1] == sizeof(float)) {
+        const int64_t depth = blocks->sizes[0];
+        const int64_t share = ag_view_elements(x) / depth / threads;
+        blocks->max_elements = ag_max(BLOCK_ELEMENTS, depth * ag_min(COLUMN_BLOCK_WIDTH, share));
+    } else if (!has_short_rows(blocks) || !blocks->operands[1].strides[1]) {
+        return;
+    }
+    blocks->last_axis = AG_WHOLE_COLUMNS;
+    ag_cut_into_blocks(blocks, step->views);
 }
 
 static ag_status prepare(ag_step *step, ag_region *region) {
@@ -53,21 +119,18 @@ static ag_status prepare(ag_step *step, ag_region *region) {
     AG_TAKE(schedule, region, 1);
     step->schedule = schedule;
     ag_blocks *blocks = &schedule->blocks;
-    *blocks = (ag_blocks){.operands = schedule->operands,
-                          .operand_count = step->view_count,
-                          .whole_rows = true,
-                          .max_elements = BLOCK_ELEMENTS};
-    ag_cut_into_blocks(blocks, step->views);
+    *blocks = (ag_blocks){.operands = schedule->operands, .operand_count = step->view_count};
+    const int64_t threads = ag_threads_for(cycles_of(step));
+    cut(blocks, step, threads);
     int64_t scratch_bytes = blocks->scratch_bytes;
     if (step->views[1].type == AG_FLOAT16) {
         schedule->widened_at =
             ag_reserve(&scratch_bytes, blocks->width * blocks->rows * (int64_t)sizeof(float));
     }
-    const double cycles = CYCLES_PER_ELEMENT * (double)ag_view_elements(step->views);
     schedule->job = (ag_job){.run = run_block,
                              .tasks = blocks->count,
                              .scratch_bytes = scratch_bytes,
-                             .threads = ag_threads_for(cycles)};
+                             .threads = threads};
     return AG_OK;
 }
 
@@ -89,7 +152,8 @@ static const ag_operation rowwise_operation = {.results = 1,
 static bool has_long_rows(const ag_view *x) { return x->shape[x->rank - 1] > MAX_STAGED_WIDTH; }
 
 ag_axes ag_order_for_rows(const ag_view *x) {
-    return has_long_rows(x) ? ag_row_major(x->rank) : ag_memory_order(x);
+    const bool stays = lies_in_columns(x) && !has_few_columns(x);
+    return has_long_rows(x) && !stays ? ag_row_major(x->rank) : ag_memory_order(x);
 }
 
 // The kernels take repeated elements in any input but x, and only x is widened in scratch.
@@ -107,7 +171,7 @@ void ag_emit_rowwise(ag_builder *builder, const ag_rowwise_options *options, con
     ag_view ready[AG_ROW_OPERANDS];
     for (int i = 0; i < count; i++) {
         ready[i] = views[i];
-        if (i && must_be_copied(&views[i], i == 1)) {
+        if (i && !reads_columns(options, &views[i]) && must_be_copied(&views[i], i == 1)) {
             const ag_type type = views[i].type == AG_FLOAT16 ? AG_FLOAT32 : views[i].type;
             ready[i] = ag_copied(builder, &views[i], type, ag_row_major(views[i].rank));
         }

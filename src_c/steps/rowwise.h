@@ -8,7 +8,8 @@ typedef struct ag_rowwise_options {
     const char *name;
     ag_row_loop *loop;  // which takes the inputs' own type; if NULL, `kernel` takes float32
     ag_rowwise kernel;
-    float epsilon;
+    float epsilon;  // these two are as in ag_rows
+    float divisor;
 } ag_rowwise_options;
 
 // The order of memory for a result with the shape of `x`, whose last axis is its rows.

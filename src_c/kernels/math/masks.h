@@ -18,6 +18,8 @@ INLINE vec select_lanes(ivec mask, vec chosen, vec other) {
 INLINE vec masked(vec x, ivec mask) { return vec_of_bits(vec_bits(x) & mask); }
 INLINE vec truth(ivec mask) { return masked(vec_splat(1), mask); }
 
+// `flip` is 0, or the sign bit to negate.
+INLINE vec flipped(vec x, int32_t flip) { return vec_of_bits(vec_bits(x) ^ flip); }
 INLINE vec vec_abs(vec x) { return vec_of_bits(vec_bits(x) & INT32_MAX); }
 // NaN in either gives NaN.
 INLINE vec vec_min(vec a, vec b) { return -vec_max(-a, -b); }
