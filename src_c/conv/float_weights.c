@@ -45,10 +45,9 @@ static ag_status pack_for_gemm(const ag_filter_bank *bank, const ag_weights *wei
                             .threads = threads});
 }
 
-typedef enum direction { TO_PACKED, TO_PLAIN } direction;
-
 // With one filter a group, a whole panel of groups is one copy. Otherwise each filter is.
-static void copy_depthwise(const ag_filter_bank *bank, const ag_weights *weights, direction way) {
+static void copy_depthwise(const ag_filter_bank *bank, const ag_weights *weights,
+                           ag_packing_way way) {
     const ag_kernels *kernels = bank->kernels;
     const int64_t panel = kernels->depthwise_panel;
     const int64_t at_once = bank->filters == 1 ? panel : 1;
@@ -63,7 +62,7 @@ static void copy_depthwise(const ag_filter_bank *bank, const ag_weights *weights
                                          kernels->input, plain.size);
         plain.size[AG_C] = ag_min(at_once, ag_all_filters(bank) - first);
         packed.size[AG_C] = plain.size[AG_C];
-        ag_copy_image(way == TO_PACKED ? &packed : &plain, way == TO_PACKED ? &plain : &packed);
+        ag_copy_weights(&packed, &plain, way);
     }
 }
 
@@ -71,18 +70,30 @@ static void copy_depthwise(const ag_filter_bank *bank, const ag_weights *weights
 
 // An infinity or a NaN has an exponent of all ones, and only then does adding one to the exponent
 // carry into the sign. This tests 32 bits at a time: one float32, or two halves.
-static bool are_finite(const ag_filter_bank *bank, int64_t bytes) {
+static bool are_finite(const ag_filter_bank *bank) {
+    typedef uint32_t words __attribute__((vector_size(16)));
     const bool halves = bank->kernels->input == AG_FLOAT16;
     const uint32_t signs = halves ? 0x80008000 : 0x80000000;
     const uint32_t exponents = halves ? 0x7C007C00 : 0x7F800000;
     const uint32_t ones = halves ? 0x04000400 : 0x00800000;
-    uint32_t carries = 0;
-    for (int64_t at = 0; at < bytes; at += 4) {
-        uint32_t bits;
+    const int64_t whole = bank->packed_bytes & -(int64_t)sizeof(words);
+    words last = {0};
+    memcpy(&last, bank->packed + whole, (size_t)(bank->packed_bytes - whole));
+    words carries = (last & exponents) + ones;
+    for (int64_t at = 0; at < whole; at += (int64_t)sizeof(words)) {
+        words bits;
         memcpy(&bits, bank->packed + at, sizeof bits);
         carries |= (bits & exponents) + ones;
     }
-    return !(carries & signs);
+    return !((carries[0] | carries[1] | carries[2] | carries[3]) & signs);
+}
+
+bool ag_has_finite_weights(ag_filter_bank *bank) {
+    // Threads that race here find the same answer.
+    if (bank->finiteness == AG_UNEXAMINED) {
+        bank->finiteness = are_finite(bank) ? AG_FINITE : AG_NOT_FINITE;
+    }
+    return bank->finiteness == AG_FINITE;
 }
 
 static bool suits_winograd(const ag_filter_bank *bank, int64_t bytes) {
@@ -146,19 +157,18 @@ ag_status ag_pack_floats(ag_filter_bank *bank, const ag_weights *weights, const 
     AG_TRY(ag_allocate_bank(bank, bytes, bias, depthwise ? 1 : 0));
     if (depthwise) {
         memset(bank->packed, 0, (size_t)bytes);
-        copy_depthwise(bank, weights, TO_PACKED);
+        copy_depthwise(bank, weights, AG_TO_PACKED);
     } else if (bytes) {
         AG_TRY(pack_for_gemm(bank, weights, bytes));
         bank->suits_winograd = suits_winograd(bank, bytes);
         bank->has_one_sign = bank->suits_winograd && any_is_of_one_sign(weights);
     }
-    bank->is_finite = (depthwise || weights->scatters) && are_finite(bank, bytes);
     return AG_OK;
 }
 
 void ag_unpack_floats(const ag_filter_bank *bank, const ag_weights *weights) {
     if (bank->layout == AG_DEPTHWISE_LAYOUT) {
-        copy_depthwise(bank, weights, TO_PLAIN);
+        copy_depthwise(bank, weights, AG_TO_PLAIN);
         return;
     }
     for (int64_t group = 0; ag_sum_terms(bank) && group < bank->groups; group++) {

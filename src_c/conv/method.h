@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conv/convolution.h"
+#include "conv/scatter_weights.h"
 #include "conv/winograd_tiling.h"
 #include "tensor/grid.h"
 
@@ -36,6 +37,16 @@ typedef struct ag_winograd_schedule {
     struct ag_winograd_weights *weights;  // held from `prepare` until `release`
 } ag_winograd_schedule;
 
+typedef struct ag_scatter_schedule {
+    int64_t rows_at_once;  // of the input, in one product
+    struct {
+        int64_t offsets;  // the GEMM's lists
+        int64_t staged;
+        int64_t products;
+        int64_t sums[AG_BANDS];
+    } scratch;  // where each buffer starts
+} ag_scatter_schedule;
+
 typedef struct ag_schedule {
     ag_convolution convolution;
     const struct ag_method *method;
@@ -45,6 +56,7 @@ typedef struct ag_schedule {
     union {
         ag_depthwise_schedule depthwise;
         ag_winograd_schedule winograd;
+        ag_scatter_schedule scatter;
     };
 } ag_schedule;
 
@@ -55,6 +67,7 @@ typedef struct ag_method {
 
     // The cycles on one thread, or infinity if it does not apply. It may note its choices in the
     // schedule. They must not depend on the threads or on the images' addresses, or the bits would.
+    // The schedule's `cycles` are the least of the methods before it.
     double (*estimate)(ag_schedule *schedule);
     // Sets `grid` and `scratch_bytes`, for at least `tasks` tasks if it can.
     ag_status (*prepare)(ag_schedule *schedule, int64_t tasks);
