@@ -9,29 +9,55 @@ enum { AG_MAX_ROW_INPUTS = 3, AG_ROW_OPERANDS = 1 + AG_MAX_ROW_INPUTS };
 // The functions that work element by element, each with its number of inputs. This list makes the
 // enum and the kernel's dispatch. The arithmetic is in kernels/rows/elementwise.h.
 // Each means what the function of its name in steps/functions.h does. True is 1, and false is 0.
-#define AG_ELEMENTWISE_FUNCTIONS(F) \
-    F(ABS, 1)                       \
-    F(NEGATE, 1)                    \
-    F(ROUND, 1)                     \
-    F(SQRT, 1)                      \
-    F(EXP, 1)                       \
-    F(ERF, 1)                       \
-    F(TANH, 1)                      \
-    F(RELU, 1)                      \
+#define AG_ELEMENTWISE_FUNCTIONS(F)                      \
+    F(ABS, 1)                                            \
+    F(NEGATE, 1)                                         \
+    F(ROUND, 1)                                          \
+    F(SQRT, 1)                                           \
+    F(EXP, 1)                                            \
+    F(SIGN, 1)                                           \
+    F(FLOOR, 1)                                          \
+    F(CEIL, 1)                                           \
+    F(EXPM1, 1)                                          \
+    F(LOG, 1)                                            \
+    F(SIN, 1)                                            \
+    F(COS, 1)                                            \
+    F(SOFTPLUS, 1)                                       \
+    F(MISH, 1)                                           \
+    F(ERF, 1)                                            \
+    F(TANH, 1)                                           \
+    F(RELU, 1)                                           \
+    F(ADD, 2)                                            \
+    F(SUBTRACT, 2)                                       \
+    F(MULTIPLY, 2)                                       \
+    F(DIVIDE, 2)                                         \
+    F(MINIMUM, 2)                                        \
+    F(MAXIMUM, 2)                                        \
+    F(POWER, 2)                                          \
+    F(PRELU, 2)                                          \
+    F(EQUAL, 2)                                          \
+    F(NOT_EQUAL, 2)                                      \
+    F(LESS, 2)                                           \
+    F(LESS_EQUAL, 2)                                     \
+    F(MULTIPLY_ADD, 3)                                   \
+    F(LEVEL, 3) /* quantizing, but for its saturation */ \
+    F(CLIP, 3)                                           \
+    F(WHERE, 3)
+
+// Those that have kernels for integers too, in kernels/rows/integers.h.
+#define AG_INTEGERWISE_FUNCTIONS(F) \
     F(ADD, 2)                       \
     F(SUBTRACT, 2)                  \
     F(MULTIPLY, 2)                  \
-    F(DIVIDE, 2)                    \
     F(MINIMUM, 2)                   \
     F(MAXIMUM, 2)                   \
-    F(POWER, 2)                     \
-    F(PRELU, 2)                     \
+    F(AND, 2)                       \
+    F(OR, 2)                        \
+    F(XOR, 2)                       \
     F(EQUAL, 2)                     \
     F(NOT_EQUAL, 2)                 \
     F(LESS, 2)                      \
     F(LESS_EQUAL, 2)                \
-    F(MULTIPLY_ADD, 3)              \
-    F(CLIP, 3)                      \
     F(WHERE, 3)
 
 // The functions that need a whole row at once, likewise. They are in kernels/rows/rowwise.h, and
@@ -52,6 +78,9 @@ enum { AG_MAX_ROW_INPUTS = 3, AG_ROW_OPERANDS = 1 + AG_MAX_ROW_INPUTS };
 #define AG_ELEMENTWISE_MEMBER(name, inputs) AG_ELEMENTWISE_##name,
 typedef enum ag_elementwise { AG_ELEMENTWISE_FUNCTIONS(AG_ELEMENTWISE_MEMBER) } ag_elementwise;
 
+#define AG_INTEGERWISE_MEMBER(name, inputs) AG_INTEGERWISE_##name,
+typedef enum ag_integerwise { AG_INTEGERWISE_FUNCTIONS(AG_INTEGERWISE_MEMBER) } ag_integerwise;
+
 #define AG_ROWWISE_MEMBER(name, inputs) AG_ROWWISE_##name,
 typedef enum ag_rowwise { AG_ROWWISE_FUNCTIONS(AG_ROWWISE_MEMBER) } ag_rowwise;
 
@@ -69,6 +98,7 @@ static inline bool ag_seeks_minimum(ag_rowwise function) {
     _Static_assert(inputs >= 1 && inputs <= AG_MAX_ROW_INPUTS, \
                    "ag_rows holds the inputs of " #name);
 AG_ELEMENTWISE_FUNCTIONS(AG_CHECK_INPUTS)
+AG_INTEGERWISE_FUNCTIONS(AG_CHECK_INPUTS)
 AG_ROWWISE_FUNCTIONS(AG_CHECK_INPUTS)
 
 // `count` rows of `width` adjacent elements. Operand 0 is the result, and the inputs follow it.
@@ -82,6 +112,8 @@ typedef struct ag_rows {
     float epsilon;  // what AG_ROWWISE_LAYER_NORM adds to the variance
     float divisor;  // of the result of a reduction to float32, which is 1 unless that is a mean
 } ag_rows;
+
+enum { AG_BYTE_VALUES = 256 };
 
 // kernels/rows/byte_sum.h says why its inputs are offset by this.
 enum { AG_BYTE_BIAS = 256 };

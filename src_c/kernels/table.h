@@ -361,6 +361,14 @@ typedef struct ag_vector_kernels {
     void (*elementwise)(ag_elementwise function, const ag_rows *rows);
     void (*rowwise)(ag_rowwise function, const ag_rows *rows);
     void (*add_bytes)(const ag_byte_sum *sum, const ag_rows *rows);
+    // As `elementwise`, for operands that are all uint8, int32 or int64, as `bytes` says.
+    void (*integerwise)(ag_integerwise function, int bytes, const ag_rows *rows);
+    // Replaces each byte of one input, which does not repeat, by that entry of the table.
+    void (*look_up)(const uint8_t table[AG_BYTE_VALUES], const ag_rows *rows);
+    // Converts as C does. False, with nothing done, for a pair of types that it has no loop for.
+    bool (*cast)(char *to, ag_type to_type, const char *from, ag_type from_type, int64_t count);
+    // Drops the fractions. False if any element does not fit, and then the results mean nothing.
+    bool (*truncate_floats)(int32_t *to, const float *from, int64_t count);
     // As `rowwise`, but of each column. A reduction's result, and its centres, are one row.
     void (*columnwise)(ag_rowwise function, const ag_rows *rows);
     // These make `pixels.count` pixels of `channels` adjacent float32, or a row of `count` single

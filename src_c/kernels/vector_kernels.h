@@ -13,6 +13,7 @@
 #include "kernels/rows/byte_sum.h"
 #include "kernels/rows/columnwise.h"
 #include "kernels/rows/elementwise.h"
+#include "kernels/rows/integers.h"
 #include "kernels/rows/rowwise.h"
 #include "kernels/sweep.h"
 #include "kernels/winograd/energy.h"
@@ -34,6 +35,10 @@
         .elementwise = elementwise,         \
         .rowwise = rowwise,                 \
         .columnwise = columnwise,           \
+        .integerwise = integerwise,         \
+        .look_up = look_up,                 \
+        .cast = cast,                       \
+        .truncate_floats = truncate_floats, \
         .add_bytes = add_bytes,             \
         .blend_pixels = blend_pixels,       \
         .blend_elements = blend_elements,   \

@@ -36,7 +36,9 @@ static ag_view along_rows(ag_builder *builder, const ag_rowwise_options *options
         const ag_view joined = ag_reshaped(builder, &stretched, &rows);
         views[1 + i] = ag_permuted(&joined, &order);
     }
-    views[0] = ag_new_tensor(builder, &views[1], AG_FLOAT32, ag_order_for_rows(&views[1]));
+    const ag_view *x = &views[1];
+    const ag_axes layout = ag_reads_columns(options, x) ? ag_memory_order(x) : ag_order_for_rows(x);
+    views[0] = ag_new_tensor(builder, x, AG_FLOAT32, layout);
     ag_emit_rowwise(builder, options, views, 1 + count);
 
     ag_axes back = {.count = order.count};

@@ -1,5 +1,7 @@
 #include "steps/blocks.h"
 
+#include <string.h>
+
 #include "runtime/integers.h"
 #include "runtime/memory.h"
 #include "tensor/copy.h"
@@ -60,6 +62,24 @@ static bool is_scattered(const ag_blocks *blocks, const ag_block_operand *operan
     return blocks->sizes[0] > 1 && stride && stride != operand->item_bytes;
 }
 
+// Whether a kernel would spend longer on starting each row than staging takes to join them.
+static bool has_narrow_rows(const ag_blocks *blocks) {
+    enum { NARROW_WIDTH = 16, NARROW_REPEAT = 5, MIN_ROWS = 16 };
+    if (blocks->last_axis != AG_CUT_ANYWHERE || blocks->sizes[1] < MIN_ROWS) return false;
+    for (int i = 0; i < blocks->operand_count; i++) {
+        // An element that repeats along its row has to be copied one by one.
+        const int64_t *strides = blocks->operands[i].strides;
+        if (!strides[0] && strides[1]) return blocks->sizes[0] < NARROW_REPEAT;
+    }
+    return blocks->sizes[0] < NARROW_WIDTH;
+}
+
+// Whether its rows are not as good as one long row, or as one element.
+static bool has_breaks(const ag_blocks *blocks, const ag_block_operand *operand) {
+    if (!operand->strides[0]) return operand->strides[1] != 0;
+    return operand->strides[1] != blocks->sizes[0] * operand->item_bytes;
+}
+
 static int64_t block_size(const ag_blocks *blocks, int axis) {
     if (axis > 1) return 1;
     return axis ? blocks->rows : blocks->width;
@@ -84,16 +104,25 @@ void ag_cut_into_blocks(ag_blocks *blocks, const ag_view *views) {
         blocks->rows = ag_clamp(blocks->max_elements / blocks->width, 1, blocks->sizes[1]);
     }
     blocks->scratch_bytes = 0;
+    const bool is_narrow = has_narrow_rows(blocks);
     for (int i = 0; i < blocks->operand_count; i++) {
         ag_block_operand *operand = &blocks->operands[i];
-        const int64_t rows = operand->strides[1] ? blocks->rows : 1;
+        const bool is_staged =
+            is_scattered(blocks, operand) || (is_narrow && has_breaks(blocks, operand));
+        operand->has_one_row = !operand->strides[1] && !is_narrow;
+        const int64_t rows = operand->has_one_row ? 1 : blocks->rows;
         const int64_t bytes = blocks->width * rows * operand->item_bytes;
-        operand->staged =
-            is_scattered(blocks, operand) ? ag_reserve(&blocks->scratch_bytes, bytes) : -1;
+        operand->staged = is_staged ? ag_reserve(&blocks->scratch_bytes, bytes) : -1;
     }
     blocks->count = 1;
     for (int axis = 0; axis < blocks->rank; axis++) {
         blocks->count *= ag_ceil_div(blocks->sizes[axis], block_size(blocks, axis));
+    }
+}
+
+void ag_repeat_first(char *row, int64_t item_bytes, int64_t width) {
+    for (int64_t done = 1; done < width; done *= 2) {
+        memcpy(row + done * item_bytes, row, (size_t)(ag_min(done, width - done) * item_bytes));
     }
 }
 
@@ -118,12 +147,15 @@ ag_block ag_open_block(const ag_blocks *blocks, const ag_view *views, int64_t in
             rows[i] = (ag_block_rows){.data = own, .stride = strides[1], .repeated = repeated};
             continue;
         }
-        rows[i] = (ag_block_rows){.data = scratch + operand->staged,
-                                  .stride = strides[1] ? block.width * operand->item_bytes : 0};
+        rows[i] =
+            (ag_block_rows){.data = scratch + operand->staged,
+                            .stride = operand->has_one_row ? 0 : block.width * operand->item_bytes};
         if (i == 0) continue;
         ag_loop loops[] = {{block.width, strides[0], operand->item_bytes},
                            {strides[1] ? block.count : 1, strides[1], rows[i].stride}};
         ag_copy(rows[i].data, own, loops, 2, operand->item_bytes);
+        if (!strides[1] && rows[i].stride)
+            ag_repeat_first(rows[i].data, rows[i].stride, block.count);
     }
     return block;
 }

@@ -1,5 +1,6 @@
 // Cuts views of one shape and any strides into blocks of dense rows, for the row kernels. An
-// operand whose elements are not adjacent along a row is staged in scratch.
+// operand whose elements are not adjacent along a row is staged in scratch. Where rows are very
+// narrow, so is any operand with gaps or repeats, and kernels can then take a block as one row.
 #pragma once
 
 #include "kernels/row_args.h"
@@ -17,7 +18,8 @@ enum { AG_MAX_BLOCK_OPERANDS = 1 + AG_MAX_MAPPED };  // the result comes first
 typedef struct ag_block_operand {
     int64_t strides[AG_VIEW_RANK];
     int64_t item_bytes;
-    int64_t staged;  // where in scratch its rows are made dense, or -1
+    int64_t staged;    // where in scratch its rows are made dense, or -1
+    bool has_one_row;  // which stands for all those of a block, even when it is staged
 } ag_block_operand;
 
 typedef struct ag_blocks {
@@ -57,6 +59,9 @@ ag_block ag_open_block(const ag_blocks *blocks, const ag_view *views, int64_t in
                        ag_block_rows *rows);
 // Moves a staged result to where it belongs.
 void ag_close_block(const ag_blocks *blocks, const ag_block *block, const ag_block_rows *rows);
+
+// Fills a row with its first item.
+void ag_repeat_first(char *row, int64_t item_bytes, int64_t width);
 
 static inline void ag_set_operand(ag_rows *args, int operand, ag_block_rows rows) {
     args->data[operand] = rows.data;

@@ -88,20 +88,29 @@ static void integers_to_reals(char *to, ag_type type, const int64_t *from, bool 
 
 static bool is_short_real(ag_type type) { return type == AG_FLOAT16 || type == AG_BFLOAT16; }
 
-// False if there is no single loop for this pair.
+// The type by which the kernels know a result. Integers wrap, so their sign does not matter.
+static ag_type stored_alike(ag_type type) {
+    if (ag_type_bytes(type) == 1) return AG_UINT8;
+    return type == AG_UINT32 ? AG_INT32 : type == AG_UINT64 ? AG_INT64 : type;
+}
+
+// False if no single loop can do it.
 static bool cast_directly(char *to, ag_type to_type, const char *from, ag_type type,
                           int64_t count) {
     const bool widens = to_type == AG_FLOAT32;
-    if (to_type == type) {
+    const bool keeps_bits =
+        !ag_is_real(to_type) && !ag_is_real(type) && ag_type_bytes(to_type) == ag_type_bytes(type);
+    if (to_type == type || keeps_bits) {
         memcpy(to, from, (size_t)(count * ag_type_bytes(type)));
+    } else if (ag_vector->cast(to, stored_alike(to_type), from, type == AG_BOOL ? AG_UINT8 : type,
+                               count)) {
+        return true;
     } else if (widens && (type == AG_FLOAT16 || type == AG_INT32 || ag_is_byte(type))) {
         ag_vector->convert(to, to_type, from, type, count, unscaled);
     } else if (widens && type == AG_BOOL) {
         ag_vector->convert(to, to_type, from, AG_UINT8, count, unscaled);
     } else if (widens && type == AG_BFLOAT16) {
         widen_bfloats((float *)to, (const uint16_t *)from, count);
-    } else if (widens && type == AG_FLOAT64) {
-        CONVERT(float, double);
     } else if (type != AG_FLOAT32) {
         return false;
     } else if (to_type == AG_FLOAT16 || to_type == AG_BOOL) {
@@ -109,8 +118,8 @@ static bool cast_directly(char *to, ag_type to_type, const char *from, ag_type t
                            unscaled);
     } else if (to_type == AG_BFLOAT16) {
         round_to_bfloats((uint16_t *)to, (const float *)from, count);
-    } else if (to_type == AG_FLOAT64) {
-        CONVERT(double, float);
+    } else if (to_type == AG_INT32) {
+        return ag_vector->truncate_floats((int32_t *)to, (const float *)from, count);
     } else {
         return false;
     }
@@ -122,6 +131,11 @@ static void cast_chunk(char *to, ag_type to_type, const char *from, ag_type type
         float floats[CHUNK];
         ag_cast((char *)floats, AG_FLOAT32, from, type, count);
         ag_cast(to, to_type, (const char *)floats, AG_FLOAT32, count);
+        return;
+    }
+    int32_t small[CHUNK];
+    if (type == AG_FLOAT32 && ag_vector->truncate_floats(small, (const float *)from, count)) {
+        ag_cast(to, to_type, (const char *)small, AG_INT32, count);
         return;
     }
     int64_t integers[CHUNK];

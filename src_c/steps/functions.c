@@ -60,6 +60,8 @@ OUTLINE input_row row_of(const ag_rows *rows, int operand, int64_t row) {
 #define SMALLER(a, b) ((a) < (b) || (a) != (a) ? (a) : (b))
 #define LARGER(a, b) ((a) > (b) || (a) != (a) ? (a) : (b))
 
+static double softplus(double a) { return (a > 0 ? a : 0) + log1p(exp(-fabs(a))); }
+
 static double real_modulo(double a, double b) {
     const double rest = fmod(a, b);
     if (rest == 0) return copysign(0, b);
@@ -129,7 +131,8 @@ REALS(sigmoid, 1 / (1 + exp(-a)))
 REALS(silu, a / (1 + exp(-a)))
 REALS(hardswish, a * fmin(fmax(a / 6 + 0.5, 0), 1))
 REALS(gelu, a * erfc(-a * sqrt(0.5)) / 2)
-REALS(softplus, (a > 0 ? a : 0) + log1p(exp(-fabs(a))))
+REALS(softplus, softplus(a))
+REALS(mish, a * tanh(softplus(a)))
 REALS(add, a + b)
 UNSIGNED(add, a + b)
 REALS(subtract, a - b)
@@ -179,6 +182,7 @@ UNSIGNED(where, a ? b : c)
 // ---- The table
 
 #define VECTOR(name) .has_elementwise = true, .elementwise = AG_ELEMENTWISE_##name
+#define INTEGERS(name) .has_integerwise = true, .integerwise = AG_INTEGERWISE_##name
 #define ON_REALS(name) .float64 = name##_reals
 // With one loop for all integers, or with one for each sign.
 #define ON_BITS(name) .int64 = name##_unsigned
@@ -195,17 +199,17 @@ ag_function_kernels ag_kernels_of(ag_function function) {
         ROW(DEQUANTIZE, 0);
         ROW(ABS, VECTOR(ABS), ON_REALS(abs), BY_SIGN(abs));
         ROW(NEGATE, VECTOR(NEGATE), ON_ALL(negate));
-        ROW(SIGN, ON_REALS(sign), BY_SIGN(sign));
-        ROW(FLOOR, ON_REALS(floor));
-        ROW(CEIL, ON_REALS(ceil));
+        ROW(SIGN, VECTOR(SIGN), ON_REALS(sign), BY_SIGN(sign));
+        ROW(FLOOR, VECTOR(FLOOR), ON_REALS(floor));
+        ROW(CEIL, VECTOR(CEIL), ON_REALS(ceil));
         ROW(ROUND, VECTOR(ROUND), ON_REALS(round));
         ROW(SQRT, VECTOR(SQRT), ON_REALS(sqrt));
         ROW(EXP, VECTOR(EXP), ON_REALS(exp));
-        ROW(EXPM1, ON_REALS(expm1));
-        ROW(LOG, ON_REALS(log));
+        ROW(EXPM1, VECTOR(EXPM1), ON_REALS(expm1));
+        ROW(LOG, VECTOR(LOG), ON_REALS(log));
         ROW(ERF, VECTOR(ERF), ON_REALS(erf));
-        ROW(SIN, ON_REALS(sin));
-        ROW(COS, ON_REALS(cos));
+        ROW(SIN, VECTOR(SIN), ON_REALS(sin));
+        ROW(COS, VECTOR(COS), ON_REALS(cos));
         ROW(TAN, ON_REALS(tan));
         ROW(ASIN, ON_REALS(asin));
         ROW(ACOS, ON_REALS(acos));
@@ -221,31 +225,35 @@ ag_function_kernels ag_kernels_of(ag_function function) {
         ROW(SILU, .activation = AG_SILU, ON_REALS(silu));
         ROW(HARDSWISH, .activation = AG_HARDSWISH, ON_REALS(hardswish));
         ROW(GELU, .activation = AG_GELU, ON_REALS(gelu));
-        ROW(SOFTPLUS, ON_REALS(softplus));
-        ROW(ADD, VECTOR(ADD), ON_ALL(add));
-        ROW(SUBTRACT, VECTOR(SUBTRACT), ON_ALL(subtract));
-        ROW(MULTIPLY, VECTOR(MULTIPLY), ON_ALL(multiply));
+        ROW(SOFTPLUS, VECTOR(SOFTPLUS), ON_REALS(softplus));
+        ROW(MISH, VECTOR(MISH), ON_REALS(mish));
+        ROW(ADD, VECTOR(ADD), INTEGERS(ADD), ON_ALL(add));
+        ROW(SUBTRACT, VECTOR(SUBTRACT), INTEGERS(SUBTRACT), ON_ALL(subtract));
+        ROW(MULTIPLY, VECTOR(MULTIPLY), INTEGERS(MULTIPLY), ON_ALL(multiply));
         ROW(DIVIDE, VECTOR(DIVIDE), ON_REALS(divide), BY_SIGN(divide));
         ROW(MODULO, ON_REALS(modulo), .int64 = modulo_signed, .uint64 = remainder_unsigned);
         ROW(REMAINDER, ON_REALS(remainder), BY_SIGN(remainder));
         ROW(POWER, VECTOR(POWER), ON_REALS(power), BY_SIGN(power));
-        ROW(MINIMUM, VECTOR(MINIMUM), ON_REALS(minimum), BY_SIGN(minimum), .takes_bools = true);
-        ROW(MAXIMUM, VECTOR(MAXIMUM), ON_REALS(maximum), BY_SIGN(maximum), .takes_bools = true);
+        ROW(MINIMUM, VECTOR(MINIMUM), INTEGERS(MINIMUM), ON_REALS(minimum), BY_SIGN(minimum),
+            .takes_bools = true);
+        ROW(MAXIMUM, VECTOR(MAXIMUM), INTEGERS(MAXIMUM), ON_REALS(maximum), BY_SIGN(maximum),
+            .takes_bools = true);
         ROW(PRELU, VECTOR(PRELU), ON_REALS(prelu), .int64 = prelu_signed, .uint64 = abs_unsigned);
-        ROW(BITWISE_AND, ON_BITS(bitwise_and));
-        ROW(BITWISE_OR, ON_BITS(bitwise_or));
-        ROW(BITWISE_XOR, ON_BITS(bitwise_xor));
+        ROW(BITWISE_AND, INTEGERS(AND), ON_BITS(bitwise_and));
+        ROW(BITWISE_OR, INTEGERS(OR), ON_BITS(bitwise_or));
+        ROW(BITWISE_XOR, INTEGERS(XOR), ON_BITS(bitwise_xor));
         ROW(SHIFT_LEFT, ON_BITS(shift_left));
         ROW(SHIFT_RIGHT, BY_SIGN(shift_right));
-        ROW(EQUAL, VECTOR(EQUAL), ON_ALL(equal), .takes_bools = true, .gives_bools = true);
-        ROW(NOT_EQUAL, VECTOR(NOT_EQUAL), ON_ALL(not_equal), .takes_bools = true,
+        ROW(EQUAL, VECTOR(EQUAL), INTEGERS(EQUAL), ON_ALL(equal), .takes_bools = true,
             .gives_bools = true);
-        ROW(LESS, VECTOR(LESS), ON_REALS(less), BY_SIGN(less), .gives_bools = true);
-        ROW(LESS_EQUAL, VECTOR(LESS_EQUAL), ON_REALS(less_equal), BY_SIGN(less_equal),
-            .gives_bools = true);
+        ROW(NOT_EQUAL, VECTOR(NOT_EQUAL), INTEGERS(NOT_EQUAL), ON_ALL(not_equal),
+            .takes_bools = true, .gives_bools = true);
+        ROW(LESS, VECTOR(LESS), INTEGERS(LESS), ON_REALS(less), BY_SIGN(less), .gives_bools = true);
+        ROW(LESS_EQUAL, VECTOR(LESS_EQUAL), INTEGERS(LESS_EQUAL), ON_REALS(less_equal),
+            BY_SIGN(less_equal), .gives_bools = true);
         ROW(MULTIPLY_ADD, VECTOR(MULTIPLY_ADD), ON_ALL(multiply_add));
         ROW(CLIP, VECTOR(CLIP), ON_REALS(clip), BY_SIGN(clip));
-        ROW(WHERE, VECTOR(WHERE), ON_ALL(where), .takes_bools = true);
+        ROW(WHERE, VECTOR(WHERE), INTEGERS(WHERE), ON_ALL(where), .takes_bools = true);
     }
     AG_UNREACHABLE();
 }

@@ -40,6 +40,7 @@
     F(HARDSWISH, "hardswish", 1)                                                     \
     F(GELU, "gelu", 1) /* the erf form */                                            \
     F(SOFTPLUS, "softplus", 1)                                                       \
+    F(MISH, "mish", 1)                                                               \
     F(ADD, "add", 2)                                                                 \
     F(SUBTRACT, "subtract", 2)                                                       \
     F(MULTIPLY, "multiply", 2)                                                       \
@@ -79,11 +80,14 @@ typedef struct ag_function_kernels {
     bool has_elementwise;
     ag_elementwise elementwise;
     ag_activation_kind activation;
+    // In uint8, int32 and int64, to which the shorter integers are widened.
+    bool has_integerwise;
+    ag_integerwise integerwise;
     // Other types are widened to one of these. NULL if the function does not take them.
     ag_row_loop *float64;
     ag_row_loop *int64;
     ag_row_loop *uint64;  // NULL too if the loop for int64 gives the same bits
-    bool takes_bools;     // as the float32 values 0 and 1
+    bool takes_bools;     // as the values 0 and 1
     bool gives_bools;
 } ag_function_kernels;
 

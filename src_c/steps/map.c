@@ -5,6 +5,7 @@
 #include "runtime/cpu.h"
 #include "runtime/memory.h"
 #include "steps/byte_sum.h"
+#include "steps/byte_table.h"
 
 enum {
     // What a block's instructions write should stay in L1 until they read it.
@@ -16,6 +17,7 @@ typedef struct map_schedule {
     ag_program program;
     bool adds_bytes;  // in place of the program
     ag_sum_of_bytes sum;
+    ag_byte_table table;  // likewise
     ag_blocks blocks;
     int64_t slots_at;  // in scratch
     int64_t slot_bytes;
@@ -32,7 +34,9 @@ static void run_block(const void *context, int64_t index, char *scratch) {
     const map_schedule *schedule = run->schedule;
     ag_block_rows registers[AG_MAX_BLOCK_OPERANDS + AG_MAX_INSTRUCTIONS];
     const ag_block block = ag_open_block(&schedule->blocks, run->views, index, scratch, registers);
-    if (!schedule->adds_bytes || !ag_add_bytes(&schedule->sum, &block, registers)) {
+    const bool is_done = ag_look_up(&schedule->table, &block, registers) ||
+                         (schedule->adds_bytes && ag_add_bytes(&schedule->sum, &block, registers));
+    if (!is_done) {
         char *slots = schedule->program.slots ? scratch + schedule->slots_at : NULL;
         ag_run_program(&schedule->program, &block, registers, slots, schedule->slot_bytes);
     }
@@ -43,8 +47,8 @@ static void cut(map_schedule *schedule, const ag_view *views) {
     const ag_program *program = &schedule->program;
     ag_blocks *blocks = &schedule->blocks;
     blocks->operand_count = program->view_count;
-    blocks->max_elements =
-        program->slots && !schedule->adds_bytes ? SLOTTED_BLOCK_ELEMENTS : BLOCK_ELEMENTS;
+    const bool uses_slots = program->slots && !schedule->adds_bytes && !schedule->table.values;
+    blocks->max_elements = uses_slots ? SLOTTED_BLOCK_ELEMENTS : BLOCK_ELEMENTS;
     ag_cut_into_blocks(blocks, views);
     schedule->slots_at = blocks->scratch_bytes;
     schedule->slot_bytes = ag_spread_stride(blocks->width * blocks->rows * program->widest_bytes);
@@ -60,7 +64,7 @@ static double cycles_of(const ag_step *step) {
     enum { LOOP_CYCLES = 4 };
     const map_schedule *schedule = step->schedule;
     double each = 1;
-    for (int i = 0; i < schedule->program.count; i++) {
+    for (int i = 0; !schedule->table.values && i < schedule->program.count; i++) {
         if (schedule->program.instructions[i].kind == AG_DO_LOOP) each += LOOP_CYCLES;
     }
     return each * (double)ag_view_elements(step->views);
@@ -77,6 +81,7 @@ static ag_status prepare(ag_step *step, ag_region *region) {
     AG_TAKE(program->instructions, region, program->count);
     memcpy(program->instructions, instructions, (size_t)program->count * sizeof *instructions);
     schedule->adds_bytes = ag_find_sum_of_bytes(step->options, step->views, &schedule->sum);
+    AG_TRY(ag_tabulate(&schedule->table, program, step->views, region));
     AG_TAKE(schedule->blocks.operands, region, step->view_count);
     cut(schedule, step->views);
     schedule->job.threads = ag_threads_for(cycles_of(step));

@@ -1,7 +1,5 @@
 #include "steps/program.h"
 
-#include <string.h>
-
 #include "runtime/cpu.h"
 #include "runtime/integers.h"
 #include "steps/cast.h"
@@ -90,12 +88,29 @@ static int as_type(compiler *c, int reg, ag_type type) {
     return add_cast(c, reg, type);
 }
 
+// Whether an integer kernel serves values of `type`, and in which lanes. Bools that a comparison
+// has left as floats had better stay so.
+static bool fits_integer_lanes(const compiler *c, ag_function function, ag_type type,
+                               const int *operands, ag_type *lanes) {
+    if (ag_is_real(type) || type == AG_UINT64) return false;
+    for (int i = 0; type == AG_BOOL && i < ag_function_operands(function); i++) {
+        if (type_in(c, operands[i]) == AG_FLOAT32) return false;
+    }
+    const bool is_long = type == AG_INT64 || type == AG_UINT32;
+    *lanes = type == AG_BOOL || type == AG_UINT8 ? type : is_long ? AG_INT64 : AG_INT32;
+    return true;
+}
+
 // Applies a function to values of `type`, in the type that its kernel works in.
 static int add_function(compiler *c, ag_function function, ag_type type, const int *operands) {
     const ag_function_kernels kernels = ag_kernels_of(function);
     const bool fits_float32 = !ag_is_integer(type) && type != AG_FLOAT64;
     ag_instruction made;
-    if (fits_float32 && kernels.has_elementwise) {
+    ag_type lanes;
+    if (kernels.has_integerwise && fits_integer_lanes(c, function, type, operands, &lanes)) {
+        made =
+            (ag_instruction){AG_DO_INTEGERWISE, .integerwise = kernels.integerwise, .type = lanes};
+    } else if (fits_float32 && kernels.has_elementwise) {
         made = (ag_instruction){AG_DO_ELEMENTWISE, .elementwise = kernels.elementwise};
     } else if (fits_float32 && kernels.activation != AG_IDENTITY) {
         made = (ag_instruction){AG_DO_ACTIVATION, .activation = kernels.activation};
@@ -107,11 +122,12 @@ static int add_function(compiler *c, ag_function function, ag_type type, const i
     } else {
         made = (ag_instruction){AG_DO_LOOP, .loop = kernels.int64, .type = AG_INT64};
     }
-    if (made.kind != AG_DO_LOOP) made.type = AG_FLOAT32;
+    if (made.kind == AG_DO_ELEMENTWISE || made.kind == AG_DO_ACTIVATION) made.type = AG_FLOAT32;
     made.operand_count = ag_function_operands(function);
     for (int i = 0; i < made.operand_count; i++) {
         made.operands[i] = as_type(c, operands[i], made.type);
     }
+    if (kernels.gives_bools && made.type == AG_UINT8) made.type = AG_BOOL;
     return add(c, made);
 }
 
@@ -137,37 +153,38 @@ static int add_dequantizing(compiler *c, const int *operands) {
     return ON_FLOATS(c, AG_MAP_MULTIPLY, centred, operands[1]);
 }
 
-// Each saturates a sum of a level and a zero point, and takes a level of NaN for 0.
-#define SATURATING_LOOP(name, low, high)                                                           \
-    static void name(const ag_rows *rows) {                                                        \
-        for (int64_t row = 0; row < rows->count; row++) {                                          \
-            float *out = (float *)(rows->data[0] + row * rows->strides[0]);                        \
-            const float *levels = (const float *)(rows->data[1] + row * rows->strides[1]);         \
-            const float *zeros = (const float *)(rows->data[2] + row * rows->strides[2]);          \
-            for (int64_t i = 0; i < rows->width; i++) {                                            \
-                const float level = levels[rows->repeated[1] ? 0 : i];                             \
-                const float sum = (level == level ? level : 0) + zeros[rows->repeated[2] ? 0 : i]; \
-                out[i] = sum<(low) ? (low) : sum>(high) ? (high) : sum;                            \
-            }                                                                                      \
-        }                                                                                          \
+// Saturates levels to the range of a 16-bit type.
+#define SATURATING_LOOP(name, low, high)                                                   \
+    static void name(const ag_rows *rows) {                                                \
+        for (int64_t row = 0; row < rows->count; row++) {                                  \
+            float *out = (float *)(rows->data[0] + row * rows->strides[0]);                \
+            const float *levels = (const float *)(rows->data[1] + row * rows->strides[1]); \
+            for (int64_t i = 0; i < rows->width; i++) {                                    \
+                const float above = levels[i] < (low) ? (low) : levels[i];                 \
+                out[i] = above > (high) ? (high) : above;                                  \
+            }                                                                              \
+        }                                                                                  \
     }
-SATURATING_LOOP(saturate_int8, INT8_MIN, INT8_MAX)
-SATURATING_LOOP(saturate_uint8, 0, UINT8_MAX)
 SATURATING_LOOP(saturate_int16, INT16_MIN, INT16_MAX)
 SATURATING_LOOP(saturate_uint16, 0, UINT16_MAX)
-
-static ag_row_loop *saturating_loop(ag_type type) {
-    if (ag_is_byte(type)) return type == AG_INT8 ? saturate_int8 : saturate_uint8;
-    return type == AG_INT16 ? saturate_int16 : saturate_uint16;
-}
 
 static int add_quantizing(compiler *c, ag_type type, const int *operands) {
     const int x = as_type(c, operands[0], AG_FLOAT32);
     if (has_one_scaling(c, operands)) return add_scaling(c, type, x, operands);
-    const int level = ON_FLOATS(c, AG_MAP_ROUND, ON_FLOATS(c, AG_MAP_DIVIDE, x, operands[1]));
+    const int scale = as_type(c, operands[1], AG_FLOAT32);
     const int zero_point = as_type(c, operands[2], AG_FLOAT32);
-    return add(c, (ag_instruction){AG_DO_LOOP, .loop = saturating_loop(type), .type = AG_FLOAT32,
-                                   .operand_count = 2, .operands = {level, zero_point}});
+    const int level =
+        add(c, (ag_instruction){AG_DO_ELEMENTWISE, .elementwise = AG_ELEMENTWISE_LEVEL,
+                                .type = AG_FLOAT32, .operand_count = 3,
+                                .operands = {x, scale, zero_point}});
+    ag_instruction saturating = {AG_DO_SCALING, .type = type, .operand_count = 1,
+                                 .operands = {level}};
+    if (!ag_is_byte(type)) {
+        saturating.kind = AG_DO_LOOP;
+        saturating.loop = type == AG_INT16 ? saturate_int16 : saturate_uint16;
+        saturating.type = AG_FLOAT32;
+    }
+    return add(c, saturating);
 }
 
 // `type` is that of the term's last operand. A bool, or a real that is shorter than float32, stays
@@ -252,17 +269,12 @@ static void convert_row(const ag_instruction *how, char *to, const char *from, i
         return;
     }
     const ag_type bytes = how->type == AG_FLOAT32 ? how->from_type : how->type;
-    const ag_scaling scaling = {
-        .scale = *(const float *)registers[how->operands[1]].data,
-        .zero_point = ag_read_byte(registers[how->operands[2]].data, bytes)};
-    ag_vector->convert(to, how->type, from, how->from_type, count, scaling);
-}
-
-// Fills a row with its first element.
-static void repeat_first(char *row, int64_t item_bytes, int64_t width) {
-    for (int64_t done = 1; done < width; done *= 2) {
-        memcpy(row + done * item_bytes, row, (size_t)(ag_min(done, width - done) * item_bytes));
+    ag_scaling scaling = {.scale = 1};
+    if (how->operand_count > 1) {
+        scaling.scale = *(const float *)registers[how->operands[1]].data;
+        scaling.zero_point = ag_read_byte(registers[how->operands[2]].data, bytes);
     }
+    ag_vector->convert(to, how->type, from, how->from_type, count, scaling);
 }
 
 // Converts the first operand. With `may_repeat`, what repeats there is converted only once, and
@@ -286,7 +298,7 @@ static void convert_rows(const ag_instruction *how, const ag_block *block,
     for (int64_t row = 0; row < count; row++) {
         char *out = to->data + row * to->stride;
         convert_row(how, out, from.data + row * from.stride, width, registers);
-        if (spreads) repeat_first(out, ag_type_bytes(how->type), block->width);
+        if (spreads) ag_repeat_first(out, ag_type_bytes(how->type), block->width);
     }
 }
 
@@ -330,6 +342,11 @@ void ag_run_program(const ag_program *program, const ag_block *block, ag_block_r
         case AG_DO_ELEMENTWISE: {
             const ag_rows args = kernel_args(how, block, registers, *to);
             ag_vector->elementwise(how->elementwise, &args);
+            break;
+        }
+        case AG_DO_INTEGERWISE: {
+            const ag_rows args = kernel_args(how, block, registers, *to);
+            ag_vector->integerwise(how->integerwise, (int)ag_type_bytes(how->type), &args);
             break;
         }
         case AG_DO_LOOP: {

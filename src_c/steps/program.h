@@ -27,8 +27,9 @@ enum { AG_MAX_INSTRUCTIONS = 10 * AG_MAX_TERMS };
 
 typedef enum ag_instruction_kind {
     AG_DO_CAST,
-    AG_DO_SCALING,  // between float32 and bytes, by one scale and zero point
+    AG_DO_SCALING,  // between float32 and bytes, by one scale and zero point, if it has them
     AG_DO_ELEMENTWISE,
+    AG_DO_INTEGERWISE,
     AG_DO_ACTIVATION,
     AG_DO_LOOP,
 } ag_instruction_kind;
@@ -37,6 +38,7 @@ typedef struct ag_instruction {
     ag_instruction_kind kind;
     union {
         ag_elementwise elementwise;
+        ag_integerwise integerwise;
         ag_activation_kind activation;
         ag_row_loop *loop;
     };

@@ -80,7 +80,7 @@ static bool is_fold(const ag_rowwise_options *options) {
            !ag_gives_indices(options->kernel);
 }
 
-static bool reads_columns(const ag_rowwise_options *options, const ag_view *x) {
+bool ag_reads_columns(const ag_rowwise_options *options, const ag_view *x) {
     return has_column_kernel(options) && lies_in_columns(x) &&
            (is_fold(options) || !has_few_columns(x));
 }
@@ -103,7 +103,7 @@ static void cut(ag_blocks *blocks, const ag_step *step, int64_t threads) {
     ag_cut_into_blocks(blocks, step->views);
     if (!has_column_kernel(step->options)) return;
     const ag_view *x = &step->views[1];
-    if (reads_columns(step->options, x) && blocks->operands[1].strides[1] == sizeof(float)) {
+    if (ag_reads_columns(step->options, x) && blocks->operands[1].strides[1] == sizeof(float)) {
         const int64_t depth = blocks->sizes[0];
         const int64_t share = ag_view_elements(x) / depth / threads;
         blocks->max_elements = ag_max(BLOCK_ELEMENTS, depth * ag_min(COLUMN_BLOCK_WIDTH, share));
@@ -152,8 +152,7 @@ static const ag_operation rowwise_operation = {.results = 1,
 static bool has_long_rows(const ag_view *x) { return x->shape[x->rank - 1] > MAX_STAGED_WIDTH; }
 
 ag_axes ag_order_for_rows(const ag_view *x) {
-    const bool stays = lies_in_columns(x) && !has_few_columns(x);
-    return has_long_rows(x) && !stays ? ag_row_major(x->rank) : ag_memory_order(x);
+    return has_long_rows(x) ? ag_row_major(x->rank) : ag_memory_order(x);
 }
 
 // The kernels take repeated elements in any input but x, and only x is widened in scratch.
@@ -171,7 +170,7 @@ void ag_emit_rowwise(ag_builder *builder, const ag_rowwise_options *options, con
     ag_view ready[AG_ROW_OPERANDS];
     for (int i = 0; i < count; i++) {
         ready[i] = views[i];
-        if (i && !reads_columns(options, &views[i]) && must_be_copied(&views[i], i == 1)) {
+        if (i && !ag_reads_columns(options, &views[i]) && must_be_copied(&views[i], i == 1)) {
             const ag_type type = views[i].type == AG_FLOAT16 ? AG_FLOAT32 : views[i].type;
             ready[i] = ag_copied(builder, &views[i], type, ag_row_major(views[i].rank));
         }

@@ -12,6 +12,8 @@ typedef struct ag_rowwise_options {
     float divisor;
 } ag_rowwise_options;
 
+// Whether the step would go down the columns of `x`, where they lie, however long they are.
+bool ag_reads_columns(const ag_rowwise_options *options, const ag_view *x);
 // The order of memory for a result with the shape of `x`, whose last axis is its rows.
 ag_axes ag_order_for_rows(const ag_view *x);
 // `views` are the result, x, and any other inputs. They have one shape, whose last axis is the

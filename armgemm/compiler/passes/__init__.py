@@ -1,7 +1,7 @@
 """Rewrites that hold for every input, and so are done once."""
 
 from ..graph import Graph
-from . import conversions, expressions, fusion, integers, patterns, precision
+from . import composites, conversions, expressions, fusion, integers, patterns, precision
 from .attention import attention
 from .cost_volume import cost_volume
 from .mixing import mixed_channels
@@ -27,6 +27,7 @@ def optimise(model: Graph, may_round: bool) -> None:
             keep_integers(graph)
         rewrite(graph, integers.correct_in_floats)
         rewrite(graph, patterns.gated_activation, patterns.normalization, attention, cost_volume)
+        rewrite(graph, composites.mish, composites.group_norm)
         rewrite(graph, fusion.scale_or_shift, fusion.affine_normalization)
         rewrite(graph, mixed_channels, fusion.residual)
         rewrite(graph, fusion.activation, fusion.multiply_add)

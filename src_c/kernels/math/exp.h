@@ -1,9 +1,10 @@
-// Exponentials. Both reduce their argument in the usual way: e^x = 2^n e^(x - n ln 2), where n is
+// Exponentials. All reduce their argument in the usual way: e^x = 2^n e^(x - n ln 2), where n is
 // the integer nearest to x / ln 2. The first factor is made by writing n into a float's exponent
 // field, and the second is a polynomial.
 #pragma once
 
 #include "kernels/math/clamp.h"
+#include "kernels/math/masks.h"
 #include "kernels/math/polynomial.h"
 
 // Adding this to a float rounds it to an integer n, and leaves n + 127 in the lowest bits, ready
@@ -39,19 +40,44 @@ INLINE void exp_negative(vec *power, vec *factor, const vec *x, int count) {
     exp_negative_near_zero(factor, rest, count);
 }
 
+// Splits x into n ln 2 - rest. Returns the rest.
+INLINE vec reduce_exponent(vec x, vec *n) {
+    const vec rounder = vec_splat(EXPONENT_ROUNDER);
+    *n = vec_fma(rounder, x, vec_splat(1.442695f)) - rounder;
+    // ln 2 is split in two terms. The first has so few bits that its product with n is exact.
+    const vec rest = vec_fma(-x, *n, vec_splat(0.693359375f));
+    return vec_fma(rest, *n, vec_splat(-2.1219444e-4f));
+}
+
+// Near both ends of the range, the result is a float but 2^n is not a normal one. So it is applied
+// as two factors, each about 2^(n / 2).
+INLINE vec times_power_of_two(vec factor, vec n) {
+    const vec rounder = vec_splat(EXPONENT_ROUNDER);
+    const vec first = vec_fma(rounder, n, vec_splat(0.5f));
+    const vec second = (n - (first - rounder)) + rounder;
+    return factor * vec_bits_to_exponent(first) * vec_bits_to_exponent(second);
+}
+
 // The accurate exponential: e^x over all of float32.
 INLINE vec vec_exp(vec x) {
-    const vec rounder = vec_splat(EXPONENT_ROUNDER);
-    x = clamp(x, -105, 89);  // these already give 0 and infinity
-    vec n = vec_fma(rounder, x, vec_splat(1.442695f)) - rounder;
-    // ln 2 is split in two terms. The first has so few bits that its product with n is exact.
-    vec rest = vec_fma(-x, n, vec_splat(0.693359375f));
-    rest = vec_fma(rest, n, vec_splat(-2.1219444e-4f));
+    vec n;
+    const vec rest = reduce_exponent(clamp(x, -105, 89), &n);  // these give 0 and infinity
     vec factor;
     exp_negative_near_zero(&factor, &rest, 1);
-    // Near both ends of the range, the result is a float but 2^n is not a normal one. So it is
-    // applied as two factors, each about 2^(n / 2).
-    vec first = vec_fma(rounder, n, vec_splat(0.5f));
-    vec second = (n - (first - rounder)) + rounder;
-    return factor * vec_bits_to_exponent(first) * vec_bits_to_exponent(second);
+    return times_power_of_two(factor, n);
+}
+
+// e^x - 1, within 3e-7 of its size.
+INLINE vec vec_expm1(vec x) {
+    static const splat_constant taylor[] = {SPLAT(1.0f / 5040), SPLAT(1.0f / 720),
+                                            SPLAT(1.0f / 120),  SPLAT(1.0f / 24),
+                                            SPLAT(1.0f / 6),    SPLAT(0.5f)};
+    vec n;
+    const vec rest = -reduce_exponent(clamp(x, -20, 89), &n);
+    vec near;
+    polynomials(&near, &rest, 1, taylor, 6);
+    near = vec_fma(rest, rest * rest, near);
+    // The result is 2^n near + (2^n - 1). It is made at half its size, as 2^128 is no float.
+    const vec half = vec_bits_to_exponent(n + (EXPONENT_ROUNDER - 1));
+    return select_lanes(MASK(n == 0.0f), near, 2.0f * vec_fma(half - 0.5f, half, near));
 }

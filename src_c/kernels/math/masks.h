@@ -26,13 +26,13 @@ INLINE vec vec_min(vec a, vec b) { return -vec_max(-a, -b); }
 
 INLINE ivec ivec_splat(int32_t x) { return (ivec){0} + x; }
 
-INLINE ivec ivec_load(const int32_t *from) {
+INLINE ivec ivec_load(const void *from) {
     ivec x;
     __builtin_memcpy(&x, from, sizeof x);
     return x;
 }
 
-INLINE void ivec_store(int32_t *to, ivec x) { __builtin_memcpy(to, &x, sizeof x); }
+INLINE void ivec_store(void *to, ivec x) { __builtin_memcpy(to, &x, sizeof x); }
 
 // 0, 1, 2 and so on.
 INLINE ivec lane_numbers(void) {

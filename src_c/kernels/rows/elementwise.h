@@ -7,28 +7,39 @@
 
 #include "kernels/f32_vectors.h"
 #include "kernels/math/exp.h"
+#include "kernels/math/log.h"
 #include "kernels/math/masks.h"
 #include "kernels/math/rational.h"
+#include "kernels/math/sine.h"
 #include "kernels/rows/input.h"
 
-// One lane at a time, through the C library, which gets all of the special cases right.
-INLINE vec vec_pow(vec base, vec exponent) {
-    float bases[LANES];
-    float exponents[LANES];
-    vec_store(bases, base);
-    vec_store(exponents, exponent);
-    for (int i = 0; i < LANES; i++) bases[i] = powf(bases[i], exponents[i]);
-    return vec_load(bases);
+// Zeros give +0.
+INLINE vec vec_sign(vec x) {
+    return select_lanes(MASK(x == x), truth(MASK(x > 0.0f)) - truth(MASK(x < 0.0f)), x);
+}
+
+INLINE vec quantized_level(vec x, vec scale, vec zero_point) {
+    const vec level = vec_round(x / scale);
+    return masked(level, MASK(level == level)) + zero_point;
 }
 
 // `x` has a vector of each input. `function` is a constant, so the switch folds away.
 INLINE vec apply_elementwise(ag_elementwise function, const vec x[AG_MAX_ROW_INPUTS]) {
     switch (function) {
-    case AG_ELEMENTWISE_ABS: return vec_distance(x[0], vec_splat(0));
+    case AG_ELEMENTWISE_ABS: return vec_abs(x[0]);
     case AG_ELEMENTWISE_NEGATE: return -x[0];
     case AG_ELEMENTWISE_ROUND: return vec_round(x[0]);
     case AG_ELEMENTWISE_SQRT: return vec_sqrt(x[0]);
     case AG_ELEMENTWISE_EXP: return vec_exp(x[0]);
+    case AG_ELEMENTWISE_SIGN: return vec_sign(x[0]);
+    case AG_ELEMENTWISE_FLOOR: return vec_floor(x[0]);
+    case AG_ELEMENTWISE_CEIL: return -vec_floor(-x[0]);
+    case AG_ELEMENTWISE_EXPM1: return vec_expm1(x[0]);
+    case AG_ELEMENTWISE_LOG: return vec_log(x[0]);
+    case AG_ELEMENTWISE_SIN: return vec_sine(x[0], false);
+    case AG_ELEMENTWISE_COS: return vec_sine(x[0], true);
+    case AG_ELEMENTWISE_SOFTPLUS: return vec_softplus(x[0]);
+    case AG_ELEMENTWISE_MISH: return vec_mish(x[0]);
     case AG_ELEMENTWISE_ERF: return vec_erf(x[0]);
     case AG_ELEMENTWISE_TANH: return vec_tanh(x[0]);
     case AG_ELEMENTWISE_RELU: return vec_at_least(x[0], vec_splat(0));
@@ -45,6 +56,7 @@ INLINE vec apply_elementwise(ag_elementwise function, const vec x[AG_MAX_ROW_INP
     case AG_ELEMENTWISE_LESS: return truth(MASK(x[0] < x[1]));
     case AG_ELEMENTWISE_LESS_EQUAL: return truth(MASK(x[0] <= x[1]));
     case AG_ELEMENTWISE_MULTIPLY_ADD: return vec_fma(x[2], x[0], x[1]);
+    case AG_ELEMENTWISE_LEVEL: return quantized_level(x[0], x[1], x[2]);
     case AG_ELEMENTWISE_CLIP: return vec_min(vec_max(x[0], x[1]), x[2]);
     case AG_ELEMENTWISE_WHERE: return select_lanes(MASK(x[0] != 0.0f), x[1], x[2]);
     }
@@ -69,7 +81,7 @@ INLINE void map_rows(const ag_rows *given, ag_elementwise function, int inputs) 
     const bool in_batches = function == AG_ELEMENTWISE_ADD || function == AG_ELEMENTWISE_MULTIPLY ||
                             function == AG_ELEMENTWISE_MULTIPLY_ADD ||
                             function == AG_ELEMENTWISE_RELU || function == AG_ELEMENTWISE_CLIP ||
-                            function == AG_ELEMENTWISE_PRELU;
+                            function == AG_ELEMENTWISE_PRELU || function == AG_ELEMENTWISE_SUBTRACT;
     const ag_rows rows = *given;  // a copy, so that the stores cannot alias it
     const int64_t bulk = in_batches ? rows.width & -(BATCH * LANES) : 0;
     for (int64_t row = 0; row < rows.count; row++) {
