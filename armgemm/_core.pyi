@@ -14,6 +14,10 @@ _Size: TypeAlias = _Integers | Size2D
 _Padding: TypeAlias = _Size | Padding2D | Literal["same", "valid"]
 _Layout: TypeAlias = Literal["NHWC", "NCHW"]
 _Algorithm: TypeAlias = Literal["auto", "direct"]
+_Channels: TypeAlias = Literal["rgb", "bgr", "gray"]
+_Format: TypeAlias = _Channels | Literal["rgba", "bgra", "nv12", "i420", "yuyv"]
+_Fit: TypeAlias = Literal["stretch", "letterbox", "crop"]
+_Yuv: TypeAlias = Literal["bt601", "bt709", "bt601-full", "bt709-full"]
 _Activation: TypeAlias = (
     Literal["relu", "relu6", "hardswish", "silu", "sigmoid", "gelu"]
     | tuple[Literal["leaky_relu"], float]
@@ -118,6 +122,30 @@ class CorrelationAttrs(Parameters):
         padding: _Padding = 0,
         is_multiply: bool = True,
     ) -> None: ...
+
+class FrameOptions(Parameters):
+    size: Size2D
+    format: _Format
+    channels: _Channels
+    fit: _Fit
+    fill: int | tuple[int, int, int]
+    mean: float | tuple[float, float, float]
+    std: float | tuple[float, float, float]
+    antialias: bool
+    yuv: _Yuv
+    def __init__(
+        self,
+        size: _Size,
+        format: _Format = "rgb",
+        channels: _Channels = "rgb",
+        fit: _Fit = "stretch",
+        fill: _Integers = 0,
+        mean: ArrayLike = 0.0,
+        std: ArrayLike = 1.0,
+        antialias: bool = False,
+        yuv: _Yuv = "bt601",
+    ) -> None: ...
+    def to_frame(self, points: ArrayLike, frame_shape: _Size) -> _Array: ...
 
 class Quantization(Parameters):
     input_scale: float
@@ -259,6 +287,14 @@ def conv_transpose2d(
     residual: ArrayLike | None = None,
     quantization: Quantization | None = None,
     algorithm: _Algorithm = "auto",
+    layout: _Layout = "NHWC",
+    out: _Array | None = None,
+) -> _Array: ...
+def preprocess(
+    frame: ArrayLike,
+    options: FrameOptions,
+    *,
+    dtype: DTypeLike = ...,
     layout: _Layout = "NHWC",
     out: _Array | None = None,
 ) -> _Array: ...

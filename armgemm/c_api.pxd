@@ -151,6 +151,29 @@ cdef extern from "armgemm.h" nogil:
     ag_status ag_slice(const ag_tensor *, const ag_slice_parameters *, const ag_tensor *)
     ag_status ag_slice_grad(const ag_tensor *, const ag_slice_parameters *, const ag_tensor *)
 
+    ctypedef enum ag_frame_format:
+        AG_RGB, AG_BGR, AG_RGBA, AG_BGRA, AG_GRAY, AG_NV12, AG_I420, AG_YUYV
+    ctypedef enum ag_fit: AG_STRETCH, AG_LETTERBOX, AG_CROP
+    ctypedef enum ag_yuv: AG_BT601, AG_BT709, AG_BT601_FULL, AG_BT709_FULL
+
+    ctypedef struct ag_frame_options:
+        ag_size2d size
+        ag_frame_format format, channels
+        ag_fit fit
+        int64_t fill[3]
+        float mean[3]
+        float std[3]
+        bint antialias
+        ag_yuv yuv
+
+    ag_status ag_frame_options_check(const ag_frame_options *)
+    ag_status ag_preprocess_infer(
+        const ag_tensor *, const ag_frame_options *, ag_type, ag_layout, ag_tensor *)
+    ag_status ag_preprocess(
+        const ag_tensor *, const ag_frame_options *, ag_layout, const ag_tensor *)
+    ag_status ag_frame_size(const ag_tensor *, const ag_frame_options *, ag_size2d *)
+    ag_status ag_to_frame(const ag_frame_options *, ag_size2d, float *, int64_t)
+
     ag_status ag_set_num_threads(int64_t)
     int64_t ag_get_num_threads()
     ag_status ag_get_cpu_info(ag_cpu_info *)

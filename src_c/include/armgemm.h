@@ -278,6 +278,63 @@ AG_API ag_status ag_slice(const ag_tensor *x, const ag_slice_parameters *paramet
 AG_API ag_status ag_slice_grad(const ag_tensor *grad, const ag_slice_parameters *parameters,
                                const ag_tensor *out);
 
+// ---- Frames
+
+// The largest height or width of a frame's picture, or of the result.
+#define AG_MAX_FRAME_SIDE (1 << 16)
+
+// A frame is a uint8 tensor. A batch of them has N first.
+typedef enum ag_frame_format {
+    AG_RGB,  // (H, W, 3)
+    AG_BGR,
+    AG_RGBA,  // (H, W, 4), whose last channel is ignored
+    AG_BGRA,
+    AG_GRAY,  // (H, W, 1), or for one frame also (H, W)
+    AG_NV12,  // (H * 3 / 2, W): the rows of Y, then those of U and V interleaved
+    AG_I420,  // (H * 3 / 2, W): the rows of Y, then those of U and those of V, two to a row
+    AG_YUYV,  // (H, W, 2): Y, U, Y and V for every two pixels
+} ag_frame_format;
+
+typedef enum ag_fit {
+    AG_STRETCH,
+    AG_LETTERBOX,  // all of the picture, in proportion, centred between two borders
+    AG_CROP,       // the centre of the picture, in proportion
+} ag_fit;
+
+// In the first two, Y runs from 16 to 235. In the others it runs from 0 to 255, as in JPEG.
+typedef enum ag_yuv { AG_BT601, AG_BT709, AG_BT601_FULL, AG_BT709_FULL } ag_yuv;
+
+typedef struct ag_frame_options {
+    ag_size2d size;            // of the result
+    ag_frame_format format;    // of the frame
+    ag_frame_format channels;  // of the result: AG_RGB, AG_BGR or AG_GRAY
+    ag_fit fit;
+    // These have an item for each channel of the result. A value is (pixel - mean) / std, with
+    // pixels from 0 to 255, and `fill` is the pixel of a letterbox's borders.
+    int64_t fill[3];
+    float mean[3], std[3];
+    bool antialias;  // shrinking averages all pixels as Pillow does, not the nearest four as OpenCV
+    ag_yuv yuv;
+} ag_frame_options;
+
+// From AG_RGB to AG_RGB, with AG_STRETCH, a `std` of 1 and AG_BT601. `size` remains to be set.
+AG_API ag_frame_options ag_frame_defaults(void);
+AG_API ag_status ag_frame_options_check(const ag_frame_options *options);
+// Converts, resizes, fits and normalizes. The result is float32, float16, or uint8 for the pixels
+// as they are, without `mean` and `std`. Allocates nothing after a thread's first call at a given
+// size, unless `out` overlaps the frame.
+AG_API ag_status ag_preprocess_infer(const ag_tensor *frame, const ag_frame_options *options,
+                                     ag_type type, ag_layout layout, ag_tensor *out);
+AG_API ag_status ag_preprocess(const ag_tensor *frame, const ag_frame_options *options,
+                               ag_layout layout, const ag_tensor *out);
+// The size of the picture in a frame of this shape.
+AG_API ag_status ag_frame_size(const ag_tensor *frame, const ag_frame_options *options,
+                               ag_size2d *size);
+// Maps `count` points (x, y) of the result back to a picture of `frame_size`, in place, and clips
+// them to it. A box (x1, y1, x2, y2) is two points.
+AG_API ag_status ag_to_frame(const ag_frame_options *options, ag_size2d frame_size, float *points,
+                             int64_t count);
+
 // ---- Threads and CPU
 
 // The most threads that one call uses, the caller's included. Results do not depend on it.

@@ -84,14 +84,22 @@ typedef struct target {
     const ag_kernels *f16;  // used only if the CPU has FP16; may be NULL
     const ag_kernels *i8;   // NULL if the compiler was too old to build them
     const ag_vector_kernels *vector;
+    const ag_frame_kernels *frames;
     const ag_tuning *tuning;
 } target;
 
-#define SCALAR_FLOATS .f32 = &ag_scalar_f32, .vector = &ag_scalar_vector, .tuning = &ag_arm_tuning
-#define NEON_FLOATS .f32 = &ag_neon_f32, .vector = &ag_neon_vector, .tuning = &ag_arm_tuning
-#define AVX2_FLOATS .f32 = &ag_avx2_f32, .vector = &ag_avx2_vector, .tuning = &ag_avx2_tuning
-#define AVX512_FLOATS \
-    .f32 = &ag_avx512_f32, .vector = &ag_avx512_vector, .tuning = &ag_avx512_tuning
+#define SCALAR_FLOATS                                                                \
+    .f32 = &ag_scalar_f32, .vector = &ag_scalar_vector, .frames = &ag_scalar_frames, \
+    .tuning = &ag_arm_tuning
+#define NEON_FLOATS                                                            \
+    .f32 = &ag_neon_f32, .vector = &ag_neon_vector, .frames = &ag_neon_frames, \
+    .tuning = &ag_arm_tuning
+#define AVX2_FLOATS                                                            \
+    .f32 = &ag_avx2_f32, .vector = &ag_avx2_vector, .frames = &ag_avx2_frames, \
+    .tuning = &ag_avx2_tuning
+#define AVX512_FLOATS                                                              \
+    .f32 = &ag_avx512_f32, .vector = &ag_avx512_vector, .frames = &ag_avx2_frames, \
+    .tuning = &ag_avx512_tuning
 
 // Slowest first.
 static const target targets[] = {
@@ -118,6 +126,7 @@ const ag_kernels *ag_f32;
 const ag_kernels *ag_f16;
 const ag_kernels *ag_i8;
 const ag_vector_kernels *ag_vector;
+const ag_frame_kernels *ag_frames;
 
 enum { LIST_BYTES = 96 };
 static const target *chosen;
@@ -153,6 +162,7 @@ static void choose(void) {
     ag_f16 = found & FP16 ? chosen->f16 : NULL;
     ag_i8 = chosen->i8;
     ag_vector = chosen->vector;
+    ag_frames = chosen->frames;
     ag_tuned = chosen->tuning;
 }
 

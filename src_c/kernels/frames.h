@@ -1,0 +1,243 @@
+// Every kernel of ag_frame_kernels.
+//
+// Needs: a vocabulary of pixels.
+#pragma once
+
+#ifndef PROVIDES_PIXELS
+#error "include a vocabulary of pixels first, such as simd/neon_pixels.h"
+#endif
+
+#include "kernels/frame_table.h"
+
+_Static_assert(AG_PIXEL_GROUP % PIXELS == 0, "a group of pixels is whole vectors");
+
+INLINE svec blend_levels(svec first, svec second, svec fraction) {
+    return first + svec_scale(second - first, fraction);
+}
+
+// ---- Decoding
+
+// Each pixel is clamped before it is blended with others, as when the whole frame is converted
+// first. Blending Y, U and V would be cheaper, but gives other colours wherever one saturates.
+INLINE void yuv_to_rgb(svec rgb[3], svec y, svec u, svec v, const ag_yuv_factors *factors) {
+    enum {
+        LUMA_GAIN = AG_LEVEL * AG_WHOLE_WEIGHT / AG_LUMA_UNIT,
+        CHROMA_GAIN = AG_LEVEL * AG_WHOLE_WEIGHT / AG_CHROMA_UNIT,
+    };
+    const svec zero = svec_splat(0);
+    y = svec_max(y - svec_splat(factors->black), zero) * svec_splat(LUMA_GAIN);
+    y = svec_scale(y, svec_splat(factors->luma));
+    u = (u - svec_splat(128)) * svec_splat(CHROMA_GAIN);
+    v = (v - svec_splat(128)) * svec_splat(CHROMA_GAIN);
+    const svec chroma[] = {
+        svec_scale(v, svec_splat(factors->red_v)),
+        svec_scale(u, svec_splat(factors->green_u)) + svec_scale(v, svec_splat(factors->green_v)),
+        svec_scale(u, svec_splat(factors->blue_u)),
+    };
+    EACH (c, 3) {
+        const svec sum = svec_add_saturated(y, chroma[c]);
+        rgb[c] = svec_min(svec_max(sum, zero), svec_splat(255 * AG_LEVEL));
+    }
+}
+
+// Decodes two adjacent pixels for each column of a vector: its first two, or a later `pair`.
+INLINE void decode(svec left[3], svec right[3], ag_pixel_packing packing, const ag_line_args *args,
+                   int64_t column, int64_t pair) {
+    const ag_pair_bytes step = ag_pair_bytes_of(packing);
+    svec bytes[8], more[8];
+    svec_gather(bytes, args->rows[0] + pair * step.first, args->offsets + column);
+    // Two pixels' Y, and the chroma of the left one's pair and of the pair after it.
+    svec y[2] = {bytes[0], bytes[1]}, u[2], v[2];
+    switch (packing) {
+    case AG_GRAY_OF_1:
+    case AG_GRAY_OF_2:
+    case AG_COLOURS_OF_3:
+    case AG_COLOURS_OF_4:
+        EACH (c, ag_planes_of(packing)) {
+            left[c] = bytes[c] * svec_splat(AG_LEVEL);
+            right[c] = bytes[step.first / 2 + c] * svec_splat(AG_LEVEL);
+        }
+        return;
+    case AG_SEMIPLANAR:
+        svec_gather(bytes, args->rows[1] + pair * step.chroma, args->chroma_offsets + column);
+        EACH (i, 2) {
+            u[i] = bytes[2 * i];
+            v[i] = bytes[2 * i + 1];
+        }
+        break;
+    case AG_PLANAR:
+        svec_gather(bytes, args->rows[1] + pair * step.chroma, args->chroma_offsets + column);
+        svec_gather(more, args->rows[2] + pair * step.chroma, args->chroma_offsets + column);
+        EACH (i, 2) {
+            u[i] = bytes[i];
+            v[i] = more[i];
+        }
+        break;
+    case AG_PACKED_YUYV:
+        EACH (i, 2) {
+            y[i] = svec_select(svec_load(args->odd + column), bytes[2 * i + 2], bytes[2 * i]);
+            u[i] = bytes[4 * i + 1];
+            v[i] = bytes[4 * i + 3];
+        }
+        break;
+    default: AG_UNREACHABLE();
+    }
+    const svec odd = svec_load(args->odd + column);
+    yuv_to_rgb(left, y[0], u[0], v[0], &args->yuv);
+    yuv_to_rgb(right, y[1], svec_select(odd, u[1], u[0]), svec_select(odd, v[1], v[0]), &args->yuv);
+}
+
+// ---- From a row to a line
+
+INLINE void interpolate_columns(ag_pixel_packing packing, const ag_line_args *args,
+                                int64_t column) {
+    svec left[3], right[3];
+    decode(left, right, packing, args, column, 0);
+    const svec fraction = svec_load(args->fractions + column);
+    EACH (c, ag_planes_of(packing)) {
+        svec_store(args->line + c * args->width + column,
+                   blend_levels(left[c], right[c], fraction));
+    }
+}
+
+INLINE void add_weighted(vec sums[PIXEL_VECTORS], svec levels, const float *weights) {
+    vec floats[PIXEL_VECTORS];
+    svec_to_floats(floats, levels);
+    EACH (v, PIXEL_VECTORS) sums[v] = vec_fma(sums[v], floats[v], vec_load(weights + v * LANES));
+}
+
+// The sums are floats, as a column may have thousands of pixels, with weights too small for int16.
+INLINE void filter_columns(ag_pixel_packing packing, const ag_line_args *args, int64_t column) {
+    vec sums[3][PIXEL_VECTORS];
+    EACH (c, 3) {
+        EACH (v, PIXEL_VECTORS) sums[c][v] = vec_splat(0);
+    }
+    for (int64_t pair = 0; pair < args->pairs; pair++) {
+        svec left[3], right[3];
+        decode(left, right, packing, args, column, pair);
+        const float *weights = args->weights + 2 * pair * args->width + column;
+        EACH (c, ag_planes_of(packing)) {
+            add_weighted(sums[c], left[c], weights);
+            add_weighted(sums[c], right[c], weights + args->width);
+        }
+    }
+    EACH (c, ag_planes_of(packing)) {
+        svec_store(args->line + c * args->width + column, svec_of_floats(sums[c]));
+    }
+}
+
+INLINE void make_line(ag_pixel_packing packing, bool filters, const ag_line_args *given) {
+    // No store can change a copy, so its fields stay in registers.
+    const ag_line_args args = *given;
+    for (int64_t column = 0; column < args.width; column += PIXELS) {
+        if (filters) {
+            filter_columns(packing, &args, column);
+        } else {
+            interpolate_columns(packing, &args, column);
+        }
+    }
+}
+
+INLINE void make_any_line(bool filters, const ag_line_args *args) {
+    AG_ASSERT(args->width % AG_PIXEL_GROUP == 0);
+    switch (args->packing) {
+    case AG_GRAY_OF_1: make_line(AG_GRAY_OF_1, filters, args); return;
+    case AG_GRAY_OF_2: make_line(AG_GRAY_OF_2, filters, args); return;
+    case AG_COLOURS_OF_3: make_line(AG_COLOURS_OF_3, filters, args); return;
+    case AG_COLOURS_OF_4: make_line(AG_COLOURS_OF_4, filters, args); return;
+    case AG_SEMIPLANAR: make_line(AG_SEMIPLANAR, filters, args); return;
+    case AG_PLANAR: make_line(AG_PLANAR, filters, args); return;
+    case AG_PACKED_YUYV: make_line(AG_PACKED_YUYV, filters, args); return;
+    }
+    AG_UNREACHABLE();
+}
+
+static void interpolate(const ag_line_args *args) { make_any_line(false, args); }
+static void filter(const ag_line_args *args) { make_any_line(true, args); }
+
+// ---- On lines
+
+static void mix_planes(int16_t *line, int64_t width, const int16_t weights[3]) {
+    svec fractions[3];
+    EACH (c, 3) fractions[c] = svec_splat(weights[c]);
+    for (int64_t x = 0; x < width; x += PIXELS) {
+        svec sum = svec_splat(0);
+        EACH (c, 3) sum += svec_scale(svec_load(line + c * width + x), fractions[c]);
+        svec_store(line + x, sum);
+    }
+}
+
+static void add_line(float *sums, const int16_t *line, float weight, int64_t count) {
+    for (int64_t x = 0; x < count; x += PIXELS) {
+        vec floats[PIXEL_VECTORS];
+        svec_to_floats(floats, svec_load(line + x));
+        EACH (v, PIXEL_VECTORS) {
+            float *sum = sums + x + v * LANES;
+            vec_store(sum, vec_fma(vec_load(sum), floats[v], vec_splat(weight)));
+        }
+    }
+}
+
+static void round_line(int16_t *line, const float *sums, int64_t count) {
+    for (int64_t x = 0; x < count; x += PIXELS) {
+        vec floats[PIXEL_VECTORS];
+        EACH (v, PIXEL_VECTORS) floats[v] = vec_load(sums + x + v * LANES);
+        svec_store(line + x, svec_of_floats(floats));
+    }
+}
+
+// ---- From lines to a row of the result
+
+INLINE void finish_pixels(int channels, bool interleaved, const ag_finish_args *args, int64_t x) {
+    _Static_assert(AG_LEVEL == 1 << 6, "the shift below divides by a level");
+    vec values[3][PIXEL_VECTORS];
+    EACH (c, channels) {
+        const svec blended =
+            blend_levels(svec_load(args->upper[c] + x), svec_load(args->lower[c] + x),
+                         svec_splat(args->fraction));
+        svec_to_floats(values[c], (blended + svec_splat(AG_LEVEL / 2)) >> 6);
+        EACH (v, PIXEL_VECTORS) {
+            values[c][v] =
+                vec_fma(vec_splat(args->biases[c]), values[c][v], vec_splat(args->scales[c]));
+        }
+    }
+    EACH (v, PIXEL_VECTORS) {
+        const int64_t first = x + v * LANES;
+        if (interleaved) {
+            vec_store_triples(args->to[0] + 3 * first, values[0][v], values[1][v], values[2][v]);
+        } else {
+            EACH (c, channels) vec_store(args->to[c] + first, values[c][v]);
+        }
+    }
+}
+
+// The last vector ends with the row, and so may repeat some of the one before.
+INLINE void finish_row(int channels, bool interleaved, const ag_finish_args *given) {
+    const ag_finish_args args = *given;
+    const int64_t last = args.pixels - PIXELS;
+    for (int64_t x = 0; x < args.pixels; x += PIXELS) {
+        finish_pixels(channels, interleaved, &args, x < last ? x : last);
+    }
+}
+
+static void finish(const ag_finish_args *args) {
+    AG_ASSERT(args->pixels >= AG_PIXEL_GROUP && (args->channels == 1 || args->channels == 3));
+    if (args->channels == 1) {
+        finish_row(1, false, args);
+    } else if (args->interleaved) {
+        finish_row(3, true, args);
+    } else {
+        finish_row(3, false, args);
+    }
+}
+
+// The table of them.
+#define FRAME_KERNELS               \
+    {                               \
+        .interpolate = interpolate, \
+        .filter = filter,           \
+        .mix_planes = mix_planes,   \
+        .add_line = add_line,       \
+        .round_line = round_line,   \
+        .finish = finish,           \
+    }

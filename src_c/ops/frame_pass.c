@@ -1,0 +1,301 @@
+#include "ops/frame_pass.h"
+
+#include <string.h>
+
+#include "runtime/cpu.h"
+#include "runtime/memory.h"
+
+// Antialiasing keeps the lines that the next row needs again, as far as these limits allow. Beyond
+// them it makes each line twice.
+enum { MAX_SLOTS = 64, MAX_KEPT_BYTES = 1 << 20 };
+
+typedef struct frame_task {
+    const ag_frame_schedule *schedule;
+    char *scratch;
+    int64_t n;
+    ag_line_args line;
+    ag_finish_args finish;
+    int64_t kept[MAX_SLOTS];  // the row of the frame whose line is in each slot, or -1
+} frame_task;
+
+static int64_t length_of(ag_range range) { return range.end - range.first; }
+
+// The elements of a line, in all of its planes.
+static int64_t line_length(const ag_frame_schedule *schedule) {
+    return ag_planes_of(schedule->source.packing) * schedule->line_width;
+}
+
+// ---- Lines
+
+// Fills the lists of ag_line_args. The columns that pad a line repeat the last real one.
+static void list_columns(frame_task *task) {
+    const ag_frame_schedule *schedule = task->schedule;
+    const ag_frame_axis *x = &schedule->x;
+    const ag_pixel_packing packing = schedule->source.packing;
+    const ag_pair_bytes step = ag_pair_bytes_of(packing);
+    const int64_t width = schedule->line_width;
+    uint32_t *offsets = (uint32_t *)(task->scratch + schedule->at.offsets);
+    uint32_t *chroma_offsets = (uint32_t *)(task->scratch + schedule->at.chroma_offsets);
+    int16_t *odd = (int16_t *)(task->scratch + schedule->at.odd);
+    int16_t *fractions = (int16_t *)(task->scratch + schedule->at.fractions);
+    float *weights = (float *)(task->scratch + schedule->at.weights);
+    for (int64_t column = 0; column < width; column++) {
+        const int64_t position = ag_min(x->covered.first + column, x->covered.end - 1);
+        int64_t first;
+        if (schedule->filters) {
+            // All columns read equally many pixels, so those near the right edge start early.
+            const ag_triangle triangle = ag_triangle_of(x, position);
+            first = ag_min(triangle.taps.first, x->source - ag_max_triangle_taps(x));
+            for (int64_t tap = 0; tap < 2 * schedule->pairs; tap++) {
+                weights[tap * width + column] = ag_triangle_weight(&triangle, first + tap);
+            }
+        } else {
+            const ag_neighbours neighbours = ag_neighbours_of(x, position);
+            first = neighbours.first;
+            fractions[column] = neighbours.fraction;
+        }
+        const int64_t read = packing == AG_PACKED_YUYV ? first - first % 2 : first;
+        offsets[column] = (uint32_t)(read * step.first / 2);
+        chroma_offsets[column] = (uint32_t)(first / 2 * step.chroma);
+        odd[column] = first % 2 ? -1 : 0;
+    }
+    task->line = (ag_line_args){.packing = packing,
+                                .yuv = ag_yuv_factors_of(schedule->options.yuv),
+                                .offsets = offsets,
+                                .chroma_offsets = chroma_offsets,
+                                .odd = odd,
+                                .fractions = fractions,
+                                .weights = weights,
+                                .pairs = schedule->pairs,
+                                .width = width};
+}
+
+// The line of row `y` of the frame. It lasts at least until that of row y + 2 is asked for.
+static const int16_t *line_of(frame_task *task, int64_t y) {
+    // BT.601's shares of red, green and blue in gray: 0.299, 0.587 and 0.114.
+    static const int16_t rgb_shares[] = {9798, 19235, 3735}, bgr_shares[] = {3735, 19235, 9798};
+    const ag_frame_schedule *schedule = task->schedule;
+    const ag_frame_source *source = &schedule->source;
+    const int64_t slot = y & (schedule->slots - 1);
+    int16_t *line = (int16_t *)(task->scratch + schedule->at.lines) + slot * line_length(schedule);
+    if (task->kept[slot] == y) return line;
+
+    task->kept[slot] = y;
+    task->line.line = line;
+    ag_find_frame_rows(source, schedule->frame, task->n, y, task->scratch + schedule->at.staging,
+                       task->line.rows);
+    if (schedule->filters) {
+        ag_frames->filter(&task->line);
+    } else {
+        ag_frames->interpolate(&task->line);
+    }
+    if (schedule->out.size[AG_C] < ag_planes_of(source->packing)) {
+        ag_frames->mix_planes(line, schedule->line_width,
+                              source->blue_first ? bgr_shares : rgb_shares);
+    }
+    return line;
+}
+
+// The weighted sum of all the lines under row `y` of the result.
+static const int16_t *filter_lines(frame_task *task, int64_t y) {
+    const ag_frame_schedule *schedule = task->schedule;
+    const int64_t count = line_length(schedule);
+    float *sums = (float *)(task->scratch + schedule->at.sums);
+    int16_t *blended = (int16_t *)(task->scratch + schedule->at.blended);
+    const ag_triangle triangle = ag_triangle_of(&schedule->y, y);
+    memset(sums, 0, (size_t)count * sizeof *sums);
+    for (int64_t row = triangle.taps.first; row < triangle.taps.end; row++) {
+        ag_frames->add_line(sums, line_of(task, row), ag_triangle_weight(&triangle, row), count);
+    }
+    ag_frames->round_line(blended, sums, count);
+    return blended;
+}
+
+// Sets what ag_finish_args blends for row `y` of the result.
+static void choose_lines(frame_task *task, int64_t y) {
+    const ag_frame_schedule *schedule = task->schedule;
+    const int16_t *upper, *lower;
+    if (schedule->filters) {
+        upper = filter_lines(task, y);
+        lower = upper;
+    } else {
+        const ag_neighbours rows = ag_neighbours_of(&schedule->y, y);
+        upper = line_of(task, rows.first);
+        lower = rows.fraction ? line_of(task, rows.first + 1) : upper;
+        task->finish.fraction = rows.fraction;
+    }
+    const int64_t channels = schedule->out.size[AG_C];
+    const bool is_gray = channels == 1 || ag_planes_of(schedule->source.packing) == 1;
+    const bool reverses = schedule->source.blue_first != (schedule->options.channels == AG_BGR);
+    for (int c = 0; c < channels; c++) {
+        const int64_t plane = is_gray ? 0 : reverses ? 2 - c : c;
+        task->finish.upper[c] = upper + plane * schedule->line_width;
+        task->finish.lower[c] = lower + plane * schedule->line_width;
+    }
+}
+
+// ---- Rows of the result
+
+// A row of float32 in scratch, with its channels in the order of the result's.
+static ag_image scratch_row(const frame_task *task, int64_t offset, int64_t pixels) {
+    const ag_frame_schedule *schedule = task->schedule;
+    const int64_t bytes = sizeof(float);
+    return ag_matrix(task->scratch + offset, AG_FLOAT32, pixels,
+                     schedule->interleaved ? 3 * bytes : bytes, schedule->out.size[AG_C],
+                     schedule->interleaved ? bytes : schedule->row_width * bytes);
+}
+
+static ag_image result_row(const frame_task *task, int64_t y, ag_range columns) {
+    const ag_image *out = &task->schedule->out;
+    return ag_matrix(ag_pixel(out, task->n, y, columns.first), out->type, length_of(columns),
+                     out->stride[AG_W], out->size[AG_C], out->stride[AG_C]);
+}
+
+// Only a row in scratch may be narrower than a group of pixels, as it has room for one.
+static void finish_into(frame_task *task, const ag_image *row) {
+    for (int c = 0; c < row->size[AG_C]; c++) {
+        task->finish.to[c] = (float *)(row->data + c * row->stride[AG_C]);
+    }
+    task->finish.pixels = ag_max(row->size[AG_W], AG_PIXEL_GROUP);
+    ag_frames->finish(&task->finish);
+}
+
+static void start_finishing(frame_task *task) {
+    const ag_frame_schedule *schedule = task->schedule;
+    const ag_frame_options *options = &schedule->options;
+    const bool normalizes = schedule->out.type != AG_UINT8;
+    task->finish = (ag_finish_args){.channels = schedule->out.size[AG_C],
+                                    .interleaved = schedule->interleaved};
+    for (int c = 0; c < task->finish.channels; c++) {
+        task->finish.scales[c] = normalizes ? 1 / options->std[c] : 1;
+        task->finish.biases[c] = normalizes ? -options->mean[c] / options->std[c] : 0;
+    }
+}
+
+// The kernel normalizes the fill too, so it has the very bits of a pixel of that colour.
+static void make_fill_row(frame_task *task) {
+    const ag_frame_schedule *schedule = task->schedule;
+    for (int c = 0; c < task->finish.channels; c++) {
+        int16_t *plane =
+            (int16_t *)(task->scratch + schedule->at.blended) + c * schedule->row_width;
+        const int16_t level = (int16_t)(schedule->options.fill[c] * AG_LEVEL);
+        for (int64_t x = 0; x < schedule->row_width; x++) plane[x] = level;
+        task->finish.upper[c] = plane;
+        task->finish.lower[c] = plane;
+    }
+    const ag_image row = scratch_row(task, schedule->at.fill, schedule->row_width);
+    finish_into(task, &row);
+}
+
+static void write_fill(const frame_task *task, int64_t y, ag_range columns) {
+    if (!length_of(columns)) return;
+    const ag_image to = result_row(task, y, columns);
+    const ag_image from = scratch_row(task, task->schedule->at.fill, length_of(columns));
+    ag_copy_image(&to, &from);
+}
+
+static void write_picture(frame_task *task, int64_t y) {
+    const ag_frame_schedule *schedule = task->schedule;
+    const ag_image to = result_row(task, y, schedule->x.covered);
+    choose_lines(task, y);
+    if (schedule->writes_in_place) {
+        finish_into(task, &to);
+    } else {
+        const ag_image staged = scratch_row(task, schedule->at.row, to.size[AG_W]);
+        finish_into(task, &staged);
+        ag_copy_image(&to, &staged);
+    }
+}
+
+static void run_band(const void *context, int64_t index, char *scratch) {
+    const ag_frame_schedule *schedule = context;
+    frame_task task = {.schedule = schedule, .scratch = scratch, .n = index / schedule->bands};
+    for (int slot = 0; slot < schedule->slots; slot++) task.kept[slot] = -1;
+    list_columns(&task);
+    start_finishing(&task);
+    if (schedule->options.fit == AG_LETTERBOX) make_fill_row(&task);
+
+    const ag_size2d size = schedule->options.size;
+    const ag_range rows = schedule->y.covered;
+    const ag_range columns = schedule->x.covered;
+    const int64_t band = index % schedule->bands;
+    const int64_t end = (band + 1) * size.height / schedule->bands;
+    for (int64_t y = band * size.height / schedule->bands; y < end; y++) {
+        if (y < rows.first || y >= rows.end) {
+            write_fill(&task, y, (ag_range){0, size.width});
+        } else {
+            write_fill(&task, y, (ag_range){0, columns.first});
+            write_picture(&task, y);
+            write_fill(&task, y, (ag_range){columns.end, size.width});
+        }
+    }
+}
+
+// ---- Preparing
+
+// A power of two, so that a row finds its slot with a mask.
+static int64_t count_slots(const ag_frame_schedule *schedule) {
+    const int64_t wanted = schedule->filters ? ag_max_triangle_taps(&schedule->y) / 2 + 1 : 2;
+    const int64_t line_bytes = line_length(schedule) * (int64_t)sizeof(int16_t);
+    const int64_t allowed = ag_min(MAX_SLOTS, MAX_KEPT_BYTES / line_bytes);
+    int64_t slots = 2;
+    while (slots < wanted && 2 * slots <= allowed) slots *= 2;
+    return slots;
+}
+
+static int64_t lay_out_scratch(ag_frame_schedule *schedule) {
+    const int64_t shorts = sizeof(int16_t), words = sizeof(float);
+    const int64_t columns = schedule->line_width;
+    const int64_t row_length = 3 * schedule->row_width;
+    int64_t total = 0;
+    schedule->at.offsets = ag_reserve(&total, columns * words);
+    schedule->at.chroma_offsets = ag_reserve(&total, columns * words);
+    schedule->at.odd = ag_reserve(&total, columns * shorts);
+    schedule->at.fractions = ag_reserve(&total, columns * shorts);
+    schedule->at.weights = ag_reserve(&total, 2 * schedule->pairs * columns * words);
+    schedule->at.staging = ag_reserve(&total, 3 * schedule->source.staged_bytes);
+    schedule->at.lines = ag_reserve(&total, schedule->slots * line_length(schedule) * shorts);
+    schedule->at.sums = ag_reserve(&total, line_length(schedule) * words);
+    schedule->at.blended = ag_reserve(&total, row_length * shorts);
+    schedule->at.row = ag_reserve(&total, row_length * words);
+    schedule->at.fill = ag_reserve(&total, row_length * words);
+    return total;
+}
+
+// Roughly, on a Cortex-A76. It only decides how many threads share the work.
+static double count_cycles(const ag_frame_schedule *schedule) {
+    const ag_frame_axis *y = &schedule->y;
+    const double rows = (double)length_of(y->covered);
+    const double under = rows * (double)y->source / (double)y->scaled;
+    const double lines = schedule->filters || under < 2 * rows ? under : 2 * rows;
+    const double per_column = schedule->filters ? 5.0 * (double)schedule->pairs : 3;
+    return (double)schedule->out.size[AG_N] * lines * (double)schedule->line_width * per_column +
+           2.0 * (double)ag_pixels(schedule->out.size);
+}
+
+void ag_prepare_frame_pass(ag_frame_schedule *schedule) {
+    const ag_frame_axis *x = &schedule->x;
+    const ag_image *out = &schedule->out;
+    const bool shrinks = x->scaled < x->source || schedule->y.scaled < schedule->y.source;
+    schedule->filters = schedule->options.antialias && shrinks;
+    schedule->line_width = ag_round_up(length_of(x->covered), AG_PIXEL_GROUP);
+    schedule->row_width = ag_round_up(out->size[AG_W], AG_PIXEL_GROUP);
+    schedule->pairs = schedule->filters ? ag_ceil_div(ag_max_triangle_taps(x), 2) : 0;
+    schedule->slots = count_slots(schedule);
+
+    const int64_t bytes = sizeof(float);
+    const int64_t *stride = out->stride;
+    schedule->interleaved = out->size[AG_C] == 3 && ag_abs(stride[AG_C]) < ag_abs(stride[AG_W]);
+    const bool is_dense = schedule->interleaved ? stride[AG_C] == bytes && stride[AG_W] == 3 * bytes
+                                                : stride[AG_W] == bytes;
+    schedule->writes_in_place = out->type == AG_FLOAT32 && is_dense && ag_is_aligned(out) &&
+                                length_of(x->covered) >= AG_PIXEL_GROUP;
+
+    const int64_t batch = out->size[AG_N];
+    const int64_t threads = ag_threads_for(count_cycles(schedule));
+    schedule->bands = ag_min(ag_ceil_div(ag_tasks_for(threads), ag_max(batch, 1)), out->size[AG_H]);
+    schedule->job = (ag_job){.run = run_band,
+                             .tasks = batch * schedule->bands,
+                             .scratch_bytes = lay_out_scratch(schedule),
+                             .threads = threads};
+}
