@@ -52,7 +52,9 @@ from ._paths import get_include, get_library_dir
 from ._weights import quantize_weights
 
 if TYPE_CHECKING:
-    from .model import Model, UnsupportedModelError, load
+    from .interface import UnsupportedModelError
+    from .loading import load
+    from .model import Model
 
 __all__ = [
     "Conv2d",
@@ -104,9 +106,9 @@ def __getattr__(name: str) -> object:
     """Imports what runs models on first use, so that the operators start sooner."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from . import model
+    from . import loading
 
-    return getattr(model, name)
+    return getattr(loading, name)
 
 
 def __dir__() -> list[str]:

@@ -1,7 +1,7 @@
 # armgemm_model.h and armgemm_graph.h, for Cython.
 from libc.stdint cimport int64_t, uint64_t
 
-from .c_api cimport ag_status, ag_tensor, ag_type
+from .c_api cimport ag_frame_options, ag_status, ag_tensor, ag_type
 
 cdef extern from "armgemm_model.h" nogil:
     enum: AG_OPEN
@@ -15,6 +15,7 @@ cdef extern from "armgemm_model.h" nogil:
         int64_t rank
         const int64_t *shape
         const char *const *size_names
+        const ag_frame_options *frames
 
     ctypedef struct ag_metadata:
         const char *key
@@ -79,6 +80,7 @@ cdef extern from "armgemm_graph.h" nogil:
     const char *ag_precision_name(int64_t)
     ag_status ag_model_from_parts(const ag_model_parts *, ag_model **)
     ag_status ag_model_open(const char *, const void *, int64_t, ag_precision, ag_model **)
+    ag_status ag_model_set_frames(ag_model *, int64_t, const ag_frame_options *)
     ag_model_parts ag_model_get_parts(const ag_model *)
     ag_array ag_model_constant(const ag_model *, int64_t)
     ag_status ag_model_read_constant(const ag_model *, int64_t, const ag_array *)

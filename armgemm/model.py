@@ -1,20 +1,16 @@
-"""A loaded model, which checks its inputs, and the call that loads one."""
+"""A loaded model, which checks its inputs."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._core import PRECISIONS, open_model, pack_model
-from .interface import MAGIC, Array, Description, Port, UnsupportedModelError
+from .interface import Array, Description, Port, UnsupportedModelError
 from .runners import Runner, StepTime, Variants
 from .saving import write_model
-
-__all__ = ["Model", "StepTime", "UnsupportedModelError", "load"]
 
 
 def checked(expected: Port, value: ArrayLike) -> Array:
@@ -49,6 +45,8 @@ class Model:
     inputs, outputs : list
         The `name`, `dtype` and `shape` of each. A size that may vary is a string.
     output_names : list of str
+    frames : FrameOptions or None
+        How its image input takes frames. That input is then uint8, and its shape is None.
     metadata : dict of str
         What the file's writer put in its `metadata_props`.
     """
@@ -60,12 +58,19 @@ class Model:
         outputs: Sequence[Port],
         description: Description,
     ) -> None:
-        self.inputs, self.outputs = list(inputs), list(outputs)
+        frames = runner.packed.frames() if isinstance(runner, Runner) else [None] * len(inputs)
+        self.frames = next(filter(None, frames), None)
+        self.inputs = [
+            Port(port.name, np.dtype(np.uint8), None) if options else port
+            for port, options in zip(inputs, frames, strict=True)
+        ]
+        self.outputs = list(outputs)
         self.metadata = description.metadata
         self._description = description
         self.output_names = [each.name for each in outputs]
         self._runner = runner
-        self._inputs = {each.name: each for each in inputs}
+        self._graph_inputs = list(inputs)
+        self._inputs = {each.name: each for each in self.inputs}
         self._places = {each.name: place for place, each in enumerate(outputs)}
 
     def __call__(self, *inputs: ArrayLike) -> Array | tuple[Array, ...]:
@@ -100,12 +105,9 @@ class Model:
         from .drafts import replacing  # which takes longer to import than a small model to load
 
         if isinstance(self._runner, Variants):
-            raise UnsupportedModelError(
-                "this model is compiled anew for different inputs, so it cannot be saved: "
-                f"in its ONNX file, {self._runner.advice()}"
-            )
+            raise UnsupportedModelError(f"this model cannot be saved, as {self._runner.advice()}")
         with replacing(path) as file:
-            write_model(file, self._runner.packed, self.inputs, self.outputs, self.metadata)
+            write_model(file, self._runner.packed, self._graph_inputs, self.outputs, self.metadata)
 
     def _checked(self, inputs: Sequence[ArrayLike]) -> list[Array]:
         if len(inputs) == 1 and isinstance(inputs[0], dict):
@@ -114,86 +116,3 @@ class Model:
             names = list(self._inputs)
             raise TypeError(f"the model takes the inputs {names}, but was given {len(inputs)}")
         return list(map(checked, self._inputs.values(), inputs))
-
-
-def load_saved(file: str | bytes, precision: str, outputs: list[str] | None) -> Model:
-    if outputs is not None:
-        raise ValueError("an .agm file has lost its tensors' names: give outputs when converting")
-    path, contents = (os.fsencode(file), None) if isinstance(file, str) else (None, file)
-    packed = open_model(path, contents, None if precision == "float32" else precision)
-    takes, gives, metadata = packed.interface()
-    ports = [*map(Port._make, takes)], [*map(Port._make, gives)]
-    return Model(Runner(packed), *ports, Description(metadata))
-
-
-def load_onnx(file: str | bytes, precision: str, outputs: list[str] | None) -> Model:
-    try:
-        from .compiler import Source
-    except ModuleNotFoundError as error:
-        raise ImportError(
-            "loading an ONNX model needs onnx: pip install 'armgemm[onnx]'"
-        ) from error
-    source = Source(file, precision, outputs)
-    compiled = source.compile()
-    runner = Runner(pack_model(*compiled)) if compiled else Variants(source)
-    return Model(runner, source.inputs, source.outputs, source.description)
-
-
-def identify(source: str | os.PathLike[str] | bytes) -> tuple[str | bytes, bool]:
-    """Its path, or its contents if it cannot be read twice, and whether it is an .agm file."""
-    if isinstance(source, bytes | bytearray | memoryview):
-        contents = bytes(source)
-        return contents, contents.startswith(MAGIC)
-    path = os.fsdecode(source)
-    with open(path, "rb") as file:
-        if not file.seekable():
-            return identify(file.read())
-        start = file.read(len(MAGIC))
-    # One whose start is damaged is known by its name. An ONNX file starts with its IR version.
-    is_damaged = path.endswith(".agm") and not start.startswith(b"\x08")
-    return path, start == MAGIC or is_damaged
-
-
-def load(
-    path_or_bytes: str | os.PathLike[str] | bytes,
-    *,
-    precision: Literal["float32", "float16", "auto"] = "float32",
-    outputs: Sequence[str] | None = None,
-) -> Model:
-    """Reads an ONNX or an .agm file. ONNX needs the onnx package, as ``armgemm[onnx]`` has.
-
-    Parameters
-    ----------
-    path_or_bytes : path or bytes
-        Weights that lie in other files are found only through a path.
-    precision : "float32", "float16" or "auto"
-        Of the inner float layers and the tensors between them. "float16" is faster only where
-        ``cpu_info().features`` has "fp16", and "auto" takes it only there. A call in which a tensor
-        leaves its range is done again in float32. Under "float32", an .agm file keeps the
-        precision that it was saved with.
-    outputs : list of str, optional
-        The names of any tensors, in place of an ONNX file's own outputs.
-
-    Returns
-    -------
-    Model
-
-    Raises
-    ------
-    UnsupportedModelError
-        Says which nodes armgemm cannot run, grouped by cause, and what to do.
-    ValueError
-        The file is truncated, corrupt or too new, or names weights outside its folder.
-    """
-    if precision not in PRECISIONS:
-        raise ValueError(f"precision must be 'auto', 'float32' or 'float16', not {precision!r}")
-    if not isinstance(path_or_bytes, str | os.PathLike | bytes | bytearray | memoryview):
-        raise TypeError(
-            f"path_or_bytes is a {type(path_or_bytes).__name__}, but must be a path or bytes, "
-            "such as a ModelProto's SerializeToString()"
-        )
-    names = None if outputs is None else list(outputs)
-    if isinstance(outputs, str) or not all(isinstance(name, str) for name in names or ()):
-        raise TypeError(f"outputs is {outputs!r}, but must be a list of names, or None")
-    file, is_saved = identify(path_or_bytes)
-    return (load_saved if is_saved else load_onnx)(file, precision, names)

@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike
 
 from ._core import set_num_threads
 from .interface import Array, Port
-from .model import load
+from .loading import load
 
 __all__ = [
     "ExecutionMode",

@@ -79,11 +79,13 @@ class Variants:
         return runner.run(inputs, profile)
 
     def advice(self) -> str:
-        """What to change in the ONNX file, for one graph to serve all its inputs."""
+        """What to change, for one graph to serve all its inputs."""
         needs = self.source.needs
         if needs.values:
-            return f"make the inputs {sorted(needs.values)} constants"
-        if needs.sizes:
-            return "give its inputs fixed sizes"
-        unranked = [port.name for port in self.source.inputs if port.shape is None]
-        return f"declare the shapes of the inputs {unranked}, in which sizes may be open"
+            change = f"make the inputs {sorted(needs.values)} constants"
+        elif needs.sizes:
+            change = "give its inputs fixed sizes"
+        else:
+            unranked = [port.name for port in self.source.inputs if port.shape is None]
+            change = f"declare the shapes of the inputs {unranked}, in which sizes may be open"
+        return f"it is compiled anew for different inputs: in its ONNX file, {change}"

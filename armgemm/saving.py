@@ -6,9 +6,9 @@ from typing import BinaryIO
 
 import numpy as np
 
-from ._core import PackedModel, checksum
+from ._core import FrameOptions, PackedModel, checksum
 from .interface import MAGIC, Port
-from .records import listed, numbers, text, type_name
+from .records import attributes, listed, numbers, text, type_name
 
 VERSION = 1
 ALIGNMENT = 64
@@ -31,6 +31,17 @@ def port(described: Port) -> bytes:
     return name(described.name) + listed(sizes)
 
 
+def frame_options(options: FrameOptions | None) -> bytes:
+    if options is None:
+        return listed([])
+    fields: dict[str, object] = {"size": tuple(options.size), "antialias": int(options.antialias)}
+    for field in ("format", "channels", "fit", "yuv"):
+        fields[field] = getattr(options, field)
+    for field in ("fill", "mean", "std"):
+        fields[field] = tuple(np.broadcast_to(getattr(options, field), 3).tolist())
+    return listed([attributes(fields)])
+
+
 def write_model(
     file: BinaryIO,
     packed: PackedModel,
@@ -41,7 +52,8 @@ def write_model(
     """The constants are written first, one at a time, as the directory has their checksums."""
     tables, precision, constants = packed.parts()
     entries = [name(key) + text(value) for key, value in metadata.items()]
-    interface = listed([*map(port, inputs)]) + listed([*map(port, outputs)]) + listed(entries)
+    ports = listed([*map(port, inputs)]) + listed([*map(port, outputs)])
+    interface = ports + b"".join(map(frame_options, packed.frames())) + listed(entries)
     outlines, stored_parts = [], []
     for dtype, shape, strides in constants:
         repeats = [size > 1 and not stride for size, stride in zip(shape, strides, strict=True)]

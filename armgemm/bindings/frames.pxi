@@ -103,6 +103,27 @@ cdef class FrameOptions(Parameters):
         return mapped
 
 
+cdef str name_of(int code, dict choices):
+    return list(choices)[list(choices.values()).index(code)]
+
+
+cdef FrameOptions frame_options_of(const ag_frame_options *value):
+    if not value:
+        return None
+    count = 1 if value.channels == AG_GRAY else 3
+    return FrameOptions(
+        size=(value.size.height, value.size.width),
+        format=name_of(value.format, FRAME_FORMATS),
+        channels=name_of(value.channels, FRAME_CHANNELS),
+        fit=name_of(value.fit, FRAME_FITS),
+        fill=[value.fill[c] for c in range(count)],
+        mean=[value.mean[c] for c in range(count)],
+        std=[value.std[c] for c in range(count)],
+        antialias=value.antialias,
+        yuv=name_of(value.yuv, YUV_STANDARDS),
+    )
+
+
 def preprocess(frame, FrameOptions options not None, *, dtype=np.float32, layout="NHWC", out=None):
     """Converts, resizes, fits and normalizes a uint8 `frame` in one pass, as `options` describe.
 

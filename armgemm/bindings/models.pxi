@@ -46,6 +46,15 @@ cdef class PackedModel:
             metadata[text_of(entry.key)] = text_of(entry.value[:entry.value_bytes])
         return inputs, outputs, metadata
 
+    def frames(self):
+        """For each input, its FrameOptions or None."""
+        cdef const ag_model_info *info = ag_model_get_info(self.model)
+        return [frame_options_of(info.inputs[i].frames) for i in range(info.input_count)]
+
+    def set_frames(self, int64_t index, FrameOptions options not None):
+        """Has an input take frames. The model must have no sessions yet."""
+        check(ag_model_set_frames(self.model, index, &options.value))
+
     def parts(self):
         """Its tables, its precision, and the dtype, shape and strides of each constant."""
         cdef ag_model_parts parts = ag_model_get_parts(self.model)

@@ -73,6 +73,10 @@ AG_API ag_status ag_model_from_parts(const ag_model_parts *parts, ag_model **mod
 AG_API ag_status ag_model_open(const char *path, const void *data, int64_t bytes,
                                ag_precision precision, ag_model **model);
 
+// Has an input take frames. The model must have no sessions yet.
+AG_API ag_status ag_model_set_frames(ag_model *model, int64_t input,
+                                     const ag_frame_options *options);
+
 // What it was made of, less the constants, which the next two give.
 AG_API ag_model_parts ag_model_get_parts(const ag_model *model);
 // Its `data` is NULL if it is only there packed.

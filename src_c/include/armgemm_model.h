@@ -32,6 +32,9 @@ typedef struct ag_port {
     int64_t rank;
     const int64_t *shape;
     const char *const *size_names;  // for each axis: what the source calls its size if that is open
+    // Unless this is NULL, the input takes frames of any size, or a batch of them, as ag_preprocess
+    // does. `type` and `shape` are then those of what they become.
+    const ag_frame_options *frames;
 } ag_port;
 
 typedef struct ag_metadata {

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "model/frames.h"
 #include "primitives/shapes.h"
 #include "runtime/integers.h"
 #include "tensor/copy.h"
@@ -72,6 +73,10 @@ ag_status ag_take_inputs(ag_session *session, const ag_tensor *inputs) {
         const ag_value *value = &model->values[graph->inputs[i]];
         const ag_tensor *given = &inputs[i];
         ag_slot *slot = &session->slots[value->slot];
+        if (model->ports[i].frames) {
+            AG_TRY(ag_take_frame(session, &model->ports[i], given, slot));
+            continue;
+        }
         AG_TRY(check_input(&model->ports[i], &value->declared, given));
         if (is_aligned(given) && !is_an_output(session, given)) {
             read_in_place(slot, given);

@@ -1,5 +1,7 @@
 #include "model/interface.h"
 
+#include "model/frames.h"
+
 static ag_status read_port(ag_reader *in, ag_port *port) {
     const char **names;
     int32_t count;
@@ -38,5 +40,6 @@ ag_status ag_read_interface(ag_reader *in, ag_model *model) {
     in->region = &model->region;
     AG_TRY(read_ports(in, model->ports, info->input_count));
     AG_TRY(read_ports(in, model->ports + info->input_count, info->output_count));
+    for (int64_t i = 0; i < info->input_count; i++) AG_TRY(ag_read_frames(in, model, i));
     return read_metadata(in, info);
 }

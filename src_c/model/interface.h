@@ -1,4 +1,5 @@
-// The part of a file that describes its model to users: the names of its ports, and its metadata.
+// The part of a file that describes its model to users: the names of its ports, how it takes
+// frames, and its metadata.
 #pragma once
 
 #include "model/model.h"

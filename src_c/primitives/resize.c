@@ -15,7 +15,7 @@ AG_DEFINE_CHOICES(coordinates_name, [AG_HALF_PIXEL] = "half_pixel",
                   [AG_HALF_PIXEL_SYMMETRIC] = "half_pixel_symmetric",
                   [AG_PYTORCH_HALF_PIXEL] = "pytorch_half_pixel",
                   [AG_TF_HALF_PIXEL] = "tf_half_pixel_for_nn", [AG_ALIGN_CORNERS] = "align_corners",
-                  [AG_ASYMMETRIC] = "asymmetric", [AG_CROP] = "tf_crop_and_resize")
+                  [AG_ASYMMETRIC] = "asymmetric", [AG_IN_REGION] = "tf_crop_and_resize")
 
 AG_DEFINE_CHOICES(
     nearness_name, [AG_PREFER_FLOOR] = "round_prefer_floor", [AG_PREFER_CEIL] = "round_prefer_ceil",
@@ -158,7 +158,7 @@ static ag_status fit_axes(const ag_node *node, const ag_view *const *inputs,
 static ag_status infer(const ag_node *node, const ag_view *const *inputs, ag_view *result) {
     const ag_resize_filter *filter = &((const resize_attributes *)node->attributes)->filter;
     if (filter->interpolation != AG_NEAREST) AG_TRY(ag_require_type(inputs[X], AG_FLOAT32));
-    AG_REQUIRE(!inputs[REGION] || filter->coordinates == AG_CROP, "only a crop has a region");
+    AG_REQUIRE(!inputs[REGION] || filter->coordinates == AG_IN_REGION, "only a crop has a region");
     ag_resized_axis fitted[AG_VIEW_RANK];
     AG_TRY(fit_axes(node, inputs, fitted));
     *result = ag_like(inputs[X]);

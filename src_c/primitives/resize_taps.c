@@ -36,7 +36,7 @@ static double coordinate(const ag_resized_axis *along, ag_coordinates kind, doub
     case AG_TF_HALF_PIXEL: return unscaled(along, i + 0.5);
     case AG_ALIGN_CORNERS: return i * last / fmax(new_last, 1);
     case AG_ASYMMETRIC: return unscaled(along, i);
-    case AG_CROP: return fmin(fmax(cropped(along, i), 0), last);
+    case AG_IN_REGION: return fmin(fmax(cropped(along, i), 0), last);
     }
     AG_UNREACHABLE();
 }

@@ -12,7 +12,7 @@ typedef enum ag_coordinates {
     AG_TF_HALF_PIXEL,
     AG_ALIGN_CORNERS,
     AG_ASYMMETRIC,
-    AG_CROP,
+    AG_IN_REGION,
 } ag_coordinates;
 
 // Which element is the nearest.
@@ -41,7 +41,7 @@ typedef struct ag_resized_axis {
     double numerator;
     double denominator;
     bool is_inexact;  // the scale is a float32 that stands for a number such as 1/3 or 0.7
-    // The region that AG_CROP takes, where 0 is the first element and 1 the last.
+    // The region that AG_IN_REGION takes, where 0 is the first element and 1 the last.
     double start;
     double end;
 } ag_resized_axis;
