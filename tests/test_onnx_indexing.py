@@ -185,6 +185,15 @@ def test_top_k_takes_nan_as_the_largest_and_both_zeros_as_equal(k):
     assert least.tolist() == [84, *range(2, k + 1)]
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_top_k_sorts_keys_of_all_magnitudes(dtype):
+    net = Net()
+    x = np.ldexp(net.random(3000), integers(net, -150, 120, 3000)).astype(dtype)
+    for k in 100, 3000:
+        values = run(net, net.TopK(net.input(value=x), [k], largest=0, outputs=2)[0])[0]
+        np.testing.assert_array_equal(values, np.sort(x)[:k])
+
+
 @pytest.mark.parametrize("is_sorted", [0, 1])
 @pytest.mark.parametrize("axis", [None, 0, 1])
 def test_unique(axis, is_sorted, feed):

@@ -5,27 +5,23 @@
 #include "primitives/shapes.h"
 
 // Each is defined, as ag_NAME_primitive, in the file that its comment names.
-#define PRIMITIVES(P)                                                    \
-    P(reshape)                                                           \
-    P(transpose)                                                         \
-    P(slice)                                                             \
-    P(broadcast)                                                         \
-    P(require) /* views.c */                                             \
-    P(concat)                                                            \
-    P(pad) /* joining.c */                                               \
-    P(shape)                                                             \
-    P(iota)                                            /* counting.c */  \
-        P(map)                                         /* map.c */       \
-        P(reduce)                                      /* reduce.c */    \
-        P(softmax) P(normalize)                        /* normalize.c */ \
-        P(conv) P(conv_transpose) P(dense)             /* layers.c */    \
-        P(matmul) P(correlation)                       /* products.c */  \
-        P(attention)                                   /* attention.c */ \
-        P(pool)                                        /* pool.c */      \
-        P(resize) P(sample)                            /* sampling.c */  \
-        P(gather) P(scatter) P(nonzero)                /* indexing.c */  \
-        P(topk) P(nms) P(cumsum) P(random) P(roi_pool) /* a file each */ \
-        P(if) P(loop)                                  /* control.c */
+// clang-format off
+#define PRIMITIVES(P)                                                          \
+    P(reshape) P(transpose) P(slice) P(broadcast) P(require) /* views.c */     \
+    P(concat) P(pad)                                         /* joining.c */   \
+    P(shape) P(iota)                                         /* counting.c */  \
+    P(map)                                                   /* map.c */       \
+    P(reduce)                                                /* reduce.c */    \
+    P(softmax) P(normalize)                                  /* normalize.c */ \
+    P(conv) P(conv_transpose) P(dense)                       /* layers.c */    \
+    P(matmul) P(correlation)                                 /* products.c */  \
+    P(attention)                                             /* attention.c */ \
+    P(pool)                                                  /* pool.c */      \
+    P(resize) P(sample)                                      /* sampling.c */  \
+    P(gather) P(scatter) P(nonzero)                          /* indexing.c */  \
+    P(topk) P(nms) P(cumsum) P(random) P(roi_pool)           /* a file each */ \
+    P(if) P(loop)                                            /* control.c */
+// clang-format on
 
 #define DECLARE(name) extern const ag_primitive ag_##name##_primitive;
 PRIMITIVES(DECLARE)

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "runtime/integers.h"
-#include "simd/compiler.h"
+#include "steps/flags4.h"
 #include "steps/wide_types.h"
 
 enum {
@@ -34,7 +34,7 @@ static int bit_length(uint64_t x) { return x ? 64 - __builtin_clzll(x) : 0; }
 // Gives the `needed` places of the list their right items, with all better ones before them.
 //
 // It deals the items into buckets of equal width between the extreme keys, and goes on in the
-// buckets that have such places. Each round settles at least four bits of the keys.
+// buckets that have such places. Each round settles at least six bits of the keys.
 static void sort(ag_ranked *list, int64_t count, ag_range needed, ag_ranked *spare) {
     if (count <= MAX_INSERTED) {
         insert_each(list, count);
@@ -82,32 +82,34 @@ static void sort(ag_ranked *list, int64_t count, ag_range needed, ag_ranked *spa
 
 // ---- Selecting
 
-// An unsigned number that rises with the element.
-INLINE uint64_t ordinal(const void *element, ag_type type) {
-    if (type == AG_UINT64) return *(const uint64_t *)element;
-    if (type == AG_INT64) return *(const uint64_t *)element ^ SIGN_BIT;
-    // A real is a sign and a magnitude, whose bits rise with it, up to infinity and then NaN.
-    const bool is_single = type == AG_FLOAT32;
-    uint32_t single = 0;
-    uint64_t bits = 0;
-    memcpy(is_single ? (void *)&single : &bits, element, is_single ? sizeof single : sizeof bits);
-    bits |= (uint64_t)single << 32;
-    const uint64_t infinity = is_single ? UINT64_C(0xFF) << 55 : UINT64_C(0x7FF) << 52;
+// A real is a sign and a magnitude, whose bits rise with it, up to infinity and then NaN. Here they
+// start at the top of the word.
+INLINE uint64_t ordinal_of_real(uint64_t bits, uint64_t infinity) {
     const uint64_t magnitude = bits & ~SIGN_BIT;
     if (magnitude > infinity) return SIGN_BIT + infinity + 1;
     const uint64_t negates = 0 - (bits >> 63);
     return SIGN_BIT + ((magnitude ^ negates) - negates);
 }
 
+// An unsigned number that rises with the element.
+INLINE uint64_t ordinal(const void *element, ag_type type) {
+    if (type == AG_FLOAT32) {
+        uint32_t single;
+        memcpy(&single, element, sizeof single);
+        return ordinal_of_real((uint64_t)single << 32, UINT64_C(0xFF) << 55);
+    }
+    uint64_t bits;
+    memcpy(&bits, element, sizeof bits);
+    if (type == AG_FLOAT64) return ordinal_of_real(bits, UINT64_C(0x7FF) << 52);
+    return type == AG_INT64 ? bits ^ SIGN_BIT : bits;
+}
+
 // Whether any of BLOCK adjacent floats may be better than the bound.
 INLINE bool may_beat(const char *floats, float bound, bool prefers_smallest) {
-    typedef int32_t flags4 __attribute__((vector_size(16)));
     const float sign = prefers_smallest ? -1 : 1;
     flags4 loses = {-1, -1, -1, -1};
     EACH (v, BLOCK / 4) loses &= ((const floats4 *)floats)[v] * sign <= bound * sign;
-    uint64_t halves[2];
-    memcpy(halves, &loses, sizeof halves);
-    return (halves[0] & halves[1]) != UINT64_MAX;
+    return ag_any_lane(~loses);
 }
 
 // A list is cut once it has twice what is wanted, which may be a whole block late.

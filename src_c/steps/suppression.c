@@ -1,10 +1,9 @@
 #include "steps/suppression.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "runtime/integers.h"
-#include "simd/compiler.h"
+#include "steps/flags4.h"
 #include "steps/ranking.h"
 
 enum {
@@ -13,8 +12,6 @@ enum {
     MIN_RANKED = 64,
     GROWTH = 8,
 };
-
-typedef int32_t flags4 __attribute__((vector_size(16)));
 
 // Four boxes, one in each lane. A lane of zeros overlaps nothing.
 typedef struct boxes4 {
@@ -31,12 +28,6 @@ INLINE floats4 choose(flags4 condition, floats4 a, floats4 b) {
 
 INLINE floats4 smaller(floats4 a, floats4 b) { return choose(a < b, a, b); }
 INLINE floats4 larger(floats4 a, floats4 b) { return choose(a > b, a, b); }
-
-INLINE bool any(flags4 flags) {
-    uint64_t halves[2];
-    memcpy(halves, &flags, sizeof halves);
-    return halves[0] | halves[1];
-}
 
 // One box in every lane.
 INLINE boxes4 load_box(const ag_suppression *job, int64_t index) {
@@ -68,7 +59,8 @@ INLINE bool overlaps(const boxes4 *box, const boxes4 *others, int64_t count, flo
     for (const boxes4 *other = others; other < others + (count + 3) / 4; other++) {
         const floats4 shared = shared_area(box, other);
         const floats4 both = box->area + other->area;
-        if (any(shared > both * close) && any(shared / (both - shared) > max_overlap)) return true;
+        if (!ag_any_lane(shared > both * close)) continue;
+        if (ag_any_lane(shared / (both - shared) > max_overlap)) return true;
     }
     return false;
 }
