@@ -1,7 +1,16 @@
 """Rewrites that hold for every input, and so are done once."""
 
 from ..graph import Graph
-from . import conversions, expressions, fusion, integers, patterns, precision, zero_points
+from . import (
+    composites,
+    conversions,
+    expressions,
+    fusion,
+    integers,
+    patterns,
+    precision,
+    zero_points,
+)
 from .attention import attention
 from .cost_volume import cost_volume
 from .mixing import mixed_channels
@@ -27,6 +36,7 @@ def optimise(model: Graph) -> None:
         rewrite(graph, zero_points.correct_in_floats)
         rewrite(graph, zero_points.centre_weights)
         rewrite(graph, patterns.gated_activation, patterns.normalization, attention, cost_volume)
+        rewrite(graph, composites.mish, composites.group_norm)
         rewrite(graph, fusion.scale_or_shift, fusion.affine_normalization)
         rewrite(graph, mixed_channels, fusion.residual)
         rewrite(graph, fusion.activation, fusion.multiply_add)
