@@ -290,6 +290,15 @@ def conv_transpose2d(
     layout: _Layout = "NHWC",
     out: _Array | None = None,
 ) -> _Array: ...
+def nms(
+    boxes: ArrayLike,
+    scores: ArrayLike,
+    *,
+    iou: float = 0.5,
+    min_score: float | None = None,
+    classes: ArrayLike | None = None,
+    limit: SupportsIndex | None = None,
+) -> _Array: ...
 def preprocess(
     frame: ArrayLike,
     options: FrameOptions,

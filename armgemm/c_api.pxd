@@ -168,6 +168,15 @@ cdef extern from "armgemm.h" nogil:
         ag_yuv yuv
 
     ag_status ag_frame_options_check(const ag_frame_options *)
+    ctypedef struct ag_nms_options:
+        float iou, min_score
+        int64_t limit
+
+    ag_nms_options ag_nms_defaults()
+    ag_status ag_nms(
+        const ag_tensor *, const ag_tensor *, const ag_tensor *, const ag_nms_options *, int64_t *,
+        int64_t *)
+
     ag_status ag_preprocess_infer(
         const ag_tensor *, const ag_frame_options *, ag_type, ag_layout, ag_tensor *)
     ag_status ag_preprocess(

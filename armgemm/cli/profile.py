@@ -10,6 +10,14 @@ import armgemm as ag
 from ..interface import Array
 
 RUNS = 5
+# Of a 720p frame in each format.
+FRAME_SHAPES: dict[str, tuple[int | str, ...]] = {
+    **dict.fromkeys(["rgb", "bgr"], (720, 1280, 3)),
+    **dict.fromkeys(["rgba", "bgra"], (720, 1280, 4)),
+    **dict.fromkeys(["nv12", "i420"], (1080, 1280)),
+    "gray": (720, 1280),
+    "yuyv": (720, 1280, 2),
+}
 
 
 def random_inputs(model: ag.Model, shapes: Sequence[str]) -> list[Array]:
@@ -18,7 +26,10 @@ def random_inputs(model: ag.Model, shapes: Sequence[str]) -> list[Array]:
         raise ValueError(f"there are {len(shapes)} shapes for {len(model.inputs)} inputs")
     generator, inputs = np.random.default_rng(0), []
     for index, (name, dtype, declared) in enumerate(model.inputs):
-        sizes = shapes[index].split("x") if index < len(shapes) else declared
+        default = declared
+        if model.frames and declared is None:
+            default = FRAME_SHAPES[model.frames.format]
+        sizes = shapes[index].split("x") if index < len(shapes) else default
         if sizes is None or not all(str(size).isdigit() for size in sizes):
             raise ValueError(f"input {name!r} has shape {declared}: give one, as --shape 1x3x64x64")
         inputs.append(generator.random([int(size) for size in sizes]).astype(dtype))

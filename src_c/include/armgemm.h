@@ -341,6 +341,20 @@ AG_API ag_status ag_frame_size(const ag_tensor *frame, const ag_frame_options *o
 AG_API ag_status ag_to_frame(const ag_frame_options *options, ag_size2d frame_size, float *points,
                              int64_t count);
 
+typedef struct ag_nms_options {
+    float iou;        // a box is dropped if it overlaps a better one by more than this
+    float min_score;  // which a score must exceed, unless it is -INFINITY
+    int64_t limit;    // of the boxes that are kept
+} ag_nms_options;
+
+// An `iou` of 0.5, any score, and no limit.
+AG_API ag_nms_options ag_nms_defaults(void);
+// Greedy non-maximum suppression. `boxes` is float32 (N, 4), as x1, y1, x2, y2, and `scores`
+// float32 (N). With `classes`, which is int32 (N) or NULL, only boxes of one class suppress each
+// other. `kept` has room for N or `limit` indices, and gets `count` of them, the best first.
+AG_API ag_status ag_nms(const ag_tensor *boxes, const ag_tensor *scores, const ag_tensor *classes,
+                        const ag_nms_options *options, int64_t *kept, int64_t *count);
+
 // ---- Threads and CPU
 
 // The most threads that one call uses, the caller's included. Results do not depend on it.

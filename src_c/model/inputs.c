@@ -22,14 +22,6 @@ static ag_status check_input(const ag_port *port, const ag_view *declared, const
     return AG_OK;
 }
 
-static bool is_aligned(const ag_tensor *tensor) {
-    uint64_t bits = (uintptr_t)tensor->data;
-    for (int axis = 0; axis < tensor->rank; axis++) {
-        if (tensor->shape[axis] > 1) bits |= (uint64_t)tensor->strides[axis];
-    }
-    return !(bits & (uint64_t)(ag_type_bytes(tensor->type) - 1));
-}
-
 // Whether it lies in an output of the run before, as the state of a recurrent model may.
 static bool is_an_output(const ag_session *session, const ag_tensor *tensor) {
     const ag_graph *graph = ag_main_graph(session->model);
@@ -78,7 +70,7 @@ ag_status ag_take_inputs(ag_session *session, const ag_tensor *inputs) {
             continue;
         }
         AG_TRY(check_input(&model->ports[i], &value->declared, given));
-        if (is_aligned(given) && !is_an_output(session, given)) {
+        if (ag_has_aligned_elements(given) && !is_an_output(session, given)) {
             read_in_place(slot, given);
         } else {
             AG_TRY(read_a_copy(session, slot, given));

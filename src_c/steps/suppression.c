@@ -18,6 +18,7 @@ typedef struct boxes4 {
     floats4 low[2];
     floats4 high[2];
     floats4 area;
+    flags4 class;
 } boxes4;
 
 INLINE floats4 splat(float x) { return (floats4){x, x, x, x}; }
@@ -40,6 +41,8 @@ INLINE boxes4 load_box(const ag_suppression *job, int64_t index) {
         box.high[axis] = larger(a, b);
     }
     box.area = (box.high[0] - box.low[0]) * (box.high[1] - box.low[1]);
+    const char *class = job->classes ? job->classes + index * job->class_stride : NULL;
+    box.class = (flags4){0} + (class ? *(const int32_t *)class : 0);
     return box;
 }
 
@@ -60,7 +63,8 @@ INLINE bool overlaps(const boxes4 *box, const boxes4 *others, int64_t count, flo
         const floats4 shared = shared_area(box, other);
         const floats4 both = box->area + other->area;
         if (!ag_any_lane(shared > both * close)) continue;
-        if (ag_any_lane(shared / (both - shared) > max_overlap)) return true;
+        const flags4 are_alike = box->class == other->class;
+        if (ag_any_lane((shared / (both - shared) > max_overlap) & are_alike)) return true;
     }
     return false;
 }
@@ -74,6 +78,7 @@ INLINE void append(boxes4 *list, int64_t count, const boxes4 *box) {
         last->high[axis][lane] = box->high[axis][0];
     }
     last->area[lane] = box->area[0];
+    last->class[lane] = box->class[0];
 }
 
 int64_t ag_suppression_scratch(int64_t count, int64_t limit) {

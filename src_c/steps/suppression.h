@@ -12,6 +12,8 @@ typedef struct ag_suppression {
     int64_t coordinate_stride;
     const char *scores;  // float32
     int64_t score_stride;
+    const char *classes;  // int32, or NULL. Only boxes of one class suppress each other.
+    int64_t class_stride;
     int64_t count;
     int64_t limit;  // of the boxes that are kept, from 1 to `count`
     float max_overlap;

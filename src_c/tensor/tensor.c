@@ -123,3 +123,11 @@ int64_t ag_tensor_bytes(const ag_tensor *tensor) {
     if (!tensor || !ag_elements(tensor)) return 0;
     return tensor->rank ? tensor->shape[0] * tensor->strides[0] : ag_type_bytes(tensor->type);
 }
+
+bool ag_has_aligned_elements(const ag_tensor *tensor) {
+    uint64_t bits = (uintptr_t)tensor->data;
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        if (tensor->shape[axis] > 1) bits |= (uint64_t)tensor->strides[axis];
+    }
+    return !(bits & (uint64_t)(ag_type_bytes(tensor->type) - 1));
+}

@@ -37,3 +37,6 @@ ag_status ag_describe_result(ag_tensor *result);
 // slice, whose elements may have any.
 ag_status ag_check_sizes(const char *name, const ag_tensor *tensor, int64_t element_bytes);
 void ag_set_dense_strides(ag_tensor *tensor, int64_t element_bytes);
+
+// Whether each element lies at a multiple of its size.
+bool ag_has_aligned_elements(const ag_tensor *tensor);
