@@ -117,7 +117,13 @@ static ag_status execute(const ag_step *step) {
     return AG_OK;
 }
 
-static const ag_operation operation = {.name = "nms", .results = RESULTS, .execute = execute};
+// At worst, every box is compared with all that are kept.
+static double work(const ag_step *step) {
+    return (double)ag_view_elements(input(step, SCORES)) * (double)share_of_rows(step);
+}
+
+static const ag_operation operation = {
+    .name = "nms", .results = RESULTS, .execute = execute, .work = work};
 
 static void plan(ag_builder *builder, const ag_node *node, const ag_view *const *inputs,
                  ag_view *results) {

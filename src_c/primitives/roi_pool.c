@@ -250,8 +250,23 @@ static ag_status execute(const ag_step *step) {
                   .threads = ag_threads_for(CYCLES_PER_RESULT * (double)ag_view_elements(out))});
 }
 
-static const ag_operation operation = {
-    .name = "roi_pool", .results = 1, .options_bytes = sizeof(roi_attributes), .execute = execute};
+// For regions as large as the image.
+static double work(const ag_step *step) {
+    const int64_t samples = ((const roi_attributes *)step->options)->samples;
+    const int64_t *shape = step->views->shape;
+    double terms = (double)shape[AG_IMAGE] * (double)shape[AG_CHANNEL];
+    for (int axis = AG_ROW; axis <= AG_COLUMN; axis++) {
+        const int64_t adaptive = shape[axis] + input(step, X)->shape[axis];
+        terms *= 2 * (double)(samples ? samples * shape[axis] : adaptive);
+    }
+    return terms;
+}
+
+static const ag_operation operation = {.name = "roi_pool",
+                                       .results = 1,
+                                       .options_bytes = sizeof(roi_attributes),
+                                       .execute = execute,
+                                       .work = work};
 
 static void plan(ag_builder *builder, const ag_node *node, const ag_view *const *inputs,
                  ag_view *result) {
