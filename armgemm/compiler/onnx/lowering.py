@@ -12,6 +12,7 @@ from ..graph import FLOAT, HALF, INT64, Graph, Label, Value
 from ..inference import MAX_PARTIAL_ELEMENTS, UnsupportedError
 from ..primitives import ShapeOf
 from .fixing import Fixed, Needs
+from .forks import with_forks
 from .nodes import OnnxGraph, OnnxNode, ValueList
 from .reading import read_body
 from .refusals import NO_RULE, Problem, refusal
@@ -287,7 +288,7 @@ def lower_model(model: OnnxGraph, fixed: Fixed) -> Lowered:
     g = Lowering(fixed)
     try:
         inputs = [g.add_input(port) for port in model.inputs]
-        outputs = list(map(g.add_output, model.outputs, g.lower_graph(model)))
+        outputs = list(map(g.add_output, model.outputs, with_forks(model, g.lower_graph)))
     except NodeError as error:
         raise ValueError(str(error)) from error.__cause__
     if g.problems:
