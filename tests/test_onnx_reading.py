@@ -207,7 +207,7 @@ def with_functions(net, outputs, *functions):
 @pytest.mark.parametrize("opset", [16, 19])
 def test_local_functions_nest_and_take_attributes(opset):
     leak = node("LeakyRelu", "a", "b")
-    leak.attribute.append(helper.make_attribute_ref("alpha", onnx.AttributeProto.FLOAT))
+    leak.attribute.add(name="alpha", ref_attr_name="alpha", type="FLOAT")
     inner = function("Leak", [leak], opset, attribute_protos=[helper.make_attribute("alpha", 0.5)])
     # Its inner name is also that of one of the model's weights.
     steps = node("Leak", "a", "c0", domain="local", alpha=0.25), node("Add", "c0 w", "b")
