@@ -8,9 +8,12 @@
 #include "kernels/convert.h"
 #include "kernels/copy.h"
 #include "kernels/dot.h"
+#include "kernels/grid_taps.h"
 #include "kernels/pooling/reduce_bytes.h"
 #include "kernels/rows/byte_sum.h"
+#include "kernels/rows/columnwise.h"
 #include "kernels/rows/elementwise.h"
+#include "kernels/rows/integers.h"
 #include "kernels/rows/rowwise.h"
 #include "kernels/sweep.h"
 #include "kernels/winograd/energy.h"
@@ -31,6 +34,13 @@
         .transpose = transpose,             \
         .elementwise = elementwise,         \
         .rowwise = rowwise,                 \
+        .columnwise = columnwise,           \
+        .integerwise = integerwise,         \
+        .look_up = look_up,                 \
+        .cast = cast,                       \
+        .truncate_floats = truncate_floats, \
         .add_bytes = add_bytes,             \
-        .blend = blend,                     \
+        .blend_pixels = blend_pixels,       \
+        .blend_elements = blend_elements,   \
+        .find_taps = find_taps,             \
     }

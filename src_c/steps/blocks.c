@@ -1,5 +1,7 @@
 #include "steps/blocks.h"
 
+#include <string.h>
+
 #include "runtime/integers.h"
 #include "runtime/memory.h"
 #include "tensor/copy.h"
@@ -27,27 +29,55 @@ static bool continues(const ag_blocks *blocks, const ag_view *views, int axis) {
     return true;
 }
 
+static void swap_first_two(int64_t *list) {
+    const int64_t first = list[0];
+    list[0] = list[1];
+    list[1] = first;
+}
+
 // Orders the axes as the result lies in memory, and joins those that continue one another.
 static void arrange_axes(ag_blocks *blocks, const ag_view *views) {
-    const int row_axis = blocks->whole_rows ? views->rank - 1 : -1;
+    const bool keeps_last = blocks->last_axis != AG_CUT_ANYWHERE;
+    const int row_axis = keeps_last ? views->rank - 1 : -1;
     blocks->rank = 0;
-    if (blocks->whole_rows) add_axis(blocks, views, row_axis);
+    if (keeps_last) add_axis(blocks, views, row_axis);
     const ag_axes order = ag_memory_order(views);
     for (int i = order.count - 1; i >= 0; i--) {
         const int axis = order.at[i];
         if (axis == row_axis || views->shape[axis] == 1) continue;
-        if (blocks->rank > blocks->whole_rows && continues(blocks, views, axis)) {
+        if (blocks->rank > keeps_last && continues(blocks, views, axis)) {
             blocks->sizes[blocks->rank - 1] *= views->shape[axis];
         } else {
             add_axis(blocks, views, axis);
         }
     }
     while (blocks->rank < 2) add_axis(blocks, views, -1);
+    if (blocks->last_axis != AG_WHOLE_COLUMNS) return;
+    swap_first_two(blocks->sizes);
+    for (int i = 0; i < blocks->operand_count; i++) swap_first_two(blocks->operands[i].strides);
 }
 
 static bool is_scattered(const ag_blocks *blocks, const ag_block_operand *operand) {
     const int64_t stride = operand->strides[0];
     return blocks->sizes[0] > 1 && stride && stride != operand->item_bytes;
+}
+
+// Whether a kernel would spend longer on starting each row than staging takes to join them.
+static bool has_narrow_rows(const ag_blocks *blocks) {
+    enum { NARROW_WIDTH = 16, NARROW_REPEAT = 5, MIN_ROWS = 16 };
+    if (blocks->last_axis != AG_CUT_ANYWHERE || blocks->sizes[1] < MIN_ROWS) return false;
+    for (int i = 0; i < blocks->operand_count; i++) {
+        // An element that repeats along its row has to be copied one by one.
+        const int64_t *strides = blocks->operands[i].strides;
+        if (!strides[0] && strides[1]) return blocks->sizes[0] < NARROW_REPEAT;
+    }
+    return blocks->sizes[0] < NARROW_WIDTH;
+}
+
+// Whether its rows are not as good as one long row, or as one element.
+static bool has_breaks(const ag_blocks *blocks, const ag_block_operand *operand) {
+    if (!operand->strides[0]) return operand->strides[1] != 0;
+    return operand->strides[1] != blocks->sizes[0] * operand->item_bytes;
 }
 
 static int64_t block_size(const ag_blocks *blocks, int axis) {
@@ -63,19 +93,36 @@ void ag_cut_into_blocks(ag_blocks *blocks, const ag_view *views) {
         blocks->operands[i].item_bytes = ag_type_bytes(views[i].type);
         if (is_scattered(blocks, &blocks->operands[i])) max_width = STAGED_WIDTH;
     }
-    blocks->width = blocks->whole_rows ? blocks->sizes[0]
-                                       : ag_even_share(blocks->sizes[0], max_width, WIDTH_UNIT);
-    blocks->rows = ag_clamp(blocks->max_elements / blocks->width, 1, blocks->sizes[1]);
+    if (blocks->last_axis == AG_WHOLE_COLUMNS) {
+        blocks->rows = blocks->sizes[1];
+        blocks->width =
+            ag_even_share(blocks->sizes[0], blocks->max_elements / blocks->rows, WIDTH_UNIT);
+    } else {
+        blocks->width = blocks->last_axis == AG_WHOLE_ROWS
+                            ? blocks->sizes[0]
+                            : ag_even_share(blocks->sizes[0], max_width, WIDTH_UNIT);
+        blocks->rows = ag_clamp(blocks->max_elements / blocks->width, 1, blocks->sizes[1]);
+    }
     blocks->scratch_bytes = 0;
+    const bool is_narrow = has_narrow_rows(blocks);
     for (int i = 0; i < blocks->operand_count; i++) {
         ag_block_operand *operand = &blocks->operands[i];
-        const int64_t bytes = blocks->width * blocks->rows * operand->item_bytes;
-        operand->staged =
-            is_scattered(blocks, operand) ? ag_reserve(&blocks->scratch_bytes, bytes) : -1;
+        const bool is_staged =
+            is_scattered(blocks, operand) || (is_narrow && has_breaks(blocks, operand));
+        operand->has_one_row = !operand->strides[1] && !is_narrow;
+        const int64_t rows = operand->has_one_row ? 1 : blocks->rows;
+        const int64_t bytes = blocks->width * rows * operand->item_bytes;
+        operand->staged = is_staged ? ag_reserve(&blocks->scratch_bytes, bytes) : -1;
     }
     blocks->count = 1;
     for (int axis = 0; axis < blocks->rank; axis++) {
         blocks->count *= ag_ceil_div(blocks->sizes[axis], block_size(blocks, axis));
+    }
+}
+
+void ag_repeat_first(char *row, int64_t item_bytes, int64_t width) {
+    for (int64_t done = 1; done < width; done *= 2) {
+        memcpy(row + done * item_bytes, row, (size_t)(ag_min(done, width - done) * item_bytes));
     }
 }
 
@@ -100,12 +147,15 @@ ag_block ag_open_block(const ag_blocks *blocks, const ag_view *views, int64_t in
             rows[i] = (ag_block_rows){.data = own, .stride = strides[1], .repeated = repeated};
             continue;
         }
-        rows[i] = (ag_block_rows){.data = scratch + operand->staged,
-                                  .stride = strides[1] ? block.width * operand->item_bytes : 0};
+        rows[i] =
+            (ag_block_rows){.data = scratch + operand->staged,
+                            .stride = operand->has_one_row ? 0 : block.width * operand->item_bytes};
         if (i == 0) continue;
         ag_loop loops[] = {{block.width, strides[0], operand->item_bytes},
                            {strides[1] ? block.count : 1, strides[1], rows[i].stride}};
         ag_copy(rows[i].data, own, loops, 2, operand->item_bytes);
+        if (!strides[1] && rows[i].stride)
+            ag_repeat_first(rows[i].data, rows[i].stride, block.count);
     }
     return block;
 }
@@ -114,6 +164,6 @@ void ag_close_block(const ag_blocks *blocks, const ag_block *block, const ag_blo
     const ag_block_operand *result = &blocks->operands[0];
     if (result->staged < 0) return;
     ag_loop loops[] = {{block->width, result->item_bytes, result->strides[0]},
-                       {block->count, rows->stride, result->strides[1]}};
+                       {result->strides[1] ? block->count : 1, rows->stride, result->strides[1]}};
     ag_copy(block->result, rows->data, loops, 2, result->item_bytes);
 }
