@@ -78,12 +78,12 @@ def test_wrong_inputs_are_named(net):
 
 
 def test_one_error_lists_every_unsupported_node(net):
-    y = net.Pad(net.Relu(net.ImageDecoder(net.y)), [0] * 4, mode="mirror")
+    y = net.Pad(net.Relu(net.StringNormalizer(net.y)), [0] * 4, mode="mirror")
     axes = net.ArgMax(net.Flatten(net.y, axis=0), axis=1, keepdims=0)
     with pytest.raises(ag.UnsupportedModelError) as caught:
         net.load(net.Mystery(y, domain="elsewhere"), net.Squeeze(net.y, axes))
     listed = [line.split()[0] for line in str(caught.value).splitlines() if line[0] == " "]
-    assert listed == ["ImageDecoder", "Pad", "elsewhere.Mystery", "Squeeze"]
+    assert listed == ["StringNormalizer", "Pad", "elsewhere.Mystery", "Squeeze"]
 
 
 @pytest.mark.parametrize(
