@@ -109,6 +109,16 @@ def test_integers_and_logic(dtype):
             assert_array_equal(ours, theirs, strict=True)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "int32"])
+def test_integers_are_divided_towards_zero(dtype):
+    limits = np.iinfo(dtype)
+    numbers = np.array([limits.min, limits.min + 1, -7, -1, 0, 1, 2, 7, limits.max - 1, limits.max])
+    x = numbers.astype(dtype)
+    wide = x.astype("int64")
+    expected = abs(wide[:, None]) // abs(wide).clip(1) * np.sign(wide[:, None] * wide)
+    assert_array_equal(run("Div", x[:, None], x), expected.astype(dtype), strict=True)
+
+
 @pytest.mark.parametrize("source", ["bool", *INTEGERS, "float32", "float64"])
 def test_casts(source):
     net = Net(opset=20)
@@ -150,6 +160,25 @@ def test_a_function_of_bytes_is_the_same_from_a_table(source, target):
     assert abs(expected.astype(int) - net.expected(y)[0]).max() <= 1
     for part in (np.s_[:], np.s_[:, :100], np.s_[:, :20], np.s_[:, ::2]):
         assert_array_equal(model(x[part]), expected[part])
+
+
+@pytest.mark.parametrize("other", ["bytes", "itself", "floats"])
+def test_a_table_within_a_longer_expression(other):
+    net = Net()
+    scaling = 0.05, np.int8(3)
+    a, b = (net.input(value=net.generator.integers(-128, 128, (170, 100), "int8")) for _ in "ab")
+    real = net.DequantizeLinear(a, *scaling)
+    gate = net.DequantizeLinear(net.QuantizeLinear(net.Abs(real), *scaling), *scaling)
+    addends = {"bytes": net.DequantizeLinear(b, *scaling), "itself": real, "floats": net.input(100)}
+    kernels = net.check(net.Add(gate, addends[other]))
+    assert len(kernels) == (1 if other == "itself" else 2)
+
+
+@pytest.mark.parametrize("channels", [2, 5])
+def test_small_operands_that_repeat_along_inner_axes(channels):
+    net = Net()
+    x = net.Mul(net.input(2, 40, 30, 4, channels), net.input(2, 1, 1, 4, 1))
+    net.check(net.Sub(net.Add(x, net.random(channels)), net.random(40, 1, 1, 1)))
 
 
 @pytest.mark.parametrize("width", [2, 3, 7, 15])

@@ -30,6 +30,7 @@ enum { AG_MAX_ROW_INPUTS = 3, AG_ROW_OPERANDS = 1 + AG_MAX_ROW_INPUTS };
     F(ADD, 2)                                            \
     F(SUBTRACT, 2)                                       \
     F(MULTIPLY, 2)                                       \
+    F(INT32_QUOTIENT, 2) /* its lanes hold integers */   \
     F(DIVIDE, 2)                                         \
     F(MINIMUM, 2)                                        \
     F(MAXIMUM, 2)                                        \

@@ -100,30 +100,6 @@ static ag_status infer_normalize(const ag_node *node, const ag_view *const *inpu
     return AG_OK;
 }
 
-// A tensor with the shape to which both broadcast, and the layout of x. Along the axes that lie
-// innermost in x it is also repeated, so that a map of the two gets long rows.
-static ag_view new_factor(ag_builder *builder, const ag_view *x, const ag_view *a,
-                          const ag_view *b) {
-    enum { MAX_REPEATED = 512 };
-    ag_view shape = ag_like(a);
-    ag_note(builder, ag_broadcast_with(&shape, b));
-    if (shape.rank != x->rank) {
-        return ag_new_tensor(builder, &shape, AG_FLOAT32, ag_row_major(shape.rank));
-    }
-    const ag_axes order = ag_order_of_largest(x, &x, 1);
-    int64_t inside = 1;
-    for (int i = x->rank - 1; i >= 0; i--) {
-        const int axis = order.at[i];
-        inside *= x->shape[axis];
-        if (shape.shape[axis] == 1 || inside > MAX_REPEATED) continue;
-        for (int inner = i + 1; inner < x->rank; inner++) {
-            int64_t *size = &shape.shape[order.at[inner]];
-            if (*size == 1) *size = x->shape[order.at[inner]];
-        }
-    }
-    return ag_new_tensor(builder, &shape, AG_FLOAT32, order);
-}
-
 // Where the axes are no dense rows, as in a channels-last image, it takes three passes over x: for
 // the mean, for the variance, and to scale it.
 static void normalize_in_passes(ag_builder *builder, const ag_view *operands, const ag_axes *axes,
@@ -145,20 +121,19 @@ static void normalize_in_passes(ag_builder *builder, const ag_view *operands, co
                                                     {AG_MAP_SQRT, AG_FLOAT32, {3}},
                                                     {AG_MAP_DIVIDE, AG_FLOAT32, {0, 4}}}};
     const ag_view least = ag_new_number(builder, epsilon);
-    const ag_view gain = new_factor(builder, &x, &variance, &operands[SCALE]);
-    ag_emit_map(builder, &gain_of, &gain, (const ag_view *[]){&operands[SCALE], &variance, &least});
-    ag_view centre = mean;
-    if (!ag_have_same_shape(&mean, &gain)) {
-        centre = new_factor(builder, &x, &mean, &mean);
-        ag_emit_copy(builder, &centre, &mean);
-    }
+    const ag_view *factors[] = {&operands[SCALE], &variance, &least};
+    ag_view gain = ag_like(&variance);
+    ag_note(builder, ag_broadcast_with(&gain, &operands[SCALE]));
+    const ag_axes order = gain.rank == x.rank ? ag_memory_order(&x) : ag_row_major(gain.rank);
+    gain = ag_new_tensor(builder, &gain, AG_FLOAT32, order);
+    ag_emit_map(builder, &gain_of, &gain, factors);
 
     // (x - mean) * gain + bias
     static const ag_expression scaled = {.input_count = 4,
                                          .term_count = 2,
                                          .terms = {{AG_MAP_SUBTRACT, AG_FLOAT32, {0, 1}},
                                                    {AG_MAP_MULTIPLY_ADD, AG_FLOAT32, {4, 2, 3}}}};
-    const ag_view *terms[] = {&x, &centre, &gain, &operands[BIAS]};
+    const ag_view *terms[] = {&x, &mean, &gain, &operands[BIAS]};
     *result = ag_new_tensor(builder, result, AG_FLOAT32, ag_order_of_largest(result, terms, 4));
     ag_emit_map(builder, &scaled, result, terms);
 }

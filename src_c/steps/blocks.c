@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "runtime/cpu.h"
 #include "runtime/integers.h"
 #include "runtime/memory.h"
 #include "tensor/copy.h"
@@ -66,12 +67,15 @@ static bool is_scattered(const ag_blocks *blocks, const ag_block_operand *operan
 static bool has_narrow_rows(const ag_blocks *blocks) {
     enum { NARROW_WIDTH = 16, NARROW_REPEAT = 5, MIN_ROWS = 16 };
     if (blocks->last_axis != AG_CUT_ANYWHERE || blocks->sizes[1] < MIN_ROWS) return false;
+    int64_t widest = 1;
     for (int i = 0; i < blocks->operand_count; i++) {
         // An element that repeats along its row has to be copied one by one.
         const int64_t *strides = blocks->operands[i].strides;
         if (!strides[0] && strides[1]) return blocks->sizes[0] < NARROW_REPEAT;
+        if (strides[0]) widest = ag_max(widest, blocks->operands[i].item_bytes);
     }
-    return blocks->sizes[0] < NARROW_WIDTH;
+    const int64_t vector_bytes = ag_vector->lanes * (int64_t)sizeof(float);
+    return blocks->sizes[0] < ag_max(NARROW_WIDTH, vector_bytes / widest);
 }
 
 // Whether its rows are not as good as one long row, or as one element.
@@ -118,6 +122,14 @@ void ag_cut_into_blocks(ag_blocks *blocks, const ag_view *views) {
     for (int axis = 0; axis < blocks->rank; axis++) {
         blocks->count *= ag_ceil_div(blocks->sizes[axis], block_size(blocks, axis));
     }
+}
+
+void ag_join_byte_rows(ag_rows *args, int operands) {
+    for (int i = 0; i < operands; i++) {
+        if (args->strides[i] != args->width) return;
+    }
+    args->width *= args->count;
+    args->count = 1;
 }
 
 void ag_repeat_first(char *row, int64_t item_bytes, int64_t width) {

@@ -60,6 +60,8 @@ ag_block ag_open_block(const ag_blocks *blocks, const ag_view *views, int64_t in
 // Moves a staged result to where it belongs.
 void ag_close_block(const ag_blocks *blocks, const ag_block *block, const ag_block_rows *rows);
 
+// Makes the first `operands` of some rows of bytes into one long row, if none has gaps or repeats.
+void ag_join_byte_rows(ag_rows *args, int operands);
 // Fills a row with its first item.
 void ag_repeat_first(char *row, int64_t item_bytes, int64_t width);
 

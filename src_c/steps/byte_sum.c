@@ -94,6 +94,7 @@ bool ag_add_bytes(const ag_sum_of_bytes *sum, const ag_block *block, const ag_bl
     ag_set_operand(&args, 0, rows[0]);
     for (int i = 0; i < 2; i++) ag_set_operand(&args, 1 + i, rows[sum->addends[i]]);
     if (args.repeated[1] || args.repeated[2]) return false;
+    ag_join_byte_rows(&args, 3);
     ag_vector->add_bytes(&sum->kernel, &args);
     return true;
 }

@@ -57,10 +57,7 @@ bool ag_look_up(const ag_byte_table *table, const ag_block *block, const ag_bloc
     ag_rows args = {.count = block->count, .width = block->width};
     ag_set_operand(&args, 0, rows[0]);
     ag_set_operand(&args, 1, rows[table->input]);
-    if (args.strides[0] == args.width && args.strides[1] == args.width) {
-        args.width *= args.count;
-        args.count = 1;
-    }
+    ag_join_byte_rows(&args, 2);
     ag_vector->look_up(table->values, &args);
     return true;
 }

@@ -6,6 +6,8 @@
 #include "runtime/memory.h"
 #include "steps/byte_sum.h"
 #include "steps/byte_table.h"
+#include "steps/map_operands.h"
+#include "tensor/copy.h"
 
 enum {
     // What a block's instructions write should stay in L1 until they read it.
@@ -96,12 +98,13 @@ static ag_status execute(const ag_step *step) {
 // Scalings are named only where they are all that it does: the type shows them.
 static void describe(const ag_step *step, char text[AG_KERNEL_BYTES]) {
     const ag_expression *expression = step->options;
+    const ag_view *read = &step->views[1 + expression->terms[0].operands[0]];
     for (int i = 0; i < expression->term_count; i++) {
         const ag_function function = expression->terms[i].function;
         if (function == AG_MAP_QUANTIZE || function == AG_MAP_DEQUANTIZE) continue;
         const bool is_first = !text[0];
         ag_append(text, is_first ? "" : " + ", ag_function_name(function));
-        if (is_first && function != AG_MAP_CAST) ag_append_type(text, step->views[1].type);
+        if (is_first && function != AG_MAP_CAST) ag_append_type(text, read->type);
     }
     const ag_term *last = &expression->terms[expression->term_count - 1];
     if (!text[0]) ag_append(text, "", ag_function_name(last->function));
@@ -130,12 +133,59 @@ static const ag_operation map_operation = {.results = 1,
                                            .strip_traits = strip_traits,
                                            .execute_strip = execute_strip};
 
+// ---- Planning
+
+static ag_status copy_now(const ag_view *out, const ag_view *x) {
+    ag_tensor to;
+    ag_tensor from;
+    return ag_copy_tensor(ag_tensor_of(out, &to), ag_tensor_of(x, &from));
+}
+
+static ag_status execute_spread(const ag_step *step) {
+    return copy_now(&step->views[0], &step->views[1]);
+}
+
+static const ag_operation spread_operation = {
+    .name = "spread", .results = 1, .execute = execute_spread};
+
+// A copy of a small input, which lies in memory as the result does. A known one is made at once.
+static ag_view spread(ag_builder *builder, const ag_view *part, const ag_view *out) {
+    const bool is_known = ag_is_known(part);
+    const ag_view copy = ag_new_tensor_in(builder, is_known ? AG_EARLY : AG_IN_ARENA, part,
+                                          part->type, ag_memory_order(out));
+    if (!is_known) {
+        AG_EMIT(builder, &spread_operation, NULL, copy, *part);
+    } else if (copy.buffer) {
+        ag_note(builder, copy_now(&copy, part));
+    }
+    return ag_stretched(&copy, out);
+}
+
+static void emit(ag_builder *builder, ag_map *map) {
+    ag_map part;
+    for (ag_view *between; (between = ag_split_off_table(map, &part));) {
+        *between = ag_new_tensor(builder, between, between->type, ag_memory_order(map->views));
+        part.views[0] = *between;
+        ag_emit(builder, &map_operation, &part.expression, part.views,
+                1 + part.expression.input_count);
+    }
+    ag_axes axes;
+    const bool has_narrow_rows = ag_find_row_axes(map, &axes);
+    for (int i = 1; has_narrow_rows && i <= map->expression.input_count; i++) {
+        ag_view small;
+        if (ag_find_part_to_spread(&map->views[i], &axes, &small)) {
+            map->views[i] = spread(builder, &small, map->views);
+        }
+    }
+    ag_emit(builder, &map_operation, &map->expression, map->views, 1 + map->expression.input_count);
+}
+
 void ag_emit_map(ag_builder *builder, const ag_expression *expression, const ag_view *out,
                  const ag_view *const *inputs) {
-    ag_view views[AG_MAX_BLOCK_OPERANDS];
-    views[0] = *out;
-    for (int i = 0; i < expression->input_count; i++) views[1 + i] = ag_stretched(inputs[i], out);
-    ag_emit(builder, &map_operation, expression, views, 1 + expression->input_count);
+    ag_map map = {.expression = *expression, .views = {*out}};
+    for (int i = 0; i < expression->input_count; i++)
+        map.views[1 + i] = ag_stretched(inputs[i], out);
+    if (builder->status == AG_OK) emit(builder, &map);
 }
 
 void ag_emit_function(ag_builder *builder, ag_function function, const ag_view *out,
@@ -170,11 +220,4 @@ ag_axes ag_order_of_largest(const ag_view *like, const ag_view *const *inputs, i
         if (!largest->strides[axis] && largest->shape[axis] > 1) return ag_row_major(like->rank);
     }
     return ag_memory_order(largest);
-}
-
-ag_view ag_computed(ag_builder *builder, ag_function function, const ag_view *const *inputs) {
-    const ag_axes order = ag_order_of_largest(inputs[0], inputs, 1);
-    const ag_view out = ag_new_tensor(builder, inputs[0], AG_FLOAT32, order);
-    ag_emit_function(builder, function, &out, inputs);
-    return out;
 }

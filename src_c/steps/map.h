@@ -13,8 +13,3 @@ void ag_emit_function(ag_builder *builder, ag_function function, const ag_view *
 
 // The order of the axes of a result that has the shape of `like`: that of its largest input.
 ag_axes ag_order_of_largest(const ag_view *like, const ag_view *const *inputs, int count);
-
-// A function of float32 as a new tensor. The first input has the shape of the result.
-ag_view ag_computed(ag_builder *builder, ag_function function, const ag_view *const *inputs);
-#define AG_COMPUTED(builder, function, ...) \
-    ag_computed(builder, function, (const ag_view *[]){__VA_ARGS__})

@@ -79,6 +79,14 @@ static int add_cast(compiler *c, int reg, ag_type type) {
 // The register that holds a value as `type`. No value is cast twice to one type.
 static int as_type(compiler *c, int reg, ag_type type) {
     if (type_in(c, reg) == type) return reg;
+    // Widening a float16 loses nothing, so to narrow it again gives what it was.
+    const int maker = reg - c->program->view_count;
+    if (type == AG_FLOAT16 && maker >= 0) {
+        const ag_instruction *made = &c->program->instructions[maker];
+        if (made->kind == AG_DO_CAST && made->from_type == type && made->type == AG_FLOAT32) {
+            return made->operands[0];
+        }
+    }
     for (int i = 0; i < c->program->count; i++) {
         const ag_instruction *earlier = &c->program->instructions[i];
         if (earlier->kind == AG_DO_CAST && earlier->operands[0] == reg && earlier->type == type) {
@@ -86,6 +94,10 @@ static int as_type(compiler *c, int reg, ag_type type) {
         }
     }
     return add_cast(c, reg, type);
+}
+
+static bool fits_int32(ag_type type) {
+    return type == AG_INT32 || (ag_is_integer(type) && ag_type_bytes(type) < 4);
 }
 
 // Whether an integer kernel serves values of `type`, and in which lanes. Bools that a comparison
@@ -96,8 +108,7 @@ static bool fits_integer_lanes(const compiler *c, ag_function function, ag_type 
     for (int i = 0; type == AG_BOOL && i < ag_function_operands(function); i++) {
         if (type_in(c, operands[i]) == AG_FLOAT32) return false;
     }
-    const bool is_long = type == AG_INT64 || type == AG_UINT32;
-    *lanes = type == AG_BOOL || type == AG_UINT8 ? type : is_long ? AG_INT64 : AG_INT32;
+    *lanes = type == AG_BOOL || type == AG_UINT8 ? type : fits_int32(type) ? AG_INT32 : AG_INT64;
     return true;
 }
 
@@ -110,10 +121,15 @@ static int add_function(compiler *c, ag_function function, ag_type type, const i
     if (kernels.has_integerwise && fits_integer_lanes(c, function, type, operands, &lanes)) {
         made =
             (ag_instruction){AG_DO_INTEGERWISE, .integerwise = kernels.integerwise, .type = lanes};
+    } else if (function == AG_MAP_DIVIDE && fits_int32(type)) {
+        made = (ag_instruction){AG_DO_ELEMENTWISE, .elementwise = AG_ELEMENTWISE_INT32_QUOTIENT,
+                                .type = AG_INT32};
     } else if (fits_float32 && kernels.has_elementwise) {
-        made = (ag_instruction){AG_DO_ELEMENTWISE, .elementwise = kernels.elementwise};
+        made = (ag_instruction){AG_DO_ELEMENTWISE, .elementwise = kernels.elementwise,
+                                .type = AG_FLOAT32};
     } else if (fits_float32 && kernels.activation != AG_IDENTITY) {
-        made = (ag_instruction){AG_DO_ACTIVATION, .activation = kernels.activation};
+        made = (ag_instruction){AG_DO_ACTIVATION, .activation = kernels.activation,
+                                .type = AG_FLOAT32};
     } else if (ag_is_real(type)) {
         made = (ag_instruction){AG_DO_LOOP, .loop = kernels.float64, .type = AG_FLOAT64};
     } else if (type == AG_UINT64) {
@@ -122,7 +138,6 @@ static int add_function(compiler *c, ag_function function, ag_type type, const i
     } else {
         made = (ag_instruction){AG_DO_LOOP, .loop = kernels.int64, .type = AG_INT64};
     }
-    if (made.kind == AG_DO_ELEMENTWISE || made.kind == AG_DO_ACTIVATION) made.type = AG_FLOAT32;
     made.operand_count = ag_function_operands(function);
     for (int i = 0; i < made.operand_count; i++) {
         made.operands[i] = as_type(c, operands[i], made.type);
@@ -255,8 +270,14 @@ void ag_compile(ag_program *program, const ag_expression *expression, const ag_v
         registers[inputs + t] = value;
         types[inputs + t] = term->type;
     }
-    const bool is_last = value == program->view_count + program->count - 1 && program->count;
-    if (!is_last || type_in(&c, value) != views->type) add_cast(&c, value, views->type);
+    // The last instruction writes the result, so any after the one that makes it are dropped.
+    value = as_type(&c, value, views->type);
+    if (value < program->view_count) {
+        program->count = 0;
+        add_cast(&c, value, views->type);
+    } else {
+        program->count = value - program->view_count + 1;
+    }
     assign_slots(program);
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernels/f32_vectors.h"
+#include "kernels/math/doubles.h"
 #include "kernels/math/exp.h"
 #include "kernels/math/log.h"
 #include "kernels/math/masks.h"
@@ -21,6 +22,24 @@ INLINE vec vec_sign(vec x) {
 INLINE vec quantized_level(vec x, vec scale, vec zero_point) {
     const vec level = vec_round(x / scale);
     return masked(level, MASK(level == level)) + zero_point;
+}
+
+// A quotient in float64 is never rounded as far as the next integer. Dividing by 0 gives 0. That
+// and -1, by which the lowest integer overflows, are done by multiplying.
+INLINE ivec int32_quotient(ivec a, ivec b) {
+    typedef int32_t signed_lanes __attribute__((vector_size(VECTOR_BYTES)));
+    typedef uint32_t unsigned_lanes __attribute__((vector_size(VECTOR_BYTES)));
+    signed_lanes dividend;
+    signed_lanes divisor;
+    __builtin_memcpy(&dividend, &a, sizeof a);
+    __builtin_memcpy(&divisor, &b, sizeof b);
+    const signed_lanes multiplies = (divisor == 0) | (divisor == -1);
+    const doubles exact = __builtin_convertvector(dividend, doubles) /
+                          __builtin_convertvector((divisor & ~multiplies) - multiplies, doubles);
+    const unsigned_lanes factor = (unsigned_lanes)((divisor & multiplies) | (1 & ~multiplies));
+    const unsigned_lanes quotient =
+        (unsigned_lanes) __builtin_convertvector(exact, signed_lanes) * factor;
+    return ivec_load(&quotient);
 }
 
 // `x` has a vector of each input. `function` is a constant, so the switch folds away.
@@ -47,6 +66,8 @@ INLINE vec apply_elementwise(ag_elementwise function, const vec x[AG_MAX_ROW_INP
     case AG_ELEMENTWISE_SUBTRACT: return x[0] - x[1];
     case AG_ELEMENTWISE_MULTIPLY: return x[0] * x[1];
     case AG_ELEMENTWISE_DIVIDE: return x[0] / x[1];
+    case AG_ELEMENTWISE_INT32_QUOTIENT:
+        return vec_of_bits(int32_quotient(vec_bits(x[0]), vec_bits(x[1])));
     case AG_ELEMENTWISE_MINIMUM: return vec_min(x[0], x[1]);
     case AG_ELEMENTWISE_MAXIMUM: return vec_max(x[0], x[1]);
     case AG_ELEMENTWISE_POWER: return vec_pow(x[0], x[1]);
