@@ -1,7 +1,16 @@
 """Rewrites that hold for every input, and so are done once."""
 
 from ..graph import Graph
-from . import composites, conversions, expressions, fusion, integers, patterns, precision
+from . import (
+    composites,
+    conversions,
+    expressions,
+    fusion,
+    integers,
+    patterns,
+    precision,
+    zero_points,
+)
 from .attention import attention
 from .cost_volume import cost_volume
 from .mixing import mixed_channels
@@ -19,18 +28,17 @@ def keep_integers(graph: Graph) -> None:
     rewrite(graph, conversions.fold_constants, folds_dequantizing=True)
 
 
-def optimise(model: Graph, may_round: bool) -> None:
-    """With `may_round`, it also marks what may be float16."""
+def optimise(model: Graph) -> None:
     model.remove_unused()
     for graph in model.nested():
         if any(function_of(node.result) == "dequantize" for node in graph.nodes):
             keep_integers(graph)
-        rewrite(graph, integers.correct_in_floats)
+        rewrite(graph, zero_points.correct_in_floats)
+        rewrite(graph, zero_points.centre_weights)
         rewrite(graph, patterns.gated_activation, patterns.normalization, attention, cost_volume)
         rewrite(graph, composites.mish, composites.group_norm)
         rewrite(graph, fusion.scale_or_shift, fusion.affine_normalization)
         rewrite(graph, mixed_channels, fusion.residual)
         rewrite(graph, fusion.activation, fusion.multiply_add)
-        if may_round:
-            precision.choose_halves(graph)
+        precision.choose_halves(graph)
         expressions.fuse_maps(graph)

@@ -24,6 +24,7 @@ def graph_of(node: OnnxNode, name: str) -> OnnxGraph:
 
 
 def inline(g: Lowering, graph: OnnxGraph, inputs: Sequence[Value]) -> list[Value]:
+    """As `g.inline`, but an If in the graph may fork."""
     return with_forks(graph, lambda each: g.inline(each, inputs))
 
 
@@ -32,9 +33,11 @@ def branch(g: Lowering, node: OnnxNode, condition: Value) -> list[Value]:
     if_true, if_false = graph_of(node, "then_branch"), graph_of(node, "else_branch")
 
     def lower(graph: OnnxGraph) -> list[Value]:
+        other_types = g.output_types
         try:
             return inline(g, graph, [])
         except NodeError as error:
+            g.output_types = other_types
             raise BranchError(str(error)) from error
 
     try:

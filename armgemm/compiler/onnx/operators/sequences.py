@@ -8,9 +8,10 @@ from ...control import as_condition
 from ...graph import FLOAT, INT64, Value
 from ...inference import UnsupportedError
 from ..lowering import Lowering, Tensor, is_short
-from ..nodes import OnnxGraph, OnnxNode, ValueList
+from ..nodes import OnnxNode, ValueList
 from ..registry import SEQUENCE_OPERATORS, operator
 from ..tensors import dtype_of
+from .control import graph_of
 from .movement import split_by_sizes
 
 MAX_ITEMS = 10_000  # each of which is some nodes
@@ -23,16 +24,12 @@ def check_count(count: int) -> None:
 
 def sequence_of(dtype: DType, items: list[Value]) -> ValueList:
     check_count(len(items))
-    if any(item is None or item.dtype != dtype for item in items):
-        raise ValueError(f"each tensor of the sequence must be {dtype}")
     return ValueList(dtype, (), items=items)
 
 
-def graph_of(node: OnnxNode) -> OnnxGraph:
-    body = node.get("body")
-    if not isinstance(body, OnnxGraph):
-        raise ValueError("its body must be a graph")
-    return body
+def check_items(dtype: DType, *items: Value | None) -> None:
+    if any(not item or item.dtype != dtype for item in items):
+        raise ValueError(f"each tensor of the sequence must be {dtype}")
 
 
 def place_in(g: Lowering, sequence: ValueList, position: Value, last: int) -> int:
@@ -53,6 +50,7 @@ def empty(g: Lowering, node: OnnxNode) -> Tensor:
 
 @operator("SequenceConstruct")
 def construct(g: Lowering, node: OnnxNode, first: Value, *others: Value) -> Value:
+    check_items(first.dtype, *others)
     return sequence_of(first.dtype, [first, *others])
 
 
@@ -89,6 +87,7 @@ def item_at(g: Lowering, node: OnnxNode, sequence: ValueList, position: Value) -
 def insert(
     g: Lowering, node: OnnxNode, sequence: ValueList, x: Value, position: Value | None = None
 ) -> Value:
+    check_items(sequence.dtype, x)
     items = list(sequence.items)
     items.insert(place_in(g, sequence, position, len(items)) if position else len(items), x)
     return sequence_of(sequence.dtype, items)
@@ -124,7 +123,7 @@ def same(g: Lowering, node: OnnxNode, sequence: ValueList) -> Value:
 @operator("SequenceMap", table=SEQUENCE_OPERATORS)
 def map_items(g: Lowering, node: OnnxNode, first: ValueList, *others: Value) -> list[Value]:
     """Any other input is a sequence as long as the first, or one tensor for all its items."""
-    body, count = graph_of(node), len(first.items)
+    body, count = graph_of(node, "body"), len(first.items)
     columns = [x.items if isinstance(x, ValueList) else [x] * count for x in (first, *others)]
     if not all(others) or any(len(column) != count for column in columns):
         raise ValueError("its inputs must all be given, and its sequences be equally long")
@@ -139,13 +138,15 @@ def unroll(
     g: Lowering, node: OnnxNode, trips: Value | None, condition: Value | None, *given: Value
 ) -> list[Value]:
     """A loop that carries a sequence, as one that appends to a list does, is written out."""
-    body, carried = graph_of(node), list(given)
+    body, carried = graph_of(node, "body"), list(given)
     if not all(carried) or len(body.outputs) <= len(carried):
         raise ValueError("each carried value must be given, and be an output of its body")
     limit = g.known(g.scalar(trips), "count of trips").item() if trips else np.inf
     goes_on, rows = as_condition(g, condition or g.constant(True)), list[list[Value]]()
     while len(rows) < limit and g.known(goes_on, "condition"):
-        check_count(len(rows) + 1)
+        g.unrolled_trips += 1
+        if g.unrolled_trips > MAX_ITEMS:
+            raise UnsupportedError(f"over {MAX_ITEMS} trips of loops that carry sequences")
         inputs = [g.constant(len(rows), INT64), goes_on, *carried]
         verdict, *results = g.inline(body, inputs, gives_sequences=True)
         goes_on = as_condition(g, verdict) if condition else goes_on
