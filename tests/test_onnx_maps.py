@@ -174,6 +174,12 @@ def test_a_table_within_a_longer_expression(other):
     assert len(kernels) == (1 if other == "itself" else 2)
 
 
+def test_operands_that_leave_no_long_rows():
+    net = Net()
+    net.check(net.Add(net.input(1100, 1, 1, 2), net.input(1, 3, 1, 1)))
+    net.check(net.Add("x0", net.input(1, 5, 7, 2)))
+
+
 @pytest.mark.parametrize("channels", [2, 5])
 def test_small_operands_that_repeat_along_inner_axes(channels):
     net = Net()

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import armgemm as ag
 from onnx_models import Net
 
-SHAPES = [(1, 1, 1), (3, 70, 5), (2, 17, 600), (131, 2, 16)]
+SHAPES = [(1, 1, 1), (3, 70, 5), (2, 17, 600), (131, 2, 16), (700, 3, 4)]
 
 
 def layouts(x):

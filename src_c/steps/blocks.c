@@ -30,10 +30,30 @@ static bool continues(const ag_blocks *blocks, const ag_view *views, int axis) {
     return true;
 }
 
-static void swap_first_two(int64_t *list) {
-    const int64_t first = list[0];
-    list[0] = list[1];
-    list[1] = first;
+static void swap(int64_t *list, int a, int b) {
+    const int64_t kept = list[a];
+    list[a] = list[b];
+    list[b] = kept;
+}
+
+static void swap_axes(ag_blocks *blocks, int a, int b) {
+    swap(blocks->sizes, a, b);
+    for (int i = 0; i < blocks->operand_count; i++) swap(blocks->operands[i].strides, a, b);
+    for (int i = 0; i < blocks->rank; i++) {
+        int *axis = &blocks->counted[i];
+        *axis = *axis == a ? b : *axis == b ? a : *axis;
+    }
+}
+
+// If the two innermost axes would make tiny blocks, a longer one goes across the rows.
+static void avoid_tiny_blocks(ag_blocks *blocks) {
+    enum { TINY_ELEMENTS = 64, MIN_GAIN = 4 };
+    if (blocks->sizes[0] * blocks->sizes[1] >= TINY_ELEMENTS) return;
+    for (int axis = 2; axis < blocks->rank; axis++) {
+        if (blocks->sizes[axis] < MIN_GAIN * blocks->sizes[1]) continue;
+        swap_axes(blocks, 1, axis);
+        if (blocks->sizes[0] * blocks->sizes[1] >= TINY_ELEMENTS * MIN_GAIN) return;
+    }
 }
 
 // Orders the axes as the result lies in memory, and joins those that continue one another.
@@ -53,9 +73,9 @@ static void arrange_axes(ag_blocks *blocks, const ag_view *views) {
         }
     }
     while (blocks->rank < 2) add_axis(blocks, views, -1);
-    if (blocks->last_axis != AG_WHOLE_COLUMNS) return;
-    swap_first_two(blocks->sizes);
-    for (int i = 0; i < blocks->operand_count; i++) swap_first_two(blocks->operands[i].strides);
+    for (int axis = 0; axis < blocks->rank; axis++) blocks->counted[axis] = axis;
+    avoid_tiny_blocks(blocks);
+    if (blocks->last_axis == AG_WHOLE_COLUMNS) swap_axes(blocks, 0, 1);
 }
 
 static bool is_scattered(const ag_blocks *blocks, const ag_block_operand *operand) {
@@ -141,7 +161,8 @@ void ag_repeat_first(char *row, int64_t item_bytes, int64_t width) {
 ag_block ag_open_block(const ag_blocks *blocks, const ag_view *views, int64_t index, char *scratch,
                        ag_block_rows *rows) {
     int64_t first[AG_VIEW_RANK] = {0};
-    for (int axis = 0; index; axis++) {
+    for (int i = 0; index; i++) {
+        const int axis = blocks->counted[i];
         const int64_t count = ag_ceil_div(blocks->sizes[axis], block_size(blocks, axis));
         first[axis] = index % count * block_size(blocks, axis);
         index /= count;

@@ -30,7 +30,8 @@ typedef struct ag_blocks {
     int64_t max_elements;  // of a block, unless that must be larger to hold whole rows or columns
 
     int rank;
-    int64_t sizes[AG_VIEW_RANK];  // innermost first: along a row, across rows, then the others
+    int64_t sizes[AG_VIEW_RANK];  // along a row, across rows, then the others
+    int counted[AG_VIEW_RANK];    // the axes as the index of a block counts them, fastest first
     int64_t width;                // of a block
     int64_t rows;
     int64_t count;

@@ -85,12 +85,13 @@ bool ag_reads_columns(const ag_rowwise_options *options, const ag_view *x) {
            (is_fold(options) || !has_few_columns(x));
 }
 
-// Each row ends with work across the lanes of a vector. For a short row that costs more than it
-// does to transpose a block in L1.
-static bool has_short_rows(const ag_blocks *blocks) {
+// Each row ends with work across the lanes of a vector. A softmax or a search does that twice. For
+// a short row it costs more than it does to transpose a block in L1.
+static bool has_short_rows(const ag_blocks *blocks, const ag_rowwise_options *options) {
     enum { SHORT_WIDTH = 8 };
     const int64_t lanes = ag_vector->lanes;
-    return blocks->sizes[0] <= ag_max(lanes, SHORT_WIDTH) && blocks->sizes[1] >= lanes;
+    const int64_t ends = is_fold(options) ? 1 : 2;
+    return blocks->sizes[0] <= ends * ag_max(lanes, SHORT_WIDTH) && blocks->sizes[1] >= lanes;
 }
 
 static double cycles_of(const ag_step *step) {
@@ -107,7 +108,7 @@ static void cut(ag_blocks *blocks, const ag_step *step, int64_t threads) {
         const int64_t depth = blocks->sizes[0];
         const int64_t share = ag_view_elements(x) / depth / threads;
         blocks->max_elements = ag_max(BLOCK_ELEMENTS, depth * ag_min(COLUMN_BLOCK_WIDTH, share));
-    } else if (!has_short_rows(blocks) || !blocks->operands[1].strides[1]) {
+    } else if (!has_short_rows(blocks, step->options) || !blocks->operands[1].strides[1]) {
         return;
     }
     blocks->last_axis = AG_WHOLE_COLUMNS;

@@ -11,13 +11,14 @@
 
 #define LN_2 0.6931471805599453
 
-// 1/3 + square / 5 + ..., to `terms` terms, which are at most seven.
-INLINE vec log_series(vec square, int terms) {
-    static const splat_constant coefficients[] = {
-        SPLAT(1.0f / 15), SPLAT(1.0f / 13), SPLAT(1.0f / 11), SPLAT(1.0f / 9),
-        SPLAT(1.0f / 7),  SPLAT(1.0f / 5),  SPLAT(1.0f / 3)};
+// 1 / first + square / (first + 2) + ..., as far as the term with 1 / last. Both are odd, from 3
+// to 13.
+INLINE vec log_series(vec square, int first, int last) {
+    static const splat_constant coefficients[] = {SPLAT(1.0f / 13), SPLAT(1.0f / 11),
+                                                  SPLAT(1.0f / 9),  SPLAT(1.0f / 7),
+                                                  SPLAT(1.0f / 5),  SPLAT(1.0f / 3)};
     vec sum;
-    polynomials(&sum, &square, 1, coefficients + 7 - terms, terms);
+    polynomials(&sum, &square, 1, coefficients + (13 - last) / 2, (last - first) / 2 + 1);
     return sum;
 }
 
@@ -37,7 +38,7 @@ INLINE vec vec_log(vec x) {
     const vec f = split_exponent(x, &exponent) - 1.0f;
     const vec s = f / (f + 2.0f);
     // As 2s is f - s f, the rounding of s reaches only a small correction.
-    const vec correction = s * (f - 2.0f * (s * s) * log_series(s * s, 4));
+    const vec correction = s * (f - 2.0f * (s * s) * log_series(s * s, 3, 9));
     const vec y = vec_fma(f - correction, exponent, vec_splat(0.69314718f));
     const vec of_others = select_lanes(MASK(x == 0.0f), vec_splat(-INFINITY), vec_splat(NAN));
     return select_lanes(MASK(x > 0.0f), select_lanes(MASK(x < INFINITY), y, x), of_others);
@@ -49,7 +50,7 @@ INLINE vec vec_softplus(vec x) {
     const vec twice_s = small / vec_fma(vec_splat(1), small, vec_splat(0.5f));
     const vec square = 0.25f * twice_s * twice_s;
     return vec_at_least(x, vec_splat(0)) +
-           vec_fma(twice_s, twice_s * square, log_series(square, 6));
+           vec_fma(twice_s, twice_s * square, log_series(square, 3, 13));
 }
 
 // x tanh(softplus(x)), in which the logarithm cancels. Within 6e-7 of the result's size, unless e^x
@@ -61,7 +62,7 @@ INLINE vec vec_mish(vec x) {
 }
 
 // base^exponent, for a finite positive base and a finite exponent. An error in the logarithm is
-// multiplied by the exponent, so the work is in float64, and only the last step rounds to float32.
+// multiplied by the exponent, so all but the small terms of each series are in float64.
 // A result that float32 can hold, such as 10^3, is thus exact.
 INLINE vec positive_power(vec base, vec exponent) {
     vec k;
@@ -74,8 +75,9 @@ INLINE vec positive_power(vec base, vec exponent) {
     widen(&y, exponent);
     s = (s - 1.0) / (s + 1.0);
     const doubles square = s * s;
-    doubles series = square * (1.0 / 13) + 1.0 / 11;
-    EACH (i, 5) series = series * square + 1.0 / (9 - 2 * i);
+    doubles series;
+    widen(&series, log_series(narrowed(&square), 5, 13));
+    series = (series * square + 1.0 / 3) * square + 1.0;
     t = y * (t + s * series * (2 / LN_2));
 
     // 2^t = 2^n e^rest
@@ -84,10 +86,15 @@ INLINE vec positive_power(vec base, vec exponent) {
     doubles rest;
     widen(&rest, n);
     rest = (t - rest) * LN_2;
-    static const double inverse_factorials[] = {1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24,
-                                                1.0 / 6,    1.0 / 2,   1,         1};
-    doubles factor = rest * (1.0 / 362880) + 1.0 / 40320;
-    EACH (i, 8) factor = factor * rest + inverse_factorials[i];
+    static const splat_constant taylor[] = {SPLAT(1.0f / 40320), SPLAT(1.0f / 5040),
+                                            SPLAT(1.0f / 720),   SPLAT(1.0f / 120),
+                                            SPLAT(1.0f / 24),    SPLAT(1.0f / 6)};
+    const vec rough_rest = narrowed(&rest);
+    vec tail;
+    polynomials(&tail, &rough_rest, 1, taylor, 6);
+    doubles factor;
+    widen(&factor, tail);
+    factor = ((factor * rest + 0.5) * rest + 1.0) * rest + 1.0;
     const ivec is_in_range = MASK(vec_distance(rough, n) < 1.0f);
     return times_power_of_two(select_lanes(is_in_range, narrowed(&factor), vec_splat(1)), n);
 }
