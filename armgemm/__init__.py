@@ -18,6 +18,7 @@ from ._core import (
     CpuInfo,
     Dense,
     Direction,
+    FrameOptions,
     Padding2D,
     Pool2dAttributes,
     PoolingType,
@@ -40,6 +41,7 @@ from ._core import (
     matmul,
     max_pool2d,
     pool2d,
+    preprocess,
     quantize,
     set_model_limits,
     set_num_threads,
@@ -50,7 +52,9 @@ from ._paths import get_include, get_library_dir
 from ._weights import quantize_weights
 
 if TYPE_CHECKING:
-    from .model import Model, UnsupportedModelError, load
+    from .interface import UnsupportedModelError
+    from .loading import load
+    from .model import Model
 
 __all__ = [
     "Conv2d",
@@ -60,6 +64,7 @@ __all__ = [
     "CpuInfo",
     "Dense",
     "Direction",
+    "FrameOptions",
     "Model",
     "Padding2D",
     "Pool2dAttributes",
@@ -87,6 +92,7 @@ __all__ = [
     "matmul",
     "max_pool2d",
     "pool2d",
+    "preprocess",
     "quantize",
     "quantize_weights",
     "set_model_limits",
@@ -100,9 +106,9 @@ def __getattr__(name: str) -> object:
     """Imports what runs models on first use, so that the operators start sooner."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from . import model
+    from . import loading
 
-    return getattr(model, name)
+    return getattr(loading, name)
 
 
 def __dir__() -> list[str]:
