@@ -30,7 +30,8 @@ typedef struct ag_blocks {
     int64_t max_elements;  // of a block, unless that must be larger to hold whole rows or columns
 
     int rank;
-    int64_t sizes[AG_VIEW_RANK];  // innermost first: along a row, across rows, then the others
+    int64_t sizes[AG_VIEW_RANK];  // along a row, across rows, then the others
+    int counted[AG_VIEW_RANK];    // the axes as the index of a block counts them, fastest first
     int64_t width;                // of a block
     int64_t rows;
     int64_t count;
@@ -60,6 +61,8 @@ ag_block ag_open_block(const ag_blocks *blocks, const ag_view *views, int64_t in
 // Moves a staged result to where it belongs.
 void ag_close_block(const ag_blocks *blocks, const ag_block *block, const ag_block_rows *rows);
 
+// Makes the first `operands` of some rows of bytes into one long row, if none has gaps or repeats.
+void ag_join_byte_rows(ag_rows *args, int operands);
 // Fills a row with its first item.
 void ag_repeat_first(char *row, int64_t item_bytes, int64_t width);
 
