@@ -1,6 +1,5 @@
 """Turns an ONNX graph into primitives, node by node."""
 
-from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -26,6 +25,19 @@ class Tensor(NamedTuple):
     dtype: DType  # in the file
 
 
+class Scope(dict[str, Tensor | None]):
+    """A graph's tensors by name, and through `outer` those of the graphs around it."""
+
+    def __init__(self, outer: "Scope | None" = None) -> None:
+        self.outer = outer
+        self.depth: int = 1 if outer is None else outer.depth + 1
+
+    def __missing__(self, name: str) -> Tensor | None:
+        if self.outer is None:
+            raise KeyError(name)
+        return self.outer[name]
+
+
 class Lowered(NamedTuple):
     graph: Graph | None  # None if more must be fixed
     outputs: list[Value | None]
@@ -48,7 +60,7 @@ class Lowering(Builder):
     def __init__(self, fixed: Fixed) -> None:
         super().__init__()
         self.fixed = fixed
-        self.tensors: ChainMap[str, Tensor | None] = ChainMap()
+        self.tensors = Scope()
         self.input_names: dict[Value, str] = {}
         self.problems: dict[Problem, None] = {}
         self.first_refused: OnnxNode | None = None  # of the model's own graph
@@ -147,12 +159,13 @@ class Lowering(Builder):
 
     def lower_nested(self, graph: OnnxGraph, inputs: Sequence[Tensor]) -> list[Tensor]:
         names = [port.name for port in graph.inputs]
-        label = self.label
-        self.tensors = self.tensors.new_child(dict(zip(names, inputs, strict=True)))
+        label, outer = self.label, self.tensors
+        self.tensors = Scope(outer)
+        self.tensors.update(zip(names, inputs, strict=True))
         try:
             outputs = self.lower_graph(graph)
         finally:
-            self.label, self.tensors = label, self.tensors.parents
+            self.label, self.tensors = label, outer
         if None in outputs:
             raise PostponedError
         return [tensor for tensor in outputs if tensor]
@@ -172,11 +185,11 @@ class Lowering(Builder):
     ) -> list[Tensor | None]:
         values = [tensor and tensor.value for tensor in inputs]
         operator.check_inputs(values)
-        typed = replace(node, types=[tensor and tensor.dtype for tensor in inputs])
-        self.input_types, self.output_types = typed.types, []
-        made = operator.rule(self, typed, *values)
+        node.types = [tensor and tensor.dtype for tensor in inputs]
+        self.input_types, self.output_types = node.types, []
+        made = operator.rule(self, node, *values)
         results = made if isinstance(made, list) else [made]
-        if node.graphs() and self.output_types:
+        if self.output_types and node.graphs():
             return list(typed_from_end(results, self.output_types))
         reals = (tensor.dtype for tensor in inputs if tensor and tensor.value.dtype == FLOAT)
         real = FLOAT if operator.sets_types else next(reals, FLOAT)
@@ -187,7 +200,7 @@ class Lowering(Builder):
 
     def results_of(self, node: OnnxNode) -> list[Tensor | None]:
         inputs = [self.tensors[name] if name else None for name in node.inputs]
-        has_sequences = any(tensor and isinstance(tensor.value, ValueList) for tensor in inputs)
+        has_sequences = ValueList in [type(tensor.value) for tensor in inputs if tensor]
         operator = None if has_sequences else OPERATORS.get(node.op)
         operator = operator or SEQUENCE_OPERATORS.get(node.op)
         if operator:
@@ -196,12 +209,13 @@ class Lowering(Builder):
             raise TypeError("an input is a sequence, but must be a tensor")
         elif not node.message:
             raise UnsupportedError(NO_RULE)
-        if any(name and not tensor for name, tensor in zip(node.inputs, inputs, strict=True)):
+        if inputs.count(None) > node.inputs.count(""):
             raise PostponedError
         results = self.apply_rule(operator, node, inputs) if operator else self.expand(node, inputs)
-        if any(name and not any(results[i : i + 1]) for i, name in enumerate(node.outputs)):
-            made = sum(map(bool, results))
-            raise ValueError(f"it has {len(node.outputs)} outputs, but makes {made}")
+        for index, name in enumerate(node.outputs):
+            if name and (index >= len(results) or not results[index]):
+                made = sum(map(bool, results))
+                raise ValueError(f"it has {len(node.outputs)} outputs, but makes {made}")
         return results
 
     def lower_node(self, node: OnnxNode) -> None:
@@ -218,7 +232,7 @@ class Lowering(Builder):
             raise
         except (ValueError, TypeError, LookupError, ArithmeticError) as error:
             raise NodeError(f"node {label}: {error}") from error
-        if self.problems and not self.first_refused and len(self.tensors.maps) == 1:
+        if self.problems and not self.first_refused and self.tensors.outer is None:
             self.first_refused = node
         for index, name in enumerate(node.outputs):
             if name:

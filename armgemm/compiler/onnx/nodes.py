@@ -17,7 +17,7 @@ class ValueList(Value):
     stacked: tuple[Value, int] | None = None  # a tensor that has the items along this axis
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class OnnxNode:
     op: str
     inputs: list[str]  # "" for an optional one that is absent
@@ -44,8 +44,11 @@ class OnnxNode:
 
     def reads(self) -> list[str]:
         """Its inputs, and what its graphs take from outside."""
-        names = [name for name in self.inputs if name]
-        return names + [name for graph in self.graphs() for name in graph.outside]
+        names = list(filter(None, self.inputs))
+        for value in self.attributes.values():
+            if isinstance(value, OnnxGraph):
+                names += value.outside
+        return names
 
 
 @dataclass(eq=False)
@@ -60,7 +63,7 @@ class OnnxGraph:
         """Removes what no output needs, and finds what is `outside`."""
         used, kept = dict.fromkeys(each.name for each in self.outputs), []
         for node in reversed(self.nodes):
-            if any(name in used for name in node.outputs):
+            if not used.keys().isdisjoint(node.outputs):
                 node.outputs = [name if name in used else "" for name in node.outputs]
                 used |= dict.fromkeys(node.reads())
                 kept.append(node)

@@ -14,7 +14,7 @@ from . import (
 from .attention import attention
 from .cost_volume import cost_volume
 from .mixing import mixed_channels
-from .rewriting import function_of, rewrite
+from .rewriting import rewrite
 
 
 def keep_integers(graph: Graph) -> None:
@@ -31,7 +31,7 @@ def keep_integers(graph: Graph) -> None:
 def optimise(model: Graph) -> None:
     model.remove_unused()
     for graph in model.nested():
-        if any(function_of(node.result) == "dequantize" for node in graph.nodes):
+        if any(node.op.kind == "dequantize" for node in graph.nodes):
             keep_integers(graph)
         rewrite(graph, zero_points.correct_in_floats)
         rewrite(graph, zero_points.centre_weights)

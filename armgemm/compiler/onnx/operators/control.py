@@ -45,7 +45,7 @@ def branch(g: Lowering, node: OnnxNode, condition: Value) -> list[Value]:
     except BranchError as error:
         raise NodeError(str(error)) from error
     except RanksDifferError:
-        if node.get(MAY_FORK) and len(g.tensors.maps) <= MAX_FORK_DEPTH:
+        if node.get(MAY_FORK) and g.tensors.depth <= MAX_FORK_DEPTH:
             raise ForkError(node.outputs) from None
         g.known(condition, "results' rank")
         raise AssertionError("a known condition makes no branches") from None
