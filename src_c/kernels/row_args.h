@@ -8,7 +8,8 @@ enum { AG_MAX_ROW_INPUTS = 3, AG_ROW_OPERANDS = 1 + AG_MAX_ROW_INPUTS };
 
 // The functions that work element by element, each with its number of inputs. This list makes the
 // enum and the kernel's dispatch. The arithmetic is in kernels/rows/elementwise.h.
-// Each means what the function of its name in steps/functions.h does. True is 1, and false is 0.
+// All but two mean what the function of their name in steps/functions.h does. True is 1, and false
+// is 0.
 #define AG_ELEMENTWISE_FUNCTIONS(F)                      \
     F(ABS, 1)                                            \
     F(NEGATE, 1)                                         \

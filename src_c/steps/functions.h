@@ -1,7 +1,8 @@
 // The functions that a map applies to each element.
 //
 // To add one, list it here and give it a row in functions.c. That is enough for every type. To make
-// it fast in float32, give it a kernel too: see kernels/rows/elementwise.h.
+// it fast in float32, give it a kernel too: see kernels/rows/elementwise.h, and for integers
+// kernels/rows/integers.h.
 #pragma once
 
 #include "kernels/table.h"

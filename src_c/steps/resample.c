@@ -13,7 +13,7 @@
 #include "tensor/copy.h"
 
 enum { OUT, X };
-enum { IMAGE, ROW, COLUMN, CHANNEL, AXES };
+enum { IMAGE, ROW, COLUMN, CHANNEL };
 enum { FLOAT_BYTES = sizeof(float) };
 
 enum {

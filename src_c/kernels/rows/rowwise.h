@@ -1,7 +1,7 @@
 // Functions that need a whole row of float32: softmax, normalization and reductions.
 //
-// To add one, list it in AG_ROWWISE_FUNCTIONS, and give it a case in `rowwise`, and
-// another in kernels/rows/columnwise.h.
+// To add one, list it in AG_ROWWISE_FUNCTIONS, and give it a case in `rowwise`, and another in
+// kernels/rows/columnwise.h.
 //
 // Needs: a float32 vocabulary.
 #pragma once
