@@ -201,6 +201,33 @@ def correlation(draw, shape, layout="NHWC", *, activation=None, **fields):
     return Case(operator, exact, operands, activation)
 
 
+def frame(draw, plane, format):
+    """Random bytes for a picture of (H, W), or a batch of (N, H, W)."""
+    *batch, height, width = plane
+    if format in ("nv12", "i420"):
+        shape = height * 3 // 2, width
+    else:
+        shape = height, width, {"gray": 1, "yuyv": 2}.get(format, len(format))
+    return np.random.default_rng(draw.getrandbits(32)).integers(0, 256, (*batch, *shape), np.uint8)
+
+
+class FrameCase(Case):
+    def check(self, result=None):
+        """The result is the nearest whole level, but for the error of 16-bit arithmetic."""
+        result = np.asarray(self.run() if result is None else result)
+        exact = self.exact()
+        assert result.dtype == self.operator.keywords["dtype"]
+        assert result.shape == exact.shape
+        np.testing.assert_allclose(result, exact, rtol=0, atol=0.58)
+
+
+def preprocess(draw, plane, size, format="rgb", layout="NHWC", dtype=np.float32, **fields):
+    fields = {"size": reference.pair(size), "format": format} | fields
+    operator = partial(ag.preprocess, options=ag.FrameOptions(**fields), dtype=dtype, layout=layout)
+    exact = partial(reference.preprocess, layout=layout, **fields)
+    return FrameCase(operator, exact, {"frame": frame(draw, plane, format)})
+
+
 def slice(draw, shape, **bounds):
     operands = {"x": draw.array(*shape)}
     return Case(partial(ag.slice, **bounds), partial(reference.slice, **bounds), operands)

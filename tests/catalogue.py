@@ -53,6 +53,18 @@ CATALOGUE = {
     for layout in ("NHWC", "NCHW")
 }
 
+# Frames are bytes whatever the result is, so test_frames.py has the common tests for these. Those
+# that shrink a little read neighbouring columns together, and the others one by one.
+FRAMES = {
+    f"{format}-{name}": partial(cases.preprocess, format=format, **options)
+    for format in ("rgb", "bgra", "gray", "nv12", "i420", "yuyv")
+    for name, options in {
+        "letterbox": {"plane": (26, 38), "size": (47, 45), "fit": "letterbox"},
+        "shrunk": {"plane": (2, 22, 330), "size": (7, 35), "layout": "NCHW"},
+        "antialias": {"plane": (30, 102), "size": (9, 35), "fit": "crop", "antialias": True},
+    }.items()
+}
+
 # Large enough to be split into blocks, and among threads.
 PHOTO = (1, 97, 131, 19)
 LARGE = {

@@ -6,6 +6,7 @@ Each returns its result before the activation, which is what the accuracy bound 
 import builtins
 import functools
 import math
+from fractions import Fraction
 
 import numpy as np
 
@@ -260,3 +261,73 @@ ACTIVATIONS = {
 def activate(y, activation):
     name, *arguments = activation if isinstance(activation, tuple) else (activation,)
     return ACTIVATIONS[name](y, *arguments)
+
+
+# Red, green and blue from Y, U and V, as ITU-T T.871 and ITU-R BT.709 give them for full range.
+YUV_MATRICES = {
+    "bt601": [[1, 0, 1.402], [1, -0.344136, -0.714136], [1, 1.772, 0]],
+    "bt709": [[1, 0, 1.5748], [1, -0.187324, -0.468124], [1, 1.8556, 0]],
+}
+
+
+def yuv_planes(frame, format):
+    """Y, U and V, each with a value for every pixel."""
+    if format == "yuyv":
+        return frame[..., 0], *(frame[..., i::2, 1].repeat(2, -1) for i in (0, 1))
+    *batch, rows, width = frame.shape
+    height = rows * 2 // 3
+    y, chroma = frame[..., :height, :], frame[..., height:, :]
+    if format == "nv12":
+        planes = chroma[..., 0::2], chroma[..., 1::2]
+    else:
+        planes = np.moveaxis(chroma.reshape(*batch, 2, height // 2, width // 2), -3, 0)
+    return y, *(plane.repeat(2, -1).repeat(2, -2) for plane in planes)
+
+
+def decode_frame(frame, format, channels, yuv):
+    frame = np.asarray(frame, float)
+    if format in ("nv12", "i420", "yuyv"):
+        y, u, v = yuv_planes(frame, format)
+        if channels == "gray":
+            return y[..., None]
+        u, v = u - 128, v - 128
+        if not yuv.endswith("full"):
+            y, u, v = np.maximum(y - 16, 0) * 255 / 219, u * 255 / 224, v * 255 / 224
+        rgb = (np.stack([y, u, v], -1) @ np.transpose(YUV_MATRICES[yuv[:5]])).clip(0, 255)
+    elif format == "gray":
+        rgb = np.atleast_3d(frame).repeat(3, -1)
+    else:
+        rgb = frame[..., [format.index(colour) for colour in "rgb"]]
+    return {"rgb": rgb, "bgr": rgb[..., ::-1], "gray": rgb @ [[0.299], [0.587], [0.114]]}[channels]
+
+
+def resizing_matrix(source, scaled, size, antialias):
+    """The weights of the source's pixels for each of `size`. Those of a border are all 0."""
+    positions = np.arange(size)[:, None] - int((size - scaled) / 2)
+    reach = max(source / scaled, 1) if antialias else 1
+    distances = abs((positions + 0.5) * source / scaled - (np.arange(source) + 0.5))
+    weights = np.maximum(1 - distances / reach, 0) * (positions >= 0) * (positions < scaled)
+    return weights / np.maximum(weights.sum(1, keepdims=True), 1e-9)
+
+
+def preprocess(
+    frame,
+    size,
+    format,
+    channels="rgb",
+    fit="stretch",
+    fill=0,
+    antialias=False,
+    yuv="bt601",
+    layout="NHWC",
+):
+    """The pixels, before they are rounded and normalized."""
+    picture = decode_frame(frame, format, channels, yuv)
+    plane, scaled = picture.shape[-3:-1], size
+    if fit != "stretch":
+        ratio = (min if fit == "letterbox" else max)(map(Fraction, size, plane))
+        scaled = [max(round(side * ratio), 1) for side in plane]
+    rows, columns = map(resizing_matrix, plane, scaled, size, [antialias] * 2)
+    result = np.moveaxis(rows @ np.moveaxis(picture, -1, -3) @ columns.T, -3, -1)
+    result[..., ~np.outer(rows.any(1), columns.any(1)), :] = fill
+    return result if layout == "NHWC" else np.moveaxis(result, -1, -3)

@@ -13,10 +13,8 @@ enum {
     AG_LEVEL = 64,
     // 1 as a weight, which is an int16 and so always less.
     AG_WHOLE_WEIGHT = 1 << 15,
-    // The bytes that are read at each column's offset, whatever its pixels take.
-    AG_GATHERED_BYTES = 8,
-    // The kernels take whole vectors, of this many pixels at most.
-    AG_PIXEL_GROUP = 16,
+    // The most bytes that are read from a column's offset on, whatever its pixels take.
+    AG_GATHERED_BYTES = 128,
 };
 
 // How the pixels of a row lie in memory.
@@ -48,6 +46,10 @@ static inline ag_pair_bytes ag_pair_bytes_of(ag_pixel_packing packing) {
     return (ag_pair_bytes){0, 0};
 }
 
+static inline bool ag_packs_yuv(ag_pixel_packing packing) {
+    return packing == AG_SEMIPLANAR || packing == AG_PLANAR || packing == AG_PACKED_YUYV;
+}
+
 static inline int ag_planes_of(ag_pixel_packing packing) {
     return packing == AG_GRAY_OF_1 || packing == AG_GRAY_OF_2 ? 1 : 3;
 }
@@ -59,17 +61,20 @@ typedef struct ag_yuv_factors {
     int16_t black, luma, red_v, green_u, green_v, blue_u;
 } ag_yuv_factors;
 
-// Makes a line, whose planes are `width` apart: a multiple of AG_PIXEL_GROUP. YUV becomes red,
+// Makes a line, whose planes are `width` apart: whole vectors. YUV becomes red,
 // green and blue, and other colours keep their order. Each list has an item for each column of the
 // line, and describes the first of the adjacent pixels that the column is made of.
 typedef struct ag_line_args {
     ag_pixel_packing packing;
     ag_yuv_factors yuv;
     const char *rows[3];
-    const uint32_t *offsets;         // in the first row; for AG_PACKED_YUYV, of the pixel's pair
-    const uint32_t *chroma_offsets;  // in the other rows
-    const int16_t *odd;              // -1 for the second of two pixels that share chroma, else 0
-    const int16_t *fractions;        // for `interpolate`: the weight of the second of two pixels
+    // For the first row, and for the others. For AG_PACKED_YUYV they lead to the pixel's pair.
+    const uint32_t *offsets[2];
+    // If `has_windows`: the same, but from the offset of the first column of each window.
+    const int16_t *places[2];
+    bool has_windows;
+    const int16_t *odd;        // -1 for the second of two pixels that share chroma, else 0
+    const int16_t *fractions;  // for `interpolate`: the weight of the second of two pixels
     // For `filter`: the weights of so many `pairs` of pixels, as [pixel][column].
     const float *weights;
     int64_t pairs;
@@ -77,19 +82,22 @@ typedef struct ag_line_args {
     int64_t width;
 } ag_line_args;
 
-// Makes `pixels` of float32, at least AG_PIXEL_GROUP, with 1 or 3 `channels`. Each channel is a
-// blend of two planes, rounded to a whole level, times its scale, plus its bias.
+// Makes `pixels` of float32, at least a vector, with 1 or 3 `channels`. Each channel is a
+// blend of two planes, rounded to a whole level, less its mean, times its scale.
 typedef struct ag_finish_args {
     const int16_t *upper[3], *lower[3];
     int16_t fraction;  // the weight of `lower`
-    float scales[3], biases[3];
+    float means[3], scales[3];
     int64_t pixels, channels;
     bool interleaved;  // three channels are adjacent, from to[0]; else each has a row of its own
     float *to[3];
 } ag_finish_args;
 
-// Each `count` and `width` is a multiple of AG_PIXEL_GROUP.
+// Each `count` and `width` is whole vectors.
 typedef struct ag_frame_kernels {
+    int64_t pixels;  // in a vector
+    // Where the bytes of each so many columns lie in a window of so many, they are quicker to read.
+    int64_t window_columns, window_bytes;
     void (*interpolate)(const ag_line_args *args);
     void (*filter)(const ag_line_args *args);
     // Replaces the first of a line's three planes with their weighted sum.

@@ -9,7 +9,8 @@
 
 #include "kernels/frame_table.h"
 
-_Static_assert(AG_PIXEL_GROUP % PIXELS == 0, "a group of pixels is whole vectors");
+_Static_assert((int)WINDOW_BYTES <= AG_GATHERED_BYTES, "a row has room after it for a window");
+_Static_assert(AG_LEVEL == 64, "svec_gather and svec_over_64 scale by a level");
 
 INLINE svec blend_levels(svec first, svec second, svec fraction) {
     return first + svec_scale(second - first, fraction);
@@ -40,34 +41,58 @@ INLINE void yuv_to_rgb(svec rgb[3], svec y, svec u, svec v, const ag_yuv_factors
     }
 }
 
+// What is constant in one copy of a kernel.
+typedef struct line_form {
+    ag_pixel_packing packing;
+    bool has_windows, filters;
+} line_form;
+
+// Reads the bytes of a vector of columns in one of the rows, and multiplies them by a level if
+// they are colours.
+INLINE void read_bytes(svec bytes[8], int row, line_form form, const ag_line_args *args,
+                       int64_t column, int64_t pair) {
+    const ag_pair_bytes step = ag_pair_bytes_of(form.packing);
+    const bool are_colours = !ag_packs_yuv(form.packing);
+    const char *from = args->rows[row] + pair * (row ? step.chroma : step.first);
+    const uint32_t *offsets = args->offsets[row > 0] + column;
+    if (form.has_windows) {
+        svec_pick(bytes, from, offsets, svec_load(args->places[row > 0] + column));
+        if (are_colours) {
+            EACH (k, 8) bytes[k] *= svec_splat(AG_LEVEL);
+        }
+    } else {
+        svec_gather(bytes, from, offsets, are_colours);
+    }
+}
+
 // Decodes two adjacent pixels for each column of a vector: its first two, or a later `pair`.
-INLINE void decode(svec left[3], svec right[3], ag_pixel_packing packing, const ag_line_args *args,
+INLINE void decode(svec left[3], svec right[3], line_form form, const ag_line_args *args,
                    int64_t column, int64_t pair) {
-    const ag_pair_bytes step = ag_pair_bytes_of(packing);
+    const ag_pair_bytes step = ag_pair_bytes_of(form.packing);
     svec bytes[8], more[8];
-    svec_gather(bytes, args->rows[0] + pair * step.first, args->offsets + column);
+    read_bytes(bytes, 0, form, args, column, pair);
     // Two pixels' Y, and the chroma of the left one's pair and of the pair after it.
     svec y[2] = {bytes[0], bytes[1]}, u[2], v[2];
-    switch (packing) {
+    switch (form.packing) {
     case AG_GRAY_OF_1:
     case AG_GRAY_OF_2:
     case AG_COLOURS_OF_3:
     case AG_COLOURS_OF_4:
-        EACH (c, ag_planes_of(packing)) {
-            left[c] = bytes[c] * svec_splat(AG_LEVEL);
-            right[c] = bytes[step.first / 2 + c] * svec_splat(AG_LEVEL);
+        EACH (c, ag_planes_of(form.packing)) {
+            left[c] = bytes[c];
+            right[c] = bytes[step.first / 2 + c];
         }
         return;
     case AG_SEMIPLANAR:
-        svec_gather(bytes, args->rows[1] + pair * step.chroma, args->chroma_offsets + column);
+        read_bytes(bytes, 1, form, args, column, pair);
         EACH (i, 2) {
             u[i] = bytes[2 * i];
             v[i] = bytes[2 * i + 1];
         }
         break;
     case AG_PLANAR:
-        svec_gather(bytes, args->rows[1] + pair * step.chroma, args->chroma_offsets + column);
-        svec_gather(more, args->rows[2] + pair * step.chroma, args->chroma_offsets + column);
+        read_bytes(bytes, 1, form, args, column, pair);
+        read_bytes(more, 2, form, args, column, pair);
         EACH (i, 2) {
             u[i] = bytes[i];
             v[i] = more[i];
@@ -89,12 +114,11 @@ INLINE void decode(svec left[3], svec right[3], ag_pixel_packing packing, const 
 
 // ---- From a row to a line
 
-INLINE void interpolate_columns(ag_pixel_packing packing, const ag_line_args *args,
-                                int64_t column) {
+INLINE void interpolate_columns(line_form form, const ag_line_args *args, int64_t column) {
     svec left[3], right[3];
-    decode(left, right, packing, args, column, 0);
+    decode(left, right, form, args, column, 0);
     const svec fraction = svec_load(args->fractions + column);
-    EACH (c, ag_planes_of(packing)) {
+    EACH (c, ag_planes_of(form.packing)) {
         svec_store(args->line + c * args->width + column,
                    blend_levels(left[c], right[c], fraction));
     }
@@ -107,47 +131,55 @@ INLINE void add_weighted(vec sums[PIXEL_VECTORS], svec levels, const float *weig
 }
 
 // The sums are floats, as a column may have thousands of pixels, with weights too small for int16.
-INLINE void filter_columns(ag_pixel_packing packing, const ag_line_args *args, int64_t column) {
+INLINE void filter_columns(line_form form, const ag_line_args *args, int64_t column) {
     vec sums[3][PIXEL_VECTORS];
     EACH (c, 3) {
         EACH (v, PIXEL_VECTORS) sums[c][v] = vec_splat(0);
     }
     for (int64_t pair = 0; pair < args->pairs; pair++) {
         svec left[3], right[3];
-        decode(left, right, packing, args, column, pair);
+        decode(left, right, form, args, column, pair);
         const float *weights = args->weights + 2 * pair * args->width + column;
-        EACH (c, ag_planes_of(packing)) {
+        EACH (c, ag_planes_of(form.packing)) {
             add_weighted(sums[c], left[c], weights);
             add_weighted(sums[c], right[c], weights + args->width);
         }
     }
-    EACH (c, ag_planes_of(packing)) {
+    EACH (c, ag_planes_of(form.packing)) {
         svec_store(args->line + c * args->width + column, svec_of_floats(sums[c]));
     }
 }
 
-INLINE void make_line(ag_pixel_packing packing, bool filters, const ag_line_args *given) {
+INLINE void make_line(line_form form, const ag_line_args *given) {
     // No store can change a copy, so its fields stay in registers.
     const ag_line_args args = *given;
     for (int64_t column = 0; column < args.width; column += PIXELS) {
-        if (filters) {
-            filter_columns(packing, &args, column);
+        if (form.filters) {
+            filter_columns(form, &args, column);
         } else {
-            interpolate_columns(packing, &args, column);
+            interpolate_columns(form, &args, column);
         }
     }
 }
 
+INLINE void make_line_of(ag_pixel_packing packing, bool filters, const ag_line_args *args) {
+    if (args->has_windows) {
+        make_line((line_form){packing, true, filters}, args);
+    } else {
+        make_line((line_form){packing, false, filters}, args);
+    }
+}
+
 INLINE void make_any_line(bool filters, const ag_line_args *args) {
-    AG_ASSERT(args->width % AG_PIXEL_GROUP == 0);
+    AG_ASSERT(args->width % PIXELS == 0);
     switch (args->packing) {
-    case AG_GRAY_OF_1: make_line(AG_GRAY_OF_1, filters, args); return;
-    case AG_GRAY_OF_2: make_line(AG_GRAY_OF_2, filters, args); return;
-    case AG_COLOURS_OF_3: make_line(AG_COLOURS_OF_3, filters, args); return;
-    case AG_COLOURS_OF_4: make_line(AG_COLOURS_OF_4, filters, args); return;
-    case AG_SEMIPLANAR: make_line(AG_SEMIPLANAR, filters, args); return;
-    case AG_PLANAR: make_line(AG_PLANAR, filters, args); return;
-    case AG_PACKED_YUYV: make_line(AG_PACKED_YUYV, filters, args); return;
+    case AG_GRAY_OF_1: make_line_of(AG_GRAY_OF_1, filters, args); return;
+    case AG_GRAY_OF_2: make_line_of(AG_GRAY_OF_2, filters, args); return;
+    case AG_COLOURS_OF_3: make_line_of(AG_COLOURS_OF_3, filters, args); return;
+    case AG_COLOURS_OF_4: make_line_of(AG_COLOURS_OF_4, filters, args); return;
+    case AG_SEMIPLANAR: make_line_of(AG_SEMIPLANAR, filters, args); return;
+    case AG_PLANAR: make_line_of(AG_PLANAR, filters, args); return;
+    case AG_PACKED_YUYV: make_line_of(AG_PACKED_YUYV, filters, args); return;
     }
     AG_UNREACHABLE();
 }
@@ -189,16 +221,14 @@ static void round_line(int16_t *line, const float *sums, int64_t count) {
 // ---- From lines to a row of the result
 
 INLINE void finish_pixels(int channels, bool interleaved, const ag_finish_args *args, int64_t x) {
-    _Static_assert(AG_LEVEL == 1 << 6, "the shift below divides by a level");
     vec values[3][PIXEL_VECTORS];
     EACH (c, channels) {
         const svec blended =
             blend_levels(svec_load(args->upper[c] + x), svec_load(args->lower[c] + x),
                          svec_splat(args->fraction));
-        svec_to_floats(values[c], (blended + svec_splat(AG_LEVEL / 2)) >> 6);
+        svec_to_floats(values[c], svec_over_64(blended));
         EACH (v, PIXEL_VECTORS) {
-            values[c][v] =
-                vec_fma(vec_splat(args->biases[c]), values[c][v], vec_splat(args->scales[c]));
+            values[c][v] = (values[c][v] - args->means[c]) * args->scales[c];
         }
     }
     EACH (v, PIXEL_VECTORS) {
@@ -221,7 +251,7 @@ INLINE void finish_row(int channels, bool interleaved, const ag_finish_args *giv
 }
 
 static void finish(const ag_finish_args *args) {
-    AG_ASSERT(args->pixels >= AG_PIXEL_GROUP && (args->channels == 1 || args->channels == 3));
+    AG_ASSERT(args->pixels >= PIXELS && (args->channels == 1 || args->channels == 3));
     if (args->channels == 1) {
         finish_row(1, false, args);
     } else if (args->interleaved) {
@@ -232,12 +262,15 @@ static void finish(const ag_finish_args *args) {
 }
 
 // The table of them.
-#define FRAME_KERNELS               \
-    {                               \
-        .interpolate = interpolate, \
-        .filter = filter,           \
-        .mix_planes = mix_planes,   \
-        .add_line = add_line,       \
-        .round_line = round_line,   \
-        .finish = finish,           \
+#define FRAME_KERNELS                   \
+    {                                   \
+        .pixels = PIXELS,               \
+        .window_columns = WINDOW_LANES, \
+        .window_bytes = WINDOW_BYTES,   \
+        .interpolate = interpolate,     \
+        .filter = filter,               \
+        .mix_planes = mix_planes,       \
+        .add_line = add_line,           \
+        .round_line = round_line,       \
+        .finish = finish,               \
     }

@@ -35,7 +35,7 @@ static void list_columns(frame_task *task) {
     const ag_pair_bytes step = ag_pair_bytes_of(packing);
     const int64_t width = schedule->line_width;
     uint32_t *offsets = (uint32_t *)(task->scratch + schedule->at.offsets);
-    uint32_t *chroma_offsets = (uint32_t *)(task->scratch + schedule->at.chroma_offsets);
+    uint32_t *chroma_offsets = offsets + width;
     int16_t *odd = (int16_t *)(task->scratch + schedule->at.odd);
     int16_t *fractions = (int16_t *)(task->scratch + schedule->at.fractions);
     float *weights = (float *)(task->scratch + schedule->at.weights);
@@ -61,13 +61,32 @@ static void list_columns(frame_task *task) {
     }
     task->line = (ag_line_args){.packing = packing,
                                 .yuv = ag_yuv_factors_of(schedule->options.yuv),
-                                .offsets = offsets,
-                                .chroma_offsets = chroma_offsets,
+                                .offsets = {offsets, chroma_offsets},
                                 .odd = odd,
                                 .fractions = fractions,
                                 .weights = weights,
                                 .pairs = schedule->pairs,
                                 .width = width};
+}
+
+// Completes ag_line_args, and returns whether the bytes of every column are within its window.
+static bool list_places(frame_task *task) {
+    ag_line_args *line = &task->line;
+    const ag_pair_bytes step = ag_pair_bytes_of(line->packing);
+    // A column's two pixels may belong to two pairs of chroma.
+    const int64_t taken[] = {(line->packing == AG_PACKED_YUYV ? 2 : 1) * step.first,
+                             2 * step.chroma};
+    for (int i = 0; i < 2; i++) {
+        int16_t *places = (int16_t *)(task->scratch + task->schedule->at.places) + i * line->width;
+        for (int64_t column = 0; column < line->width; column++) {
+            const int64_t first = column & -ag_frames->window_columns;
+            const int64_t place = line->offsets[i][column] - line->offsets[i][first];
+            if (place + taken[i] > ag_frames->window_bytes) return false;
+            places[column] = (int16_t)place;
+        }
+        line->places[i] = places;
+    }
+    return true;
 }
 
 // The line of row `y` of the frame. It lasts at least until that of row y + 2 is asked for.
@@ -151,12 +170,12 @@ static ag_image result_row(const frame_task *task, int64_t y, ag_range columns) 
                      out->stride[AG_W], out->size[AG_C], out->stride[AG_C]);
 }
 
-// Only a row in scratch may be narrower than a group of pixels, as it has room for one.
+// Only a row in scratch may be narrower than a vector, as it has room for one.
 static void finish_into(frame_task *task, const ag_image *row) {
     for (int c = 0; c < row->size[AG_C]; c++) {
         task->finish.to[c] = (float *)(row->data + c * row->stride[AG_C]);
     }
-    task->finish.pixels = ag_max(row->size[AG_W], AG_PIXEL_GROUP);
+    task->finish.pixels = ag_max(row->size[AG_W], ag_frames->pixels);
     ag_frames->finish(&task->finish);
 }
 
@@ -168,7 +187,7 @@ static void start_finishing(frame_task *task) {
                                     .interleaved = schedule->interleaved};
     for (int c = 0; c < task->finish.channels; c++) {
         task->finish.scales[c] = normalizes ? 1 / options->std[c] : 1;
-        task->finish.biases[c] = normalizes ? -options->mean[c] / options->std[c] : 0;
+        task->finish.means[c] = normalizes ? options->mean[c] : 0;
     }
 }
 
@@ -212,6 +231,7 @@ static void run_band(const void *context, int64_t index, char *scratch) {
     frame_task task = {.schedule = schedule, .scratch = scratch, .n = index / schedule->bands};
     for (int slot = 0; slot < schedule->slots; slot++) task.kept[slot] = -1;
     list_columns(&task);
+    task.line.has_windows = list_places(&task);
     start_finishing(&task);
     if (schedule->options.fit == AG_LETTERBOX) make_fill_row(&task);
 
@@ -248,8 +268,8 @@ static int64_t lay_out_scratch(ag_frame_schedule *schedule) {
     const int64_t columns = schedule->line_width;
     const int64_t row_length = 3 * schedule->row_width;
     int64_t total = 0;
-    schedule->at.offsets = ag_reserve(&total, columns * words);
-    schedule->at.chroma_offsets = ag_reserve(&total, columns * words);
+    schedule->at.offsets = ag_reserve(&total, 2 * columns * words);
+    schedule->at.places = ag_reserve(&total, 2 * columns * shorts);
     schedule->at.odd = ag_reserve(&total, columns * shorts);
     schedule->at.fractions = ag_reserve(&total, columns * shorts);
     schedule->at.weights = ag_reserve(&total, 2 * schedule->pairs * columns * words);
@@ -278,8 +298,8 @@ void ag_prepare_frame_pass(ag_frame_schedule *schedule) {
     const ag_image *out = &schedule->out;
     const bool shrinks = x->scaled < x->source || schedule->y.scaled < schedule->y.source;
     schedule->filters = schedule->options.antialias && shrinks;
-    schedule->line_width = ag_round_up(length_of(x->covered), AG_PIXEL_GROUP);
-    schedule->row_width = ag_round_up(out->size[AG_W], AG_PIXEL_GROUP);
+    schedule->line_width = ag_round_up(length_of(x->covered), ag_frames->pixels);
+    schedule->row_width = ag_round_up(out->size[AG_W], ag_frames->pixels);
     schedule->pairs = schedule->filters ? ag_ceil_div(ag_max_triangle_taps(x), 2) : 0;
     schedule->slots = count_slots(schedule);
 
@@ -289,7 +309,7 @@ void ag_prepare_frame_pass(ag_frame_schedule *schedule) {
     const bool is_dense = schedule->interleaved ? stride[AG_C] == bytes && stride[AG_W] == 3 * bytes
                                                 : stride[AG_W] == bytes;
     schedule->writes_in_place = out->type == AG_FLOAT32 && is_dense && ag_is_aligned(out) &&
-                                length_of(x->covered) >= AG_PIXEL_GROUP;
+                                length_of(x->covered) >= ag_frames->pixels;
 
     const int64_t batch = out->size[AG_N];
     const int64_t threads = ag_threads_for(count_cycles(schedule));

@@ -17,7 +17,7 @@ typedef struct ag_frame_schedule {
     // From ag_prepare_frame_pass.
     bool filters;        // it antialiases, as the options ask and the picture shrinks
     int64_t line_width;  // see kernels/frame_table.h
-    int64_t row_width;   // the result's width, in whole groups of pixels
+    int64_t row_width;   // the result's width, in whole vectors
     int64_t pairs;       // of pixels in a column's filter
     int64_t slots;       // for the lines that a task keeps
     bool interleaved;    // the result's channels are closer together than its pixels
@@ -25,7 +25,7 @@ typedef struct ag_frame_schedule {
     int64_t bands;  // of each result
     // Offsets in a task's scratch.
     struct {
-        int64_t offsets, chroma_offsets, odd, fractions, weights;
+        int64_t offsets, places, odd, fractions, weights;
         int64_t staging, lines, sums, blended, row, fill;
     } at;
     ag_job job;

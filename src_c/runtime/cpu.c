@@ -97,8 +97,8 @@ typedef struct target {
 #define AVX2_FLOATS                                                            \
     .f32 = &ag_avx2_f32, .vector = &ag_avx2_vector, .frames = &ag_avx2_frames, \
     .tuning = &ag_avx2_tuning
-#define AVX512_FLOATS                                                              \
-    .f32 = &ag_avx512_f32, .vector = &ag_avx512_vector, .frames = &ag_avx2_frames, \
+#define AVX512_FLOATS                                                                \
+    .f32 = &ag_avx512_f32, .vector = &ag_avx512_vector, .frames = &ag_avx512_frames, \
     .tuning = &ag_avx512_tuning
 
 // Slowest first.

@@ -1,11 +1,13 @@
 // The vocabulary of simd/scalar_pixels.h, on AVX2.
 #pragma once
 
+#include <stdbool.h>
+
 #include "simd/avx2.h"
 
 #define PROVIDES_PIXELS
 
-enum { PIXELS = 16, PIXEL_VECTORS = 2 };
+enum { PIXELS = 16, PIXEL_VECTORS = 2, WINDOW_LANES = 8, WINDOW_BYTES = 32 };
 typedef int16_t svec __attribute__((vector_size(32)));
 
 INLINE svec svec_splat(int16_t x) { return (svec)_mm256_set1_epi16(x); }
@@ -20,6 +22,7 @@ INLINE svec svec_add_saturated(svec a, svec b) {
 INLINE svec svec_scale(svec x, svec fraction) {
     return (svec)_mm256_mulhrs_epi16((__m256i)x, (__m256i)fraction);
 }
+INLINE svec svec_over_64(svec x) { return svec_scale(x, svec_splat(512)); }
 INLINE svec svec_select(svec mask, svec if_set, svec if_clear) {
     return (svec)_mm256_blendv_epi8((__m256i)if_clear, (__m256i)if_set, (__m256i)mask);
 }
@@ -32,7 +35,7 @@ INLINE __m256i splat_eight_bytes(const char *from) {
 
 // Transposes 8 by 8 bytes in each half of the vectors: interleaves single bytes, then pairs of
 // them, then fours. Plain loads are quicker than the gather instructions on most cores.
-INLINE void svec_gather(svec bytes[8], const char *from, const uint32_t *offsets) {
+INLINE void svec_gather(svec bytes[8], const char *from, const uint32_t *offsets, bool times_64) {
     __m256i loaded[8], pairs[4];
     EACH (i, 8) {
         loaded[i] = _mm256_blend_epi32(splat_eight_bytes(from + offsets[i]),
@@ -51,6 +54,25 @@ INLINE void svec_gather(svec bytes[8], const char *from, const uint32_t *offsets
             bytes[4 * half + 2 * i] = (svec)_mm256_unpacklo_epi8(eights[i], zeros);
             bytes[4 * half + 2 * i + 1] = (svec)_mm256_unpackhi_epi8(eights[i], zeros);
         }
+    }
+    if (times_64) {
+        EACH (k, 8) bytes[k] <<= 6;
+    }
+}
+
+// A shuffle picks from 16 bytes, and gives 0 for an index whose top bit is set. So a window takes
+// two. Each has that bit set for the places that the other has, and in the high byte of a lane.
+INLINE void svec_pick(svec bytes[8], const char *from, const uint32_t *offsets, svec places) {
+    __m256i windows[2];
+    EACH (i, 2) {
+        const __m128i low = _mm_loadu_si128((const void *)(from + offsets[0] + 16 * i));
+        const __m128i high = _mm_loadu_si128((const void *)(from + offsets[8] + 16 * i));
+        windows[i] = _mm256_inserti128_si256(_mm256_castsi128_si256(low), high, 1);
+    }
+    EACH (k, 8) {
+        const svec early = places + svec_splat((int16_t)(INT16_MIN + 0x70 + k));
+        bytes[k] = (svec)(_mm256_shuffle_epi8(windows[0], (__m256i)early) |
+                          _mm256_shuffle_epi8(windows[1], (__m256i)(early ^ 0x80)));
     }
 }
 

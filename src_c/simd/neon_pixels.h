@@ -1,11 +1,13 @@
 // The vocabulary of simd/scalar_pixels.h, on ARMv8.0 NEON.
 #pragma once
 
+#include <stdbool.h>
+
 #include "simd/neon.h"
 
 #define PROVIDES_PIXELS
 
-enum { PIXELS = 8, PIXEL_VECTORS = 2 };
+enum { PIXELS = 8, PIXEL_VECTORS = 2, WINDOW_LANES = 8, WINDOW_BYTES = 32 };
 typedef int16x8_t svec;
 
 INLINE svec svec_splat(int16_t x) { return vdupq_n_s16(x); }
@@ -16,6 +18,7 @@ INLINE svec svec_min(svec a, svec b) { return vminq_s16(a, b); }
 INLINE svec svec_max(svec a, svec b) { return vmaxq_s16(a, b); }
 INLINE svec svec_add_saturated(svec a, svec b) { return vqaddq_s16(a, b); }
 INLINE svec svec_scale(svec x, svec fraction) { return vqrdmulhq_s16(x, fraction); }
+INLINE svec svec_over_64(svec x) { return vrshrq_n_s16(x, 6); }
 INLINE svec svec_select(svec mask, svec if_set, svec if_clear) {
     return vbslq_s16((uint16x8_t)mask, if_set, if_clear);
 }
@@ -29,11 +32,13 @@ INLINE uint8x16_t load_eight_bytes(const char *from) {
 }
 
 // Transposes 8 by 8 bytes: interleaves single bytes, then pairs of them, then fours.
-INLINE void svec_gather(svec bytes[8], const char *from, const uint32_t *offsets) {
+INLINE void svec_gather(svec bytes[8], const char *from, const uint32_t *offsets, bool times_64) {
+    // One LDP gets two offsets, but GCC pairs their loads only if it cannot follow the pointer.
+    offsets = (const uint32_t *)opaque(offsets);
     uint16x8_t pairs[4];
     EACH (i, 4) {
-        pairs[i] = (uint16x8_t)vzip1q_u8(load_eight_bytes(from + offsets[2 * i]),
-                                         load_eight_bytes(from + offsets[2 * i + 1]));
+        const char *pixels[] = {from + offsets[2 * i], from + offsets[2 * i + 1]};
+        pairs[i] = (uint16x8_t)vzip1q_u8(load_eight_bytes(pixels[0]), load_eight_bytes(pixels[1]));
     }
     const uint16x8x2_t first = vzipq_u16(pairs[0], pairs[1]);
     const uint16x8x2_t last = vzipq_u16(pairs[2], pairs[3]);
@@ -42,9 +47,21 @@ INLINE void svec_gather(svec bytes[8], const char *from, const uint32_t *offsets
             vzipq_u32((uint32x4_t)first.val[half], (uint32x4_t)last.val[half]);
         EACH (i, 2) {
             const uint8x16_t both = (uint8x16_t)eights.val[i];
-            bytes[4 * half + 2 * i] = (svec)vmovl_u8(vget_low_u8(both));
-            bytes[4 * half + 2 * i + 1] = (svec)vmovl_high_u8(both);
+            const uint8x8_t low = vget_low_u8(both);
+            bytes[4 * half + 2 * i] = (svec)(times_64 ? vshll_n_u8(low, 6) : vmovl_u8(low));
+            bytes[4 * half + 2 * i + 1] =
+                (svec)(times_64 ? vshll_high_n_u8(both, 6) : vmovl_high_u8(both));
         }
+    }
+}
+
+// TBL gives 0 for an index beyond its table, which clears the high byte of each lane.
+INLINE void svec_pick(svec bytes[8], const char *from, const uint32_t *offsets, svec places) {
+    const uint8_t *start = (const uint8_t *)from + offsets[0];
+    const uint8x16x2_t window = {{vld1q_u8(start), vld1q_u8(start + 16)}};
+    EACH (k, 8) {
+        const svec indices = places + svec_splat((int16_t)(0x4000 + k));
+        bytes[k] = (svec)vqtbl2q_u8(window, (uint8x16_t)indices);
     }
 }
 

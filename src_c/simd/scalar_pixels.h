@@ -4,12 +4,16 @@
 // pixel in each lane. C's arithmetic operators work on it, lane by lane.
 #pragma once
 
+#include <stdbool.h>
+
 #include "simd/scalar.h"
 
 #define PROVIDES_PIXELS
 
 // The lanes of an svec, and how many vectors of floats have as many.
 enum { PIXELS = 1, PIXEL_VECTORS = 1 };
+// For svec_pick: so many adjacent lanes share a window of so many bytes.
+enum { WINDOW_LANES = 1, WINDOW_BYTES = 8 };
 typedef int16_t svec;
 
 INLINE svec svec_splat(int16_t x) { return x; }
@@ -24,13 +28,22 @@ INLINE svec svec_add_saturated(svec a, svec b) {
 }
 // x * fraction / 2^15, rounded half up. They must not both be -2^15.
 INLINE svec svec_scale(svec x, svec fraction) { return (svec)((x * fraction + 0x4000) >> 15); }
+INLINE svec svec_over_64(svec x) { return svec_scale(x, 512); }
 // Each lane of `mask` is 0 or -1.
 INLINE svec svec_select(svec mask, svec if_set, svec if_clear) { return mask ? if_set : if_clear; }
 
-// Lane i of bytes[k] becomes the unsigned byte from[offsets[i] + k]. All eight may be read, but
-// those that go unused cost no instructions.
-INLINE void svec_gather(svec bytes[8], const char *from, const uint32_t *offsets) {
-    EACH (k, 8) bytes[k] = (uint8_t)from[*offsets + (uint32_t)k];
+// Lane i of bytes[k] becomes the unsigned byte from[offsets[i] + k], or 64 times that. All eight
+// may be read, but those that go unused cost no instructions.
+INLINE void svec_gather(svec bytes[8], const char *from, const uint32_t *offsets, bool times_64) {
+    EACH (k, 8) bytes[k] = (svec)((uint8_t)from[*offsets + (uint32_t)k] * (times_64 ? 64 : 1));
+}
+
+// The same, but quicker, for bytes that are close together. Each window starts at the offset of its
+// first lane, and all of it may be read. Lane i of bytes[k] becomes byte places[i] + k of its
+// window, or any byte if that is beyond it.
+INLINE void svec_pick(svec bytes[8], const char *from, const uint32_t *offsets, svec places) {
+    AG_ASSERT(places == 0);
+    svec_gather(bytes, from, offsets, false);
 }
 
 // These two convert values from 0 to 2^15 - 1. The second rounds to nearest.

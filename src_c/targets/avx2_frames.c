@@ -1,4 +1,4 @@
-// The kernels for frames on AVX2. They are bound by loads and stores, so AVX-512 uses them too.
+// The kernels for frames on AVX2.
 #include "targets/targets.h"
 
 #ifdef __x86_64__

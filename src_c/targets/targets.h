@@ -62,6 +62,6 @@ extern const ag_kernels ag_scalar_f32, ag_neon_f32, ag_avx2_f32, ag_avx512_f32;
 extern const ag_kernels ag_neon_f16, ag_neon_f16_wider;
 extern const ag_kernels ag_scalar_i8, ag_neon_i8, ag_dot_i8, ag_i8mm_i8, ag_avx2_i8, ag_avx512_i8,
     ag_vnni_i8;
-extern const ag_frame_kernels ag_scalar_frames, ag_neon_frames, ag_avx2_frames;
+extern const ag_frame_kernels ag_scalar_frames, ag_neon_frames, ag_avx2_frames, ag_avx512_frames;
 extern const ag_winograd_kernels ag_neon_i8_winograd;
 extern const ag_vector_kernels ag_scalar_vector, ag_neon_vector, ag_avx2_vector, ag_avx512_vector;

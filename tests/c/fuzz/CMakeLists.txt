@@ -1,5 +1,5 @@
-add_library(cases OBJECT arrays.c conversions.c correlation.c draw.c images.c layers.c plane.c
-            pooling.c products.c resources.c slice.c trial.c)
+add_library(cases OBJECT arrays.c conversions.c correlation.c draw.c frames.c images.c layers.c
+            plane.c pooling.c products.c resources.c slice.c trial.c)
 target_link_libraries(cases PUBLIC armgemm Threads::Threads m)
 # The references are most of the time, and it is not they that are under test.
 target_compile_options(cases PRIVATE -O2 -fno-sanitize=address,undefined)

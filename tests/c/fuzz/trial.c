@@ -23,6 +23,7 @@ const family families[] = {
     {"gemm", try_gemm},
     {"pool2d", try_pool2d},
     {"correlation", try_correlation},
+    {"preprocess", try_preprocess},
     {"slice", try_slice},
     {"slice_grad", try_slice_grad},
     {"quantize", try_quantize},
@@ -96,7 +97,7 @@ static void check_values(const trial *call, const array *out) {
         double error = isnan(got - wanted) ? INFINITY : fabs(got - wanted);
         if (error > worst_error) worst_error = error, worst = n;
     }
-    if (worst_error <= tolerance(call, largest)) return;
+    if (worst_error <= tolerance(call, largest) + call->slack) return;
     unravel(&out->tensor, worst, index);
     note_list("  at", index, out->tensor.rank);
     note(": %g, not %g, where the largest is %g\n",

@@ -19,6 +19,7 @@ typedef struct trial {
     double terms;      // of each element
     ag_activation activation;
     bool is_exact;  // although the result is of floats
+    double slack;   // an error that is allowed on top of that of the type
 } trial;
 
 typedef enum outcome {
@@ -51,6 +52,7 @@ outcome try_case(const family *kind, uint64_t seed);
 outcome try_conv2d(void), try_conv_transpose2d(void), try_conv_gemm(void), try_dense(void);
 outcome try_gemm(void), try_pool2d(void), try_correlation(void), try_infer_plane(void);
 outcome try_slice(void), try_slice_grad(void), try_quantize(void), try_dequantize(void);
+outcome try_preprocess(void);
 
 // If not NULL, the bits of every result are hashed into this.
 extern uint64_t *digest;
