@@ -57,7 +57,7 @@ def test_any_options_between_guard_pages(draw, format, trial):
 
 @pytest.mark.parametrize("format", ["rgb", "rgba", "gray", "nv12", "i420", "yuyv"])
 def test_every_scale_at_which_columns_stop_sharing_their_loads(draw, format):
-    for width in range(64, 310, 2):
+    for width in range(64, 560, 2):
         cases.preprocess(draw, (2, width), (1, 64), format).check()
 
 

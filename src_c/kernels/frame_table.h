@@ -14,7 +14,7 @@ enum {
     // 1 as a weight, which is an int16 and so always less.
     AG_WHOLE_WEIGHT = 1 << 15,
     // The most bytes that are read from a column's offset on, whatever its pixels take.
-    AG_GATHERED_BYTES = 128,
+    AG_GATHERED_BYTES = 256,
 };
 
 // How the pixels of a row lie in memory.

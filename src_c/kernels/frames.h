@@ -220,44 +220,45 @@ static void round_line(int16_t *line, const float *sums, int64_t count) {
 
 // ---- From lines to a row of the result
 
-INLINE void finish_pixels(int channels, bool interleaved, const ag_finish_args *args, int64_t x) {
+// Makes so many adjacent `channels`, from channel `first` on.
+INLINE void finish_pixels(int first, int channels, const ag_finish_args *args, int64_t x) {
     vec values[3][PIXEL_VECTORS];
-    EACH (c, channels) {
+    EACH (i, channels) {
+        const int c = first + i;
         const svec blended =
             blend_levels(svec_load(args->upper[c] + x), svec_load(args->lower[c] + x),
                          svec_splat(args->fraction));
-        svec_to_floats(values[c], svec_over_64(blended));
-        EACH (v, PIXEL_VECTORS) {
-            values[c][v] = (values[c][v] - args->means[c]) * args->scales[c];
-        }
+        svec_to_floats(values[i], svec_over_64(blended));
+        EACH (v, PIXEL_VECTORS) values[i][v] = (values[i][v] - args->means[c]) * args->scales[c];
     }
     EACH (v, PIXEL_VECTORS) {
-        const int64_t first = x + v * LANES;
-        if (interleaved) {
-            vec_store_triples(args->to[0] + 3 * first, values[0][v], values[1][v], values[2][v]);
+        float *to = args->to[first] + (x + v * LANES) * channels;
+        if (channels == 3) {
+            vec_store_triples(to, values[0][v], values[1][v], values[2][v]);
         } else {
-            EACH (c, channels) vec_store(args->to[c] + first, values[c][v]);
+            vec_store(to, values[0][v]);
         }
     }
 }
 
 // The last vector ends with the row, and so may repeat some of the one before.
-INLINE void finish_row(int channels, bool interleaved, const ag_finish_args *given) {
+INLINE void finish_row(int first, int channels, const ag_finish_args *given) {
     const ag_finish_args args = *given;
     const int64_t last = args.pixels - PIXELS;
-    for (int64_t x = 0; x < args.pixels; x += PIXELS) {
-        finish_pixels(channels, interleaved, &args, x < last ? x : last);
-    }
+    for (int64_t x = 0; x < last; x += PIXELS) finish_pixels(first, channels, &args, x);
+    finish_pixels(first, channels, &args, last);
 }
 
+// Planes are written one at a time, as they often lie a multiple of 4 kB apart, in the same sets of
+// the cache.
 static void finish(const ag_finish_args *args) {
-    AG_ASSERT(args->pixels >= PIXELS && (args->channels == 1 || args->channels == 3));
-    if (args->channels == 1) {
-        finish_row(1, false, args);
-    } else if (args->interleaved) {
-        finish_row(3, true, args);
-    } else {
-        finish_row(3, false, args);
+    AG_ASSERT(args->pixels >= PIXELS && (args->channels == 3 || !args->interleaved));
+    if (args->interleaved) {
+        finish_row(0, 3, args);
+        return;
+    }
+    EACH (c, 3) {
+        if (c < args->channels) finish_row(c, 1, args);
     }
 }
 

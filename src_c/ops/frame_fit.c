@@ -17,6 +17,7 @@ static ag_frame_axis centred(int64_t source, int64_t scaled, int64_t size) {
     return (ag_frame_axis){.source = source,
                            .scaled = scaled,
                            .offset = offset,
+                           .step = (double)source / (double)scaled,
                            .covered = {ag_max(offset, 0), ag_min(offset + scaled, size)}};
 }
 
@@ -38,7 +39,7 @@ void ag_fit_frame(const ag_frame_options *options, ag_size2d picture, ag_frame_a
 
 // The centre of a position in the result, in pixels from the picture's edge.
 static double centre_of(const ag_frame_axis *axis, int64_t position) {
-    return ((double)(position - axis->offset) + 0.5) * (double)axis->source / (double)axis->scaled;
+    return ((double)(position - axis->offset) + 0.5) * axis->step;
 }
 
 ag_neighbours ag_neighbours_of(const ag_frame_axis *axis, int64_t position) {
@@ -54,7 +55,7 @@ static double height_at(const ag_triangle *triangle, int64_t pixel) {
 }
 
 ag_triangle ag_triangle_of(const ag_frame_axis *axis, int64_t position) {
-    const double reach = (double)ag_max(axis->source, axis->scaled) / (double)axis->scaled;
+    const double reach = fmax(axis->step, 1);
     const double centre = centre_of(axis, position);
     ag_triangle triangle = {.taps.first = ag_max((int64_t)(centre - reach + 0.5), 0),
                             .taps.end = ag_min((int64_t)(centre + reach + 0.5), axis->source),

@@ -8,6 +8,7 @@
 // in the result. That is positive under a letterbox, and negative under a crop.
 typedef struct ag_frame_axis {
     int64_t source, scaled, offset;
+    double step;       // source / scaled
     ag_range covered;  // the part of the result that is not fill
 } ag_frame_axis;
 

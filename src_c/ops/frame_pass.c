@@ -286,7 +286,7 @@ static int64_t lay_out_scratch(ag_frame_schedule *schedule) {
 static double count_cycles(const ag_frame_schedule *schedule) {
     const ag_frame_axis *y = &schedule->y;
     const double rows = (double)length_of(y->covered);
-    const double under = rows * (double)y->source / (double)y->scaled;
+    const double under = rows * y->step;
     const double lines = schedule->filters || under < 2 * rows ? under : 2 * rows;
     const double per_column = schedule->filters ? 5.0 * (double)schedule->pairs : 3;
     return (double)schedule->out.size[AG_N] * lines * (double)schedule->line_width * per_column +

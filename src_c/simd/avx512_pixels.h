@@ -7,7 +7,7 @@
 
 #define PROVIDES_PIXELS
 
-enum { PIXELS = 32, PIXEL_VECTORS = 2, WINDOW_LANES = 32, WINDOW_BYTES = 128 };
+enum { PIXELS = 32, PIXEL_VECTORS = 2, WINDOW_LANES = 32, WINDOW_BYTES = 256 };
 typedef int16_t svec __attribute__((vector_size(64)));
 
 INLINE svec svec_splat(int16_t x) { return (svec)_mm512_set1_epi16(x); }
@@ -27,24 +27,28 @@ INLINE svec svec_select(svec mask, svec if_set, svec if_clear) {
     return (mask & if_set) | (~mask & if_clear);
 }
 
-// Loads eight bytes into each quarter of a vector, from every eighth offset.
-INLINE __m512i load_quarters(const char *from, const uint32_t *offsets) {
-    __m512i quarters;
+// Loads the eight bytes at offsets[8q + i] into quarter q of vector i. One load gets two offsets,
+// as loads are what this is short of.
+INLINE void load_quarters(__m512i quarters[2], const char *from, const uint32_t *offsets) {
     EACH (q, 4) {
-        int64_t bytes;
-        __builtin_memcpy(&bytes, from + offsets[8 * q], sizeof bytes);
-        quarters = q ? _mm512_mask_set1_epi64(quarters, (__mmask8)(3 << 2 * q), bytes)
-                     : _mm512_set1_epi64(bytes);
+        uint64_t two;
+        __builtin_memcpy(&two, offsets + 8 * q, sizeof two);
+        EACH (i, 2) {
+            int64_t bytes;
+            __builtin_memcpy(&bytes, from + (uint32_t)(two >> 32 * i), sizeof bytes);
+            quarters[i] = q ? _mm512_mask_set1_epi64(quarters[i], (__mmask8)(3 << 2 * q), bytes)
+                            : _mm512_set1_epi64(bytes);
+        }
     }
-    return quarters;
 }
 
 // Transposes 8 by 8 bytes in each quarter of the vectors, as simd/avx2_pixels.h does in each half.
 INLINE void svec_gather(svec bytes[8], const char *from, const uint32_t *offsets, bool times_64) {
     __m512i pairs[4];
     EACH (i, 4) {
-        pairs[i] = _mm512_unpacklo_epi8(load_quarters(from, offsets + 2 * i),
-                                        load_quarters(from, offsets + 2 * i + 1));
+        __m512i loaded[2];
+        load_quarters(loaded, from, offsets + 2 * i);
+        pairs[i] = _mm512_unpacklo_epi8(loaded[0], loaded[1]);
     }
     const __m512i first[] = {_mm512_unpacklo_epi16(pairs[0], pairs[1]),
                              _mm512_unpackhi_epi16(pairs[0], pairs[1])};
@@ -64,15 +68,27 @@ INLINE void svec_gather(svec bytes[8], const char *from, const uint32_t *offsets
     }
 }
 
+// Picks 16-bit words from the first two vectors of a window, or if `is_wide`, from all four.
+INLINE __m512i pick_words(const char *window, __m512i indices, bool is_wide) {
+    const __m512i early = _mm512_permutex2var_epi16(_mm512_loadu_si512(window), indices,
+                                                    _mm512_loadu_si512(window + 64));
+    if (!is_wide) return early;
+    const __m512i late = _mm512_permutex2var_epi16(_mm512_loadu_si512(window + 128), indices,
+                                                   _mm512_loadu_si512(window + 192));
+    return _mm512_mask_blend_epi16(_mm512_test_epi16_mask(indices, _mm512_set1_epi16(64)), early,
+                                   late);
+}
+
 // Without VBMI only pairs of bytes can be picked. A pair at an odd place is shifted out of two.
 INLINE void svec_pick(svec bytes[8], const char *from, const uint32_t *offsets, svec places) {
-    const __m512i low = _mm512_loadu_si512(from + offsets[0]);
-    const __m512i high = _mm512_loadu_si512(from + offsets[0] + 64);
+    const char *window = from + offsets[0];
     const svec shift = (places & 1) << 3;
-    __m512i even_pairs[5];
-    EACH (i, 5) {
-        const svec indices = (places >> 1) + svec_splat((int16_t)i);
-        even_pairs[i] = _mm512_permutex2var_epi16(low, (__m512i)indices, high);
+    __m512i indices[5], even_pairs[5];
+    EACH (i, 5) indices[i] = (__m512i)((places >> 1) + svec_splat((int16_t)i));
+    if (offsets[PIXELS - 1] - offsets[0] + 8 > WINDOW_BYTES / 2) {
+        EACH (i, 5) even_pairs[i] = pick_words(window, indices[i], true);
+    } else {
+        EACH (i, 5) even_pairs[i] = pick_words(window, indices[i], false);
     }
     EACH (i, 4) {
         const __m512i pair = _mm512_srlv_epi16(even_pairs[i], (__m512i)shift) |

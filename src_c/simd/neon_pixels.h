@@ -33,11 +33,12 @@ INLINE uint8x16_t load_eight_bytes(const char *from) {
 
 // Transposes 8 by 8 bytes: interleaves single bytes, then pairs of them, then fours.
 INLINE void svec_gather(svec bytes[8], const char *from, const uint32_t *offsets, bool times_64) {
-    // One LDP gets two offsets, but GCC pairs their loads only if it cannot follow the pointer.
-    offsets = (const uint32_t *)opaque(offsets);
     uint16x8_t pairs[4];
     EACH (i, 4) {
-        const char *pixels[] = {from + offsets[2 * i], from + offsets[2 * i + 1]};
+        // One load gets two offsets, as loads are what this is short of.
+        uint64_t two;
+        __builtin_memcpy(&two, offsets + 2 * i, sizeof two);
+        const char *pixels[] = {from + (uint32_t)two, from + (two >> 32)};
         pairs[i] = (uint16x8_t)vzip1q_u8(load_eight_bytes(pixels[0]), load_eight_bytes(pixels[1]));
     }
     const uint16x8x2_t first = vzipq_u16(pairs[0], pairs[1]);

@@ -38,7 +38,7 @@ INLINE void svec_gather(svec bytes[8], const char *from, const uint32_t *offsets
     EACH (k, 8) bytes[k] = (svec)((uint8_t)from[*offsets + (uint32_t)k] * (times_64 ? 64 : 1));
 }
 
-// The same, but quicker, for bytes that are close together. Each window starts at the offset of its
+// The same, but quicker, for offsets that rise slowly. Each window starts at the offset of its
 // first lane, and all of it may be read. Lane i of bytes[k] becomes byte places[i] + k of its
 // window, or any byte if that is beyond it.
 INLINE void svec_pick(svec bytes[8], const char *from, const uint32_t *offsets, svec places) {
