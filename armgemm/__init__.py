@@ -1,7 +1,7 @@
 """Convolutional networks on Arm CPUs: convolution, pooling, correlation and slice.
 
 Operators are functions on NumPy arrays, channels-last by default: start with `conv2d`. `Conv2d`,
-`ConvTranspose2d` and `Dense` pack their weights once, for many calls. `load` reads an ONNX model.
+`ConvTranspose2d` and `Dense` pack their weights once, for many calls. `load` reads a whole model.
 """
 
 # In the root of a checkout this folder hides the installed one, which has the compiled extension.
@@ -33,15 +33,18 @@ from ._core import (
     cpu_info,
     dequantize,
     gemm,
+    get_model_limits,
     get_num_threads,
     global_avg_pool2d,
     global_max_pool2d,
     infer_plane,
     matmul,
     max_pool2d,
+    nms,
     pool2d,
     preprocess,
     quantize,
+    set_model_limits,
     set_num_threads,
     slice,
     slice_grad,
@@ -50,7 +53,9 @@ from ._paths import get_include, get_library_dir
 from ._weights import quantize_weights
 
 if TYPE_CHECKING:
-    from .model import Model, UnsupportedModelError, load
+    from .interface import UnsupportedModelError
+    from .loading import load
+    from .model import Model
 
 __all__ = [
     "Conv2d",
@@ -79,6 +84,7 @@ __all__ = [
     "gemm",
     "get_include",
     "get_library_dir",
+    "get_model_limits",
     "get_num_threads",
     "global_avg_pool2d",
     "global_max_pool2d",
@@ -86,10 +92,12 @@ __all__ = [
     "load",
     "matmul",
     "max_pool2d",
+    "nms",
     "pool2d",
     "preprocess",
     "quantize",
     "quantize_weights",
+    "set_model_limits",
     "set_num_threads",
     "slice",
     "slice_grad",
@@ -100,9 +108,9 @@ def __getattr__(name: str) -> object:
     """Imports what runs models on first use, so that the operators start sooner."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from . import model
+    from . import loading
 
-    return getattr(model, name)
+    return getattr(loading, name)
 
 
 def __dir__() -> list[str]:

@@ -5,7 +5,8 @@ cdef extern from "armgemm.h" nogil:
     const char *AG_VERSION
     enum: AG_MAX_RANK, AG_MAX_THREADS, AG_NAME_BYTES
 
-    ctypedef enum ag_status: AG_OK, AG_INVALID_VALUE, AG_INVALID_TYPE, AG_OUT_OF_MEMORY
+    ctypedef enum ag_status:
+        AG_OK, AG_INVALID_VALUE, AG_INVALID_TYPE, AG_OUT_OF_MEMORY, AG_IO_ERROR
     ctypedef enum ag_type:
         AG_FLOAT32, AG_FLOAT16, AG_INT8, AG_UINT8, AG_INT32, AG_INT64, AG_BOOL, AG_FLOAT64
         AG_INT16, AG_UINT16, AG_UINT32, AG_UINT64
@@ -167,6 +168,15 @@ cdef extern from "armgemm.h" nogil:
         ag_yuv yuv
 
     ag_status ag_frame_options_check(const ag_frame_options *)
+    ctypedef struct ag_nms_options:
+        float iou, min_score
+        int64_t limit
+
+    ag_nms_options ag_nms_defaults()
+    ag_status ag_nms(
+        const ag_tensor *, const ag_tensor *, const ag_tensor *, const ag_nms_options *, int64_t *,
+        int64_t *)
+
     ag_status ag_preprocess_infer(
         const ag_tensor *, const ag_frame_options *, ag_type, ag_layout, ag_tensor *)
     ag_status ag_preprocess(

@@ -1,37 +1,20 @@
-"""A loaded model: checks its inputs, and keeps sessions to run it in."""
+"""A loaded model, which checks its inputs."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._core import PackedModel, Session, cpu_info
-from .interface import Array, Compiled, Port, UnsupportedModelError
-
-if TYPE_CHECKING:
-    from .compiler import Source
-
-__all__ = ["Model", "StepTime", "UnsupportedModelError", "load"]
-
-PRECISIONS = ("float32", "float16", "auto")
-KEPT_VARIANTS = 16
-
-
-class StepTime(NamedTuple):
-    """One line of `Model.profile`."""
-
-    node: str
-    kernel: str
-    shape: tuple[int, ...]
-    seconds: float
+from .interface import Array, Description, Port, UnsupportedModelError
+from .runners import Runner, StepTime, Variants
+from .saving import write_model
 
 
 def checked(expected: Port, value: ArrayLike) -> Array:
-    """As C takes it: aligned, and in this machine's byte order, but with any strides."""
+    """As C takes it: in this machine's byte order, but with any strides."""
     x = np.asarray(value)
     name, dtype, shape = expected
     if x.dtype != dtype and x.dtype.newbyteorder("=") != dtype:
@@ -40,7 +23,7 @@ def checked(expected: Port, value: ArrayLike) -> Array:
         )
     if shape is not None and x.shape != shape and not has_shape(x, shape):
         raise ValueError(f"input {name!r} has shape {x.shape}, but must have shape {shape}")
-    return x if x.dtype.isnative and x.flags.aligned else x.astype(dtype)
+    return x if x.dtype.isnative else x.astype(dtype)
 
 
 def has_shape(x: Array, shape: tuple[int | str, ...]) -> bool:
@@ -51,71 +34,19 @@ def has_shape(x: Array, shape: tuple[int | str, ...]) -> bool:
     )
 
 
-class Runner:
-    """A compiled model, with a session for each call that has run at the same time as others."""
-
-    def __init__(self, compiled: Compiled, input_count: int, output_count: int) -> None:
-        tables, constants, self.precision = compiled
-        rounds = self.precision == "float16" or (
-            self.precision == "auto" and "fp16" in cpu_info().features
-        )
-        self.packed = PackedModel(tables, constants, rounds)
-        self.counts = input_count, output_count
-        self.idle_sessions: list[Session] = []
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Packed weights suit one instruction set only, so a pickle holds plain ones.
-        compiled = Compiled(self.packed.tables, self.packed.constants(), self.precision)
-        return Runner, (compiled, *self.counts)
-
-    def run(self, inputs: list[Array], profile: list[StepTime] | None) -> list[Array]:
-        # Popping and appending are atomic, so there is no lock for a fork to leave held.
-        try:
-            session = self.idle_sessions.pop()
-        except IndexError:
-            session = Session(self.packed, *self.counts)
-        try:
-            outputs = session.run(inputs, profile is not None)
-            if profile is not None:
-                profile += map(StepTime._make, session.profile())
-            return outputs
-        finally:
-            self.idle_sessions.append(session)
-
-
-class Variants:
-    """Runs a model that can be compiled only for given inputs, as when one is a list of axes."""
-
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        self.runners: list[tuple[object, Runner]] = []  # the most recently used first
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Variants, (self.source,)
-
-    def run(self, inputs: list[Array], profile: list[StepTime] | None) -> list[Array]:
-        key = self.source.key(inputs)
-        runner = next((each for known, each in self.runners if known == key), None)
-        if runner is None:
-            key, compiled = self.source.compile_for(inputs)
-            runner = Runner(compiled, len(inputs), len(self.source.outputs))
-        # The list is replaced whole, so threads that race lose an entry at worst.
-        others = [entry for entry in self.runners if entry[1] is not runner]
-        self.runners = [(key, runner), *others[: KEPT_VARIANTS - 1]]
-        return runner.run(inputs, profile)
-
-
 class Model:
     """A model, as `load` returns it. Many threads may run it at once.
 
     Call it as ``model(*inputs)``, or with the inputs by name as ``model.run(None, feeds)``. It
-    pickles, for passing to another process; a pickle is not for storage.
+    pickles, for passing to another process. A pickle is not for storage, which `save` is.
 
     Attributes
     ----------
     inputs, outputs : list
         The `name`, `dtype` and `shape` of each. A size that may vary is a string.
     output_names : list of str
+    frames : FrameOptions or None
+        How its image input takes frames. That input is then uint8, and its shape is None.
     metadata : dict of str
         What the file's writer put in its `metadata_props`.
     """
@@ -125,12 +56,21 @@ class Model:
         runner: Runner | Variants,
         inputs: Sequence[Port],
         outputs: Sequence[Port],
-        metadata: Mapping[str, str],
+        description: Description,
     ) -> None:
-        self.inputs, self.outputs, self.metadata = list(inputs), list(outputs), dict(metadata)
+        frames = runner.packed.frames() if isinstance(runner, Runner) else [None] * len(inputs)
+        self.frames = next(filter(None, frames), None)
+        self.inputs = [
+            Port(port.name, np.dtype(np.uint8), None) if options else port
+            for port, options in zip(inputs, frames, strict=True)
+        ]
+        self.outputs = list(outputs)
+        self.metadata = description.metadata
+        self._description = description
         self.output_names = [each.name for each in outputs]
         self._runner = runner
-        self._inputs = {each.name: each for each in inputs}
+        self._graph_inputs = list(inputs)
+        self._inputs = {each.name: each for each in self.inputs}
         self._places = {each.name: place for place, each in enumerate(outputs)}
 
     def __call__(self, *inputs: ArrayLike) -> Array | tuple[Array, ...]:
@@ -157,6 +97,18 @@ class Model:
         self._runner.run(self._checked(inputs), steps)
         return steps
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes an .agm file, which runs on any CPU, from C or with NumPy alone.
+
+        Every later release opens it. If saving fails, a file that was at `path` is left as it was.
+        """
+        from .drafts import replacing  # which takes longer to import than a small model to load
+
+        if isinstance(self._runner, Variants):
+            raise UnsupportedModelError(f"this model cannot be saved, as {self._runner.advice()}")
+        with replacing(path) as file:
+            write_model(file, self._runner.packed, self._graph_inputs, self.outputs, self.metadata)
+
     def _checked(self, inputs: Sequence[ArrayLike]) -> list[Array]:
         if len(inputs) == 1 and isinstance(inputs[0], dict):
             raise TypeError("an input is a dict: to give inputs by name, call run(None, feeds)")
@@ -164,53 +116,3 @@ class Model:
             names = list(self._inputs)
             raise TypeError(f"the model takes the inputs {names}, but was given {len(inputs)}")
         return list(map(checked, self._inputs.values(), inputs))
-
-
-def load(
-    path_or_bytes: str | os.PathLike[str] | bytes,
-    *,
-    precision: Literal["float32", "float16", "auto"] = "float32",
-    outputs: Sequence[str] | None = None,
-) -> Model:
-    """Reads an ONNX model and packs its weights. Needs the onnx package, as ``armgemm[onnx]`` has.
-
-    Parameters
-    ----------
-    path_or_bytes : path or bytes
-        Weights that lie in other files are found only through a path.
-    precision : "float32", "float16" or "auto"
-        Of the inner float layers and the tensors between them. "float16" is faster only where
-        ``cpu_info().features`` has "fp16", and "auto" takes it only there. A call in which a tensor
-        leaves its range is done again in float32.
-    outputs : list of str, optional
-        The names of any tensors, in place of the file's own outputs.
-
-    Returns
-    -------
-    Model
-
-    Raises
-    ------
-    UnsupportedModelError
-        Lists every node that armgemm cannot run.
-    ValueError
-        The file is truncated or inconsistent, or names weights outside its folder.
-    """
-    if precision not in PRECISIONS:
-        raise ValueError(f"precision must be 'auto', 'float32' or 'float16', not {precision!r}")
-    if not isinstance(path_or_bytes, str | os.PathLike | bytes | bytearray | memoryview):
-        raise TypeError(
-            f"path_or_bytes is a {type(path_or_bytes).__name__}, but must be a path or bytes, "
-            "such as a ModelProto's SerializeToString()"
-        )
-    if isinstance(outputs, str):
-        raise TypeError(f"outputs is {outputs!r}, but must be a list of names, or None")
-    try:
-        from .compiler import Source
-    except ModuleNotFoundError as error:
-        raise ImportError("loading a model needs onnx: pip install 'armgemm[onnx]'") from error
-    source = Source(path_or_bytes, precision, outputs)
-    compiled = source.compile()
-    counts = len(source.inputs), len(source.outputs)
-    runner = Runner(compiled, *counts) if compiled else Variants(source)
-    return Model(runner, source.inputs, source.outputs, source.metadata)

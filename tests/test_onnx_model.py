@@ -78,12 +78,12 @@ def test_wrong_inputs_are_named(net):
 
 
 def test_one_error_lists_every_unsupported_node(net):
-    y = net.Pad(net.Relu(net.Det(net.y)), [0] * 4, mode="mirror")
+    y = net.Pad(net.Relu(net.StringNormalizer(net.y)), [0] * 4, mode="mirror")
     axes = net.ArgMax(net.Flatten(net.y, axis=0), axis=1, keepdims=0)
     with pytest.raises(ag.UnsupportedModelError) as caught:
         net.load(net.Mystery(y, domain="elsewhere"), net.Squeeze(net.y, axes))
-    listed = [line.split()[0] for line in str(caught.value).splitlines()[1:]]
-    assert listed == ["Det", "Pad", "elsewhere.Mystery", "Squeeze"]
+    listed = [line.split()[0] for line in str(caught.value).splitlines() if line[0] == " "]
+    assert listed == ["StringNormalizer", "Pad", "elsewhere.Mystery", "Squeeze"]
 
 
 @pytest.mark.parametrize(
@@ -146,7 +146,7 @@ def test_operators_newer_than_the_loader_are_refused(monkeypatch):
         net.load(y)
     net.opset = 14
     monkeypatch.setattr("armgemm.compiler.onnx.reading.NEWEST_OPSET", 13)
-    with pytest.raises(ag.UnsupportedModelError, match=r"support:\n  Relu-14 [^\n]*$"):
+    with pytest.raises(ag.UnsupportedModelError, match=r"support:\n  Relu-14 .*\nConvert the"):
         net.load(y)
 
 

@@ -26,7 +26,7 @@ class Source:
     def __init__(
         self, file: str | os.PathLike[str] | bytes, precision: str, outputs: Sequence[str] | None
     ) -> None:
-        self.graph, self.metadata = read_model(file, outputs)
+        self.graph, self.description = read_model(file, outputs)
         self.precision = precision
         self.inputs, self.outputs = self.graph.inputs, self.graph.outputs
         self.needs = Needs()
@@ -60,5 +60,5 @@ class Source:
     def finish(self, lowered: Lowered, graph: Graph) -> Compiled:
         follows_file = self.precision == "float32" and lowered.has_float16
         precision = "auto" if follows_file else self.precision
-        optimise(graph, may_round=precision != "float32")
+        optimise(graph)
         return Compiled(*encode_model(graph), precision)

@@ -53,7 +53,8 @@ static const ag_layer_tensors *tensors_of(const ag_view *views, layer_call *call
 // Gives a layer, or a copy of one, the step's own activation and padding.
 static ag_status adapt(ag_layer *layer, const ag_step *step) {
     const ag_layer_options *options = step->options;
-    layer->sliding.padding = options->settings.sliding.padding;
+    layer->sliding.padding = options->padding;
+    layer->sliding.same_padding = false;
     layer->settings.plane_varies = options->plane_varies;
     if (ag_is_byte(step->views[X].type)) {
         AG_TRY(ag_check_zero_points(&layer->settings.quantization, step->views[X].type));
@@ -78,7 +79,21 @@ static const char *form_name(const ag_step *step) {
     AG_UNREACHABLE();
 }
 
+// A transposed layer multiplies each input by its weights, and any other each output.
+static double work_with(const ag_step *step, int64_t weights) {
+    const bool is_dense = ((const ag_layer_options *)step->options)->form == AG_DENSE;
+    const bool scatters = ((const ag_layer_options *)step->options)->form == AG_TRANSPOSED;
+    const ag_view *pixels = &step->views[scatters ? X : OUT];
+    const int64_t channels = pixels->shape[is_dense ? pixels->rank - 1 : AG_CHANNEL];
+    const int64_t count = ag_view_elements(pixels) / ag_max(channels, 1);
+    return (double)count * (double)weights + (double)ag_view_elements(&step->views[OUT]);
+}
+
 // ---- With packed weights
+
+static double work(const ag_step *step) {
+    return work_with(step, ag_elements(&((const ag_layer_options *)step->options)->packed->weight));
+}
 
 static ag_status prepare(ag_step *step, ag_region *region) {
     const ag_layer_options *options = step->options;
@@ -144,6 +159,7 @@ const ag_operation ag_layer_operation = {.results = 1,
                                          .prepare = prepare,
                                          .execute = execute,
                                          .release = release,
+                                         .work = work,
                                          .describe = describe,
                                          .strip_traits = strip_traits,
                                          .execute_strip = execute_strip};
@@ -154,7 +170,6 @@ static ag_status execute_unpacked(const ag_step *step) {
     const ag_layer_options *options = step->options;
     ag_conv2d_options settings = options->settings;
     settings.single_use = true;
-    settings.sliding.padding = (ag_padding2d){0};  // the step's own may be negative
     ag_layer *layer;
     AG_TRY(ag_create_layer(options->form, &step->views[WEIGHT], &step->views[BIAS], &settings,
                            &layer));
@@ -163,6 +178,10 @@ static ag_status execute_unpacked(const ag_step *step) {
     if (status == AG_OK) status = ag_compute_layer(layer, tensors_of(step->views, &call));
     ag_layer_destroy(layer);
     return status;
+}
+
+static double work_unpacked(const ag_step *step) {
+    return work_with(step, ag_view_elements(&step->views[WEIGHT]));
 }
 
 static void describe_unpacked(const ag_step *step, char text[AG_KERNEL_BYTES]) {
@@ -174,4 +193,5 @@ static void describe_unpacked(const ag_step *step, char text[AG_KERNEL_BYTES]) {
 const ag_operation ag_unpacked_layer_operation = {.results = 1,
                                                   .options_bytes = sizeof(ag_layer_options),
                                                   .execute = execute_unpacked,
+                                                  .work = work_unpacked,
                                                   .describe = describe_unpacked};
