@@ -40,7 +40,7 @@ jobs:
         env:
           # Any other skip fails. See tests/skips.py.
           ARMGEMM_TEST_EXPECTED_SKIPS: |
-            could not import '(torch|PIL.Image|safetensors|skimage|_testcapi)'
+            could not import '(torch|cv2|PIL.Image|safetensors|skimage|_testcapi)'
             rapidocr is not installed
             not under wheels/cross-test
             ${{ endsWith(matrix.python, 't') && 'could not import .onnx' || '' }}
