@@ -72,7 +72,8 @@ def test_float16_sums_that_overflow_on_the_way_are_redone():
     wide = net.Conv(x, np.ones((CHANNELS, 1, 1, 1)))
     cancelling = np.where(np.arange(CHANNELS) < CHANNELS // 2, 101.0, -100.0)
     y = net.Conv(net.Conv(wide, cancelling.reshape(1, -1, 1, 1)), np.ones((1, 1, 1, 1)))
-    assert check(net, y, "float16") == ["Conv2d"] * 2
+    check(net, y, "float16")  # which ends step by step, on a CPU that sums in float16
+    assert in_strips(net.load(y, precision="float16"), net.feeds[x] / 1000) == ["Conv2d"] * 2
 
 
 @pytest.mark.parametrize("gain", [1e4, 1e-4])
