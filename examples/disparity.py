@@ -1,7 +1,8 @@
 """Find the disparity map of a stereo pair with correlation and pooling, and save it as a picture.
 
 The pair and its ground truth are the motorcycle of the Middlebury 2014 stereo data set
-(Scharstein et al.), as scikit-image ships it.
+(Scharstein et al.), as scikit-image ships it. So this example alone needs
+`pip install scikit-image`.
 """
 
 import argparse

@@ -3,7 +3,7 @@
 To run it on an emulated Cortex-A72:
 
     wheels/cross-run --with huggingface_hub --with pillow --with safetensors \\
-        --with scikit-image examples/feature_maps.py
+        examples/feature_maps.py
 """
 
 import argparse
@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 import armgemm as ag
-from pretrained import fold_batch_norm, load_photo, load_weights
+from pretrained import IMAGENET_FRAMES, fold_batch_norm, load_photo, load_weights
 
 
 def numpy_convolution(x: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
@@ -32,11 +32,11 @@ def mosaic(maps: np.ndarray) -> Image.Image:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("photo", nargs="?", help="default: a cup of coffee")
+    parser.add_argument("photo", nargs="?", help="default: a motorcycle")
     parser.add_argument("--output", default="feature_maps.png")
     arguments = parser.parse_args()
 
-    x = load_photo(arguments.photo)
+    x = ag.preprocess(np.asarray(load_photo(arguments.photo)), IMAGENET_FRAMES)
     weight, bias = fold_batch_norm(load_weights(), "conv1", "bn1")
     layer = ag.Conv2d(weight, bias, stride=2, padding=3, activation="relu")
     maps = layer(x)

@@ -8,8 +8,9 @@ from pretrained import fold_batch_norm, load_weights
 
 
 class Builder:
-    def __init__(self, name: str) -> None:
-        self.weights = load_weights(name)
+    def __init__(self, repository: str) -> None:
+        self.repository = repository
+        self.weights = load_weights(repository)
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
 
@@ -18,9 +19,9 @@ class Builder:
         self.nodes.append(helper.make_node(kind, names, [f"t{len(self.nodes)}"], **attributes))
         return self.nodes[-1].output[0]
 
-    def constant(self, value: object) -> str:
+    def constant(self, value: object, dtype: type = np.float32) -> str:
         name = f"c{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(value, np.float32), name))
+        self.constants.append(numpy_helper.from_array(np.asarray(value, dtype), name))
         return name
 
     def conv(self, x: str, name: str, norm: str = "", stride: int = 1) -> str:
@@ -37,6 +38,12 @@ class Builder:
         if kind == "SiLU":
             return self.op("Mul", x, self.op("Sigmoid", x))
         return self.op("Clip", x, 0, 6) if kind == "Relu6" else self.op(kind, x)
+
+    def model(self, input_shape: list, output: str, output_shape: list) -> onnx.ModelProto:
+        source = helper.make_tensor_value_info("input", onnx.TensorProto.FLOAT, input_shape)
+        sink = helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, output_shape)
+        graph = helper.make_graph(self.nodes, self.repository, [source], [sink], self.constants)
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 
 
 def resnet(net: Builder) -> str:
@@ -80,11 +87,9 @@ def mobile(net: Builder, name: str) -> str:
 
 
 def classifier(name: str) -> onnx.ModelProto:
+    """`name` is a repository's, such as timm/resnet18.a1_in1k."""
     net = Builder(name)
     x, head = (resnet(net), "fc") if "resnet" in name else (mobile(net, name), "classifier")
     head_weights = net.weights[f"{head}.weight"], net.weights[f"{head}.bias"]
     logits = net.op("Gemm", net.op("Flatten", x), *head_weights, transB=1)
-    source = helper.make_tensor_value_info("input", onnx.TensorProto.FLOAT, ["N", 3, 224, 224])
-    sink = helper.make_tensor_value_info(logits, onnx.TensorProto.FLOAT, ["N", 1000])
-    graph = helper.make_graph(net.nodes, name, [source], [sink], net.constants)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    return net.model(["N", 3, 224, 224], logits, ["N", 1000])
