@@ -58,7 +58,7 @@ def main() -> None:
     parser.add_argument("photo", nargs="?", help="default: a motorcycle")
     parser.add_argument("--model", help="a YOLO export; default: DETR")
     parser.add_argument("--size", type=int, default=640, help="the export's imgsz; default: 640")
-    parser.add_argument("--min-score", type=float, help="default: 0.25 for YOLO, 0.9 for DETR")
+    parser.add_argument("--min-score", type=float, help="default: 0.25 for YOLO, 0.7 for DETR")
     parser.add_argument("--output", default="detections.png")
     options = parser.parse_args()
 
@@ -66,7 +66,7 @@ def main() -> None:
         model, usual_score = load_yolo(options.model, options.size), 0.25
     else:
         path = saved_model("detr.agm", detr_to_onnx.detector, detr_to_onnx.FRAMES)
-        model, usual_score = ag.load(path), 0.9
+        model, usual_score = ag.load(path), 0.7
     min_score = usual_score if options.min_score is None else options.min_score
     names = ast.literal_eval(model.metadata.get("names", "{}"))  # such as {0: 'person'}
 

@@ -11,17 +11,11 @@ from pretrained import IMAGENET_MEAN, IMAGENET_STD, load_class_names
 from timm_to_onnx import Builder
 
 DETR = "facebook/detr-resnet-50"
-HEIGHT, WIDTH = 608, 800
+HEIGHT, WIDTH = 640, 640
 STRIDE = 32  # of the backbone
 CHANNELS, HEADS, LAYERS = 256, 8, 6
-FRAMES = ag.FrameOptions(
-    (HEIGHT, WIDTH),
-    fit="letterbox",
-    fill=[round(mean) for mean in IMAGENET_MEAN],
-    antialias=True,
-    mean=IMAGENET_MEAN,
-    std=IMAGENET_STD,
-)
+# The photo is stretched, as borders would shift the boxes: DETR must be told of them by a mask.
+FRAMES = ag.FrameOptions((HEIGHT, WIDTH), antialias=True, mean=IMAGENET_MEAN, std=IMAGENET_STD)
 
 
 def resnet50(net: Builder, root: str) -> str:

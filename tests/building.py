@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+import armgemm as ag
 from support import ROOT, native_only
 
 EXAMPLE = ROOT / "examples" / "c" / "camera.c"
@@ -25,6 +26,14 @@ def run(*command, **variables):
     )
     assert process.returncode == 0, process.stdout + process.stderr
     return process.stdout
+
+
+def build_on_package(compiler, source, program):
+    """Builds a program against the headers and the library of the installed package."""
+    library = ag.get_library_dir()
+    linking = [f"-L{library}", f"-Wl,-rpath,{library}", "-larmgemm", "-lm"]
+    run(*compiler, "-O1", *WARNINGS, f"-I{ag.get_include()}", source, *linking, "-o", program)
+    return program
 
 
 def assert_example_runs(*command, isa, **variables):

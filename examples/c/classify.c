@@ -53,7 +53,9 @@ int main(int argc, char **argv) {
     check(ag_model_load(argv[1], &model));
     check(ag_session_create(model, &session));
     const ag_model_info *info = ag_model_get_info(model);
-    if (info->input_count != 1 || info->output_count != 1) fail(argv[1], "not a classifier");
+    if (info->input_count != 1 || info->output_count != 1 || info->outputs[0].type != AG_FLOAT32) {
+        fail(argv[1], "it must have one input, and one float32 output");
+    }
 
     int width, height;
     unsigned char *pixels = stbi_load(argv[2], &width, &height, NULL, 3);

@@ -1,4 +1,4 @@
-# The C tests and the example. The top-level build adds this folder if ARMGEMM_BUILD_TESTS is on.
+# The C tests and the examples. The top-level build adds this folder if ARMGEMM_BUILD_TESTS is on.
 #
 # It is also a project of its own, which tests the objects that pip compiled and so saves compiling
 # the library again: cmake -S tests/c -B build/tests -DARMGEMM_OBJECTS=$PWD/build/temp.PLATFORM
@@ -26,6 +26,10 @@ foreach(source test_api.c ${root}/examples/c/camera.c)
     target_link_libraries(${program} PRIVATE armgemm m)
     add_test(NAME ${program} COMMAND ${program})
 endforeach()
+
+# Built only when it is named, as it needs stb_image, and a trained model to run.
+add_executable(classify EXCLUDE_FROM_ALL ${root}/examples/c/classify.c)
+target_link_libraries(classify PRIVATE armgemm m -static)
 
 # A fully static program cannot load a plugin.
 if(NOT CMAKE_EXE_LINKER_FLAGS MATCHES "-static( |$)")
