@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from .interface import Array, Description, Port, UnsupportedModelError
 from .runners import Runner, StepTime, Variants
-from .saving import write_model
 
 
 def checked(expected: Port, value: ArrayLike) -> Array:
@@ -102,7 +101,9 @@ class Model:
 
         Every later release opens it. If saving fails, a file that was at `path` is left as it was.
         """
-        from .drafts import replacing  # which takes longer to import than a small model to load
+        # These take longer to import than a small model to load.
+        from .drafts import replacing
+        from .saving import write_model
 
         if isinstance(self._runner, Variants):
             raise UnsupportedModelError(f"this model cannot be saved, as {self._runner.advice()}")

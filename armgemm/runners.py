@@ -1,13 +1,10 @@
 """Runs a compiled model from any number of threads, each in a session of its own."""
 
-from __future__ import annotations
-
 import io
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ._core import PackedModel, Session, open_model, pack_model
 from .interface import Array, Port
-from .saving import write_model
 
 if TYPE_CHECKING:
     from .compiler import Source
@@ -32,6 +29,8 @@ class Runner:
         self.idle_sessions: list[Session] = []
 
     def __getstate__(self) -> bytes:
+        from .saving import write_model
+
         # Packed weights suit one instruction set only, so a pickle holds an .agm file.
         inputs, outputs, _ = self.packed.interface()
         file = io.BytesIO()
@@ -60,7 +59,7 @@ class Runner:
 class Variants:
     """Runs a model that can be compiled only for given inputs, as when one is a list of axes."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: "Source") -> None:
         self.source = source
         self.runners: list[tuple[object, Runner]] = []  # the most recently used first
 
