@@ -38,9 +38,28 @@ typedef struct model_file {
 // Fletcher's sums, of 32-bit words and modulo 2^64. They run at the speed of memory, where a CRC
 // would take longer than packing the weights does.
 void ag_checksum(const void *data, int64_t bytes, uint64_t sums[2]) {
+    // Each lane sums every fourth word, so that the compiler can use vectors.
+    enum { LANES = 4, STEP = 4 * LANES };
+    uint64_t lane_sum[LANES] = {0};
+    uint64_t lane_sum_of_sums[LANES] = {0};
+    int64_t at = 0;
+    for (; at + STEP <= bytes; at += STEP) {
+        uint32_t words[LANES];
+        memcpy(words, (const char *)data + at, STEP);
+#pragma GCC unroll 4
+        for (int lane = 0; lane < LANES; lane++) {
+            lane_sum[lane] += words[lane];
+            lane_sum_of_sums[lane] += lane_sum[lane];
+        }
+    }
+    // A word counts once for each word from it to the end, and so does the initial 1.
     uint64_t sum = 1;
-    uint64_t sum_of_sums = 0;
-    for (int64_t at = 0; at < bytes; at += 4) {
+    uint64_t sum_of_sums = (uint64_t)at / 4;
+    for (uint64_t lane = 0; lane < LANES; lane++) {
+        sum += lane_sum[lane];
+        sum_of_sums += LANES * lane_sum_of_sums[lane] - lane * lane_sum[lane];
+    }
+    for (; at < bytes; at += 4) {
         uint32_t word = 0;
         if (at + 4 <= bytes) {
             memcpy(&word, (const char *)data + at, 4);
