@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "conv/arithmetic.h"
+#include "runtime/loans.h"
 #include "runtime/memory.h"
 
 ag_status ag_allocate_bank(ag_filter_bank *bank, int64_t weight_bytes, const ag_tensor *bias,
@@ -12,7 +13,7 @@ ag_status ag_allocate_bank(ag_filter_bank *bank, int64_t weight_bytes, const ag_
     ag_reserve(&total, weight_bytes);
     const int64_t lists_at = ag_reserve(&total, list_bytes);
     void *memory;
-    AG_TRY(ag_allocate(total, &memory));
+    AG_TRY(ag_allocate_for_layer(total, &memory));
     bank->packed = memory;
     bank->packed_bytes = weight_bytes;
     bank->bias = memset(bank->packed + lists_at, 0, (size_t)list_bytes);

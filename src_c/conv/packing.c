@@ -1,7 +1,5 @@
 #include "conv/packing.h"
 
-#include <stdlib.h>
-
 #include "conv/arithmetic_bytes.h"
 #include "conv/arithmetic_floats.h"
 #include "conv/bundle_weights.h"
@@ -10,6 +8,7 @@
 #include "conv/scatter_weights.h"
 #include "conv/winograd_cache.h"
 #include "runtime/cpu.h"
+#include "runtime/loans.h"
 
 // The depthwise kernels are for groups of one channel with few filters. If a group has a vector of
 // filters, the GEMM fills its lanes just as well.
@@ -116,5 +115,5 @@ void ag_unpack_bank(const ag_filter_bank *bank, const ag_weights *weights) {
 
 void ag_free_bank(ag_filter_bank *bank) {
     ag_free_winograd_weights(bank);
-    free(bank->packed);
+    ag_free_for_layer(bank->packed);
 }

@@ -2,9 +2,9 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
 #include "conv/arithmetic.h"
+#include "runtime/loans.h"
 #include "runtime/pool.h"
 
 // ---- Making them
@@ -25,7 +25,7 @@ static ag_status transform(const ag_filter_bank *bank, const ag_tiling *tiling,
                            ag_winograd_weights **made) {
     const int64_t bytes = bank->groups * ag_winograd_group_bytes(bank, tiling);
     void *memory;
-    AG_TRY(ag_allocate((int64_t)sizeof(ag_winograd_weights) + bytes, &memory));
+    AG_TRY(ag_allocate_for_layer((int64_t)sizeof(ag_winograd_weights) + bytes, &memory));
     ag_winograd_weights *weights = memory;
     *weights = (ag_winograd_weights){.bank = bank, .tiling = *tiling};
     const ag_status status = ag_run(&(ag_job){.run = transform_panel,
@@ -34,7 +34,7 @@ static ag_status transform(const ag_filter_bank *bank, const ag_tiling *tiling,
                                               .scratch_bytes = AG_TRANSFORM_SCRATCH,
                                               .threads = ag_threads_for((double)bytes / 4)});
     if (status != AG_OK) {
-        free(weights);
+        ag_free_for_layer(weights);
         return status;
     }
     *made = weights;
@@ -95,7 +95,7 @@ ag_status ag_hold_winograd_weights(ag_filter_bank *bank, const ag_tiling *tiling
     ag_winograd_weights *fresh;
     AG_TRY(transform(bank, tiling, &fresh));
     *held = hold(bank, tiling, fresh);
-    if (*held != fresh) free(fresh);  // another thread was faster
+    if (*held != fresh) ag_free_for_layer(fresh);  // another thread was faster
     return AG_OK;
 }
 
@@ -108,7 +108,7 @@ static void trim(ag_filter_bank *bank, int kept) {
             link = &weights->next;
         } else {
             *link = weights->next;
-            free(weights);
+            ag_free_for_layer(weights);
         }
     }
 }

@@ -5,6 +5,7 @@
 
 #include "runtime/integers.h"
 #include "runtime/memory.h"
+#include "steps/limits.h"
 
 static ag_buffer *in_arena(const ag_view *view) {
     return view->buffer && view->buffer->home == AG_IN_ARENA ? view->buffer : NULL;
@@ -107,6 +108,9 @@ ag_status ag_place_buffers(ag_builder *builder, int64_t *arena_bytes) {
             const int64_t offset = (*ending)->arena_offset;
             vacate(&vacant, (ag_range){offset, offset + rounded_bytes(*ending)});
         }
+        // Each search may pass over all the gaps, and a hostile graph can leave very many.
+        builder->early_operations += 2 * (double)vacant.count;
+        AG_TRY(ag_check_operations(builder->early_operations));
         buffer->arena_offset = occupy(&vacant, rounded_bytes(buffer));
         *arena_bytes = ag_max(*arena_bytes, buffer->arena_offset + rounded_bytes(buffer));
         AG_REQUIRE(*arena_bytes <= AG_MAX_BYTES, "its tensors take more than 2**48 bytes at once");

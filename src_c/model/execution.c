@@ -2,6 +2,7 @@
 
 #include "model/chain.h"
 #include "runtime/clock.h"
+#include "runtime/poison.h"
 #include "runtime/range_flags.h"
 #include "tensor/half_range.h"
 
@@ -21,6 +22,21 @@ static ag_status record(ag_profile *profile, const ag_step *step, double seconds
     ag_describe_step(step, line->kernel);
     if (in_strips) ag_append(line->kernel, " ", "(in strips)");
     return AG_OK;
+}
+
+// Under AddressSanitizer, steps may touch no more of the arena than the buffers of their views.
+static void set_accessible(const ag_step *steps, int count, bool is_accessible) {
+    for (int s = 0; AG_RED_ZONE && s < count; s++) {
+        for (int v = 0; v < steps[s].view_count; v++) {
+            const ag_buffer *buffer = steps[s].views[v].buffer;
+            if (!buffer || buffer->home != AG_IN_ARENA || buffer->first_step < 0) continue;
+            if (is_accessible) {
+                ag_unpoison(buffer->address, buffer->bytes);
+            } else {
+                ag_poison(buffer->address, buffer->bytes);
+            }
+        }
+    }
 }
 
 static ag_status execute_step(const ag_step *step, ag_profile *profile, bool *left_range) {
@@ -56,10 +72,14 @@ ag_status ag_execute_plan(ag_plan *plan, char *arena, ag_profile *profile, bool 
     }
     const ag_step *steps = ag_steps_of(&plan->builder);
     for (int64_t next = 0; next < plan->builder.step_count && !*left_range;) {
+        const ag_step *step = &steps[next];
+        const int reach = step->chain ? ag_chain_length(step->chain) : 1;
         int chained = 0;
-        if (steps[next].chain) AG_TRY(execute_chain(&steps[next], profile, &chained));
-        next += chained;
-        if (!chained) AG_TRY(execute_step(&steps[next++], profile, left_range));
+        set_accessible(step, reach, true);
+        if (step->chain) AG_TRY(execute_chain(step, profile, &chained));
+        if (!chained) AG_TRY(execute_step(step, profile, left_range));
+        set_accessible(step, reach, false);
+        next += chained ? chained : 1;
     }
     return AG_OK;
 }

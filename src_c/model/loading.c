@@ -19,7 +19,6 @@ typedef struct loader {
     // For each constant, the reads of it that have not been packed. It is released when none is
     // left.
     int64_t *reads;
-    double packed_bytes;
     ag_region region;
     ag_store entries;
 } loader;
@@ -41,6 +40,7 @@ static ag_status fetch(loader *load, ag_constant *constant) {
 static void release(loader *load, ag_constant *constant) {
     if (load->model->owns_constants) {
         free(constant->buffer.address);
+        ag_swap_allowance(ag_get_allowance() + (double)constant->buffer.bytes);
     } else {
         load->parts->release(load->parts->context, constant - load->model->constants);
     }
@@ -67,10 +67,8 @@ static ag_status load_node(loader *load, ag_node *node) {
     for (int i = 0; i < AG_MAX_NAMED_INPUTS; i++) {
         if (constants[i]) AG_TRY(fetch(load, constants[i]));
     }
-    const ag_loading loading = {.region = &model->region,
-                                .rounds = model->rounds,
-                                .packed_bytes = &load->packed_bytes,
-                                .constants = constants};
+    const ag_loading loading = {
+        .region = &model->region, .rounds = model->rounds, .constants = constants};
     AG_TRY(node->primitive->load(node, inputs, &loading));
     for (int i = 0; i < AG_MAX_NAMED_INPUTS; i++) {
         const bool is_packed = node->packed_inputs >> i & 1;
@@ -173,7 +171,9 @@ ag_status ag_model_from_parts(const ag_model_parts *parts, ag_model **model) {
     void *memory;
     AG_TRY(ag_allocate(sizeof(ag_model), &memory));
     loader load = {.model = memset(memory, 0, sizeof(ag_model)), .parts = parts};
+    const double outer_allowance = ag_swap_allowance(ag_get_model_limits().max_bytes);
     const ag_status status = fill_model(&load);
+    ag_swap_allowance(outer_allowance);
     ag_free_region(&load.region);
     free(load.entries.memory);
     if (status == AG_OK) {

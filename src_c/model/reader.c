@@ -69,6 +69,7 @@ ag_status ag_read_kind(ag_reader *in, ag_view *view) {
     int64_t type;
     int32_t rank;
     AG_TRY(ag_read_choice(in, "type", type_name, &type));
+    AG_REQUIRE(type != AG_BFLOAT16, "a tensor of type 'bfloat16' " AG_NEEDS_LATER);
     AG_TRY(ag_read_count(in, 8, &rank));
     AG_TRY(ag_check_rank(rank));
     *view = (ag_view){.type = (ag_type)type, .rank = rank};

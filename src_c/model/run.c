@@ -168,6 +168,7 @@ static ag_status run_graph(ag_session *session, const ag_graph *graph) {
         for (const ag_graph_node *each = segment->controls; each && !session->left_range;
              each = each->next) {
             const ag_node *node = &each->node;
+            AG_TRY(ag_count_work(session, 0, (int64_t)node->input_count + node->result_count));
             AG_TRY(node->primitive == &ag_if_primitive ? run_if(session, node)
                                                        : run_loop(session, node));
         }
@@ -182,6 +183,17 @@ static ag_status run_model(ag_session *session, bool rounds) {
     session->used.operations = session->used.trips = 0;
     session->profile.count = 0;
     return run_graph(session, ag_main_graph(session->model));
+}
+
+// A caller may trust the port as to how much there is to read, but the tables may lie.
+static ag_status check_output(const ag_port *port, const ag_view *output) {
+    for (int axis = 0; axis < output->rank; axis++) {
+        AG_REQUIRE(ag_may_equal(output->shape[axis], port->shape[axis]),
+                   "output '%.100s' has shape %s, but the model declares the size %" PRId64
+                   " for axis %d",
+                   port->name, AG_VIEW_SHAPE(output), port->shape[axis], axis);
+    }
+    return AG_OK;
 }
 
 ag_status ag_session_run(ag_session *session, const ag_tensor *inputs, ag_tensor *outputs) {
@@ -199,6 +211,7 @@ ag_status ag_session_run(ag_session *session, const ag_tensor *inputs, ag_tensor
         ag_view view;
         ag_buffer buffer;
         ag_view_array(&view, &buffer, &output_slot(session, graph, i)->array);
+        AG_TRY(check_output(&session->model->info.outputs[i], &view));
         ag_tensor_of(&view, &outputs[i]);
     }
     return AG_OK;

@@ -5,6 +5,7 @@
 
 #include "model/segments.h"
 #include "runtime/memory.h"
+#include "runtime/poison.h"
 #include "steps/limits.h"
 #include "tensor/copy.h"
 
@@ -62,11 +63,18 @@ static void drop_all_plans(ag_session *session) {
     }
 }
 
+static double room_left(const ag_session *session) {
+    return ag_get_model_limits().max_bytes - session->used.bytes;
+}
+
 static ag_status make_plan(ag_session *session, const ag_segment *segment, int64_t key_bytes,
                            ag_plan **made) {
     ag_plan *plan;
-    AG_TRY(ag_make_plan(session->model, segment, session->slots, session->settings, session->used,
-                        &plan));
+    const double outer_allowance = ag_swap_allowance(room_left(session));
+    const ag_status status = ag_make_plan(session->model, segment, session->slots,
+                                          session->settings, session->used, &plan);
+    ag_swap_allowance(outer_allowance);
+    AG_TRY(status);
     void *key = ag_take(&plan->builder.region, key_bytes, 1);
     if (!key) {
         ag_free_plan(plan);
@@ -119,8 +127,7 @@ ag_status ag_grow_within_limit(ag_session *session, ag_store *store, int64_t byt
 
 // With room to spare, a somewhat larger input finds most of its pages faulted in.
 static ag_status grow_arena(ag_session *session, int64_t bytes) {
-    const double room = ag_get_model_limits().max_bytes - session->used.bytes;
-    const bool spares = bytes > session->arena.bytes && 3 * (double)bytes < room;
+    const bool spares = bytes > session->arena.bytes && 3 * (double)bytes < room_left(session);
     return ag_grow_within_limit(session, &session->arena, spares ? bytes / 2 * 3 : bytes, 0);
 }
 
@@ -142,8 +149,13 @@ static ag_status make_ready(ag_session *session, const ag_segment *segment, ag_p
     return grow_arena(session, plan->arena_bytes);
 }
 
-ag_status ag_run_segment(ag_session *session, const ag_segment *segment) {
+ag_status ag_count_work(ag_session *session, double operations, int64_t steps) {
     enum { OPERATIONS_PER_STEP = 100 };
+    session->used.operations += operations + OPERATIONS_PER_STEP * (double)steps;
+    return ag_check_operations(session->used.operations);
+}
+
+ag_status ag_run_segment(ag_session *session, const ag_segment *segment) {
     if (!segment->nodes && !segment->exports) return AG_OK;
     ag_plan *plan;
     ag_status status = make_ready(session, segment, &plan);
@@ -153,10 +165,13 @@ ag_status ag_run_segment(ag_session *session, const ag_segment *segment) {
     }
     AG_TRY(status);
     const int64_t steps = plan->builder.step_count + segment->import_count + segment->export_count;
-    session->used.operations += plan->builder.operations + OPERATIONS_PER_STEP * (double)steps;
-    AG_TRY(ag_check_operations(session->used.operations));
+    AG_TRY(ag_count_work(session, plan->builder.operations, steps));
     ag_profile *profile = session->is_profiling ? &session->profile : NULL;
-    return ag_execute_plan(plan, session->arena.memory, profile, &session->left_range);
+    ag_poison(session->arena.memory, session->arena.bytes);
+    const double outer_allowance = ag_swap_allowance(room_left(session));
+    status = ag_execute_plan(plan, session->arena.memory, profile, &session->left_range);
+    ag_swap_allowance(outer_allowance);
+    return status;
 }
 
 // ---- The calls

@@ -22,5 +22,7 @@ struct ag_session {
 // Runs the nodes of a segment other than its controls. Its imports must be in their slots, and its
 // exports then are.
 ag_status ag_run_segment(ag_session *session, const ag_segment *segment);
+// Adds to the run's operations, within their limit. Each step costs some more, however small it is.
+ag_status ag_count_work(ag_session *session, double operations, int64_t steps);
 // ag_grow for a store of the session's, within the limit on bytes.
 ag_status ag_grow_within_limit(ag_session *session, ag_store *store, int64_t bytes, int64_t kept);

@@ -1,6 +1,5 @@
 #include "ops/layer.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "conv/arithmetic.h"
@@ -9,7 +8,7 @@
 #include "ops/plane.h"
 #include "ops/quantization.h"
 #include "runtime/cpu.h"
-#include "runtime/memory.h"
+#include "runtime/loans.h"
 
 // ---- Making a layer
 
@@ -144,7 +143,7 @@ ag_status ag_new_layer(const ag_layer_kind *kind, const ag_tensor *weight, const
     const int64_t count = phases.height * phases.width;
     const int64_t bytes = (int64_t)sizeof(ag_layer) + (count + 1) * (int64_t)sizeof(ag_phase);
     void *memory;
-    AG_TRY(ag_allocate(bytes, &memory));
+    AG_TRY(ag_allocate_for_layer(bytes, &memory));
     ag_layer *made = memset(memory, 0, (size_t)bytes);
     made->kind = kind;
     made->settings = settings;
@@ -168,7 +167,7 @@ ag_status ag_new_layer(const ag_layer_kind *kind, const ag_tensor *weight, const
 
 void ag_layer_destroy(ag_layer *layer) {
     for (int64_t i = 0; layer && i <= layer->phase_count; i++) ag_free_bank(&layer->phases[i].bank);
-    free(layer);
+    ag_free_for_layer(layer);
 }
 
 ag_status ag_layer_weights(const ag_layer *layer, const ag_tensor *weight, const ag_tensor *bias) {

@@ -6,7 +6,6 @@
 #include "primitives/shapes.h"
 #include "primitives/windows.h"
 #include "steps/copy.h"
-#include "steps/limits.h"
 
 // A weight is rarely packed in several ways. If it is in very many, a node looks only at the
 // latest few, so that loading does not take quadratic time.
@@ -72,9 +71,6 @@ ag_status ag_share_packing(ag_constant *weight, const ag_packing_key *key,
         if (have_same_key(&(*packing)->key, key)) return AG_OK;
         *packing = (*packing)->next;
     }
-    *loading->packed_bytes +=
-        (double)(ag_view_elements(&weight->view) * ag_type_bytes(weight->view.type));
-    AG_TRY(ag_check_bytes("the packed weights", *loading->packed_bytes));
     ag_packing *made;
     AG_TAKE(made, loading->region, 1);
     made->key = *key;

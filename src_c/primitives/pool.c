@@ -46,7 +46,11 @@ static ag_status infer(const ag_node *node, const ag_view *const *inputs, ag_vie
     AG_TRY(fit(node, x, result, &options));
     const ag_size2d plane = ag_plane_in(x);
     if (plane.height == AG_OPEN || plane.width == AG_OPEN) return AG_OK;
-    // The operator also checks that no window is all padding.
+    // The operator also checks that no window is all padding. That may go through them one by one,
+    // so very many are left to the step, whose time is counted.
+    enum { MAX_CHECKED_WINDOWS = 1024 };
+    const ag_size2d windows = ag_plane_in(result);
+    if (windows.height + windows.width > MAX_CHECKED_WINDOWS) return AG_OK;
     ag_tensor one = {.type = x->type, .rank = 4, .shape = {1, 1, plane.height, plane.width}};
     return ag_pool2d_infer(&one, &options.attributes, AG_NCHW, &(ag_tensor){0});
 }

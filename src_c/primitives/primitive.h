@@ -33,7 +33,6 @@ typedef struct ag_constant {
 typedef struct ag_loading {
     ag_region *region;              // the model's
     bool rounds;                    // layers that may be float16 are to be so
-    double *packed_bytes;           // the weights of all packings so far
     ag_constant *const *constants;  // for each of the node's inputs; NULL if it is none
 } ag_loading;
 

@@ -4,6 +4,7 @@
 
 #include "runtime/error.h"
 #include "runtime/integers.h"
+#include "steps/limits.h"
 
 // ---- Positions
 
@@ -154,6 +155,8 @@ ag_taps ag_resize_taps(ag_builder *builder, const ag_resize_filter *filter,
     const bool weighs = filter->interpolation != AG_NEAREST;
     const int64_t count = ag_min(support(filter, along), along->size);
     const int64_t pitch = ag_round_up(along->new_size, AG_TAP_PADDING);
+    builder->early_operations += (double)support(filter, along) * (double)pitch;
+    if (!ag_note(builder, ag_check_operations(builder->early_operations))) return (ag_taps){0};
     int32_t *indices = NULL;
     float *weights = NULL;
     if (!ag_note(builder,

@@ -83,6 +83,8 @@ static int64_t max_samples(const roi_attributes *given, int64_t size) {
 static void list_pixels(side *along, int64_t bin) {
     const float start = roundf(along->start);
     const float length = fmaxf(roundf(along->end) - start + 1, 1) / (float)along->bins;
+    if (!isfinite(length) || !isfinite(start + along->end))
+        return;  // or each bin would be the whole side
     const double first = fmax(start + floorf((float)bin * length), 0);
     const double end = fmin(start + ceilf((float)(bin + 1) * length), (double)along->size);
     for (double index = first; index < end; index++) {
@@ -250,16 +252,21 @@ static ag_status execute(const ag_step *step) {
                   .threads = ag_threads_for(CYCLES_PER_RESULT * (double)ag_view_elements(out))});
 }
 
-// For regions as large as the image.
+// About the most taps that all the bins along one side have together.
+static double taps_along(const ag_step *step, int axis) {
+    const roi_attributes *given = step->options;
+    const double bins = (double)step->views->shape[axis];
+    if (given->samples && given->function != MAX_OF_PIXELS)
+        return 2 * bins * (double)given->samples;
+    return 2 * (bins + (double)input(step, X)->shape[axis]);
+}
+
+// Each bin lists its taps, and then each channel reads them.
 static double work(const ag_step *step) {
-    const int64_t samples = ((const roi_attributes *)step->options)->samples;
     const int64_t *shape = step->views->shape;
-    double terms = (double)shape[AG_IMAGE] * (double)shape[AG_CHANNEL];
-    for (int axis = AG_ROW; axis <= AG_COLUMN; axis++) {
-        const int64_t adaptive = shape[axis] + input(step, X)->shape[axis];
-        terms *= 2 * (double)(samples ? samples * shape[axis] : adaptive);
-    }
-    return terms;
+    const double listing = (double)(shape[AG_ROW] * shape[AG_COLUMN]) * (double)max_taps(step);
+    const double reads = taps_along(step, AG_ROW) * taps_along(step, AG_COLUMN);
+    return (double)shape[0] * (listing + (double)shape[AG_CHANNEL] * reads);
 }
 
 static const ag_operation operation = {.name = "roi_pool",

@@ -2,6 +2,7 @@
 #include "runtime/memory.h"
 
 #include <dlfcn.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -9,7 +10,7 @@
 
 #include "runtime/error.h"
 
-ag_status ag_allocate(int64_t bytes, void **memory) {
+static ag_status allocate(int64_t bytes, void **memory) {
     if ((uint64_t)bytes >= PTRDIFF_MAX ||
         posix_memalign(memory, AG_CACHE_LINE, (size_t)bytes + 1)) {
         *memory = NULL;
@@ -23,6 +24,26 @@ ag_status ag_allocate(int64_t bytes, void **memory) {
     if (first < end) madvise((void *)first, end - first, MADV_HUGEPAGE);
 #endif
     return AG_OK;
+}
+
+static _Thread_local double allowance = INFINITY;
+
+double ag_get_allowance(void) { return allowance; }
+
+double ag_swap_allowance(double bytes) {
+    const double left = allowance;
+    allowance = bytes;
+    return left;
+}
+
+ag_status ag_allocate(int64_t bytes, void **memory) {
+    if ((double)bytes > allowance) {
+        *memory = NULL;
+        return ag_fail(AG_OUT_OF_MEMORY,
+                       "%" PRId64 " more bytes would take the model past max_bytes", bytes);
+    }
+    allowance -= (double)bytes;
+    return allocate(bytes, memory);
 }
 
 typedef struct buffer {
@@ -64,7 +85,7 @@ static scratch_table *thread_table(void) {
     pthread_key_t key = (pthread_key_t)(key_plus_one - 1);
     void *table = pthread_getspecific(key);
     if (table) return table;
-    if (ag_allocate(sizeof(scratch_table), &table) != AG_OK) return NULL;
+    if (allocate(sizeof(scratch_table), &table) != AG_OK) return NULL;
     *(scratch_table *)table = (scratch_table){0};
     if (pthread_setspecific(key, table)) {
         free(table);
@@ -80,7 +101,9 @@ ag_status ag_scratch(ag_scratch_use use, int64_t bytes, void **memory) {
     if (bytes > kept->bytes) {
         free(kept->memory);
         kept->bytes = 0;
-        AG_TRY(ag_allocate(bytes, &kept->memory));
+        // Scratch of the usual size is the thread's own, and counts against no model.
+        AG_TRY(bytes <= AG_MAX_SCRATCH ? allocate(bytes, &kept->memory)
+                                       : ag_allocate(bytes, &kept->memory));
         kept->bytes = bytes;
     }
     *memory = kept->memory;

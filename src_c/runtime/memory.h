@@ -13,11 +13,19 @@ enum {
 // Aligned to a cache line; release with free().
 ag_status ag_allocate(int64_t bytes, void **memory);
 
+// The bytes that this thread may yet allocate, which are infinite unless it works on a model.
+// Freeing gives none back. This holds a model to its limit in code that knows nothing of models,
+// such as packing, whose padding can make weights many times larger.
+double ag_get_allowance(void);
+// Returns what was left of the one before.
+double ag_swap_allowance(double bytes);
+
 // Each thread keeps these buffers, and they only grow. Growing one loses its contents.
 typedef enum ag_scratch_use {
     AG_FOR_TASKS,      // what ag_run gives to a task
     AG_FOR_SCHEDULES,  // that of a layer's one call; within a task, the scratch of a nested job
     AG_FOR_IMAGES,     // a layer's images, where they are transposed whole
+    AG_FOR_LAYERS,     // see loans.h
     AG_SCRATCH_USES,
 } ag_scratch_use;
 ag_status ag_scratch(ag_scratch_use use, int64_t bytes, void **memory);

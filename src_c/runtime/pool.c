@@ -242,6 +242,9 @@ ag_status ag_run(const ag_job *job) {
     AG_TRY(ag_scratch(AG_FOR_TASKS, job->scratch_bytes, &scratch));
     uint64_t callers_mode = ag_swap_float_mode(AG_IEEE_MODE);
     int64_t threads = cpus_for(ag_min(job->threads, job->tasks));
+    // Each worker would take as much scratch again, and has no allowance of its own.
+    const double more_bytes = (double)(threads - 1) * (double)job->scratch_bytes;
+    if (job->scratch_bytes > AG_MAX_SCRATCH && more_bytes > ag_get_allowance()) threads = 1;
     if (threads < 2 || !share(job, threads, scratch)) {
         for (int64_t task = 0; task < job->tasks; task++) job->run(job->context, task, scratch);
     }

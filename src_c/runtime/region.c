@@ -6,6 +6,7 @@
 #include "runtime/error.h"
 #include "runtime/integers.h"
 #include "runtime/memory.h"
+#include "runtime/poison.h"
 
 enum {
     ALIGNMENT = 16,
@@ -20,7 +21,7 @@ typedef struct ag_chunk {
 
 void *ag_take(ag_region *region, int64_t count, int64_t item_bytes) {
     AG_ASSERT(count >= 0 && item_bytes >= 0);
-    const int64_t bytes = ag_round_up(ag_max(count * item_bytes, 1), ALIGNMENT);
+    const int64_t bytes = ag_round_up(ag_max(count * item_bytes, 1) + AG_RED_ZONE, ALIGNMENT);
     if (bytes > region->left) {
         const int64_t size =
             ag_max(bytes, ag_clamp(region->taken, MIN_CHUNK_BYTES, MAX_CHUNK_BYTES));
@@ -31,8 +32,10 @@ void *ag_take(ag_region *region, int64_t count, int64_t item_bytes) {
         region->chunks = chunk;
         region->next = chunk->memory;
         region->left = size;
+        ag_poison(chunk->memory, size);
     }
-    void *taken = memset(region->next, 0, (size_t)bytes);
+    ag_unpoison(region->next, count * item_bytes);
+    void *taken = memset(region->next, 0, (size_t)(count * item_bytes));
     region->next += bytes;
     region->left -= bytes;
     region->taken += bytes;

@@ -336,11 +336,17 @@ static ag_status execute_scatter(const ag_step *step) {
     return execute(step);
 }
 
+// It reads no more of the table than it picks.
+static double gather_work(const ag_step *step) {
+    return (double)ag_view_elements(&step->views[TO]);
+}
+
 static const ag_operation gather_operation = {.name = "gather",
                                               .results = 1,
                                               .options_bytes = sizeof(indexed_options),
                                               .prepare = prepare,
-                                              .execute = execute};
+                                              .execute = execute,
+                                              .work = gather_work};
 
 static const ag_operation scatter_operation = {.name = "scatter",
                                                .results = 1,

@@ -4,6 +4,7 @@
 #include "ops/activation.h"
 #include "ops/layer_run.h"
 #include "ops/quantization.h"
+#include "runtime/loans.h"
 #include "runtime/range_flags.h"
 
 enum { OUT, X, RESIDUAL, WEIGHT, BIAS };
@@ -86,7 +87,7 @@ static double work_with(const ag_step *step, int64_t weights) {
     const ag_view *pixels = &step->views[scatters ? X : OUT];
     const int64_t channels = pixels->shape[is_dense ? pixels->rank - 1 : AG_CHANNEL];
     const int64_t count = ag_view_elements(pixels) / ag_max(channels, 1);
-    return (double)count * (double)weights + (double)ag_view_elements(&step->views[OUT]);
+    return (double)ag_max(count, 1) * (double)weights + (double)ag_view_elements(&step->views[OUT]);
 }
 
 // ---- With packed weights
@@ -166,7 +167,7 @@ const ag_operation ag_layer_operation = {.results = 1,
 
 // ---- With weights that change
 
-static ag_status execute_unpacked(const ag_step *step) {
+static ag_status pack_and_run(const ag_step *step) {
     const ag_layer_options *options = step->options;
     ag_conv2d_options settings = options->settings;
     settings.single_use = true;
@@ -178,6 +179,13 @@ static ag_status execute_unpacked(const ag_step *step) {
     if (status == AG_OK) status = ag_compute_layer(layer, tensors_of(step->views, &call));
     ag_layer_destroy(layer);
     return status;
+}
+
+static ag_status execute_unpacked(const ag_step *step) {
+    AG_TRY(ag_begin_loan());
+    const ag_status status = pack_and_run(step);
+    const ag_status ended = ag_end_loan();
+    return status == AG_OK ? ended : status;
 }
 
 static double work_unpacked(const ag_step *step) {

@@ -372,6 +372,15 @@ static ag_status execute(const ag_step *step) {
     return ag_run_on(&((const resample_schedule *)step->schedule)->job, step);
 }
 
+// Of going across first, as the other order is taken only if it costs less.
+static double work(const ag_step *step) {
+    const ag_resample_options *options = step->options;
+    const resample_schedule taps = {.down = options->down, .across = options->across};
+    const int64_t *shape = step->views[OUT].shape;
+    return cost_of(&taps, step->views, false) * (double)(shape[IMAGE] * shape[CHANNEL]) +
+           (double)ag_view_elements(&step->views[OUT]);
+}
+
 static void describe(const ag_step *step, char text[AG_KERNEL_BYTES]) {
     ag_append(text, "", "resize");
     ag_append_type(text, step->views[X].type);
@@ -381,4 +390,5 @@ const ag_operation ag_resample_operation = {.results = 1,
                                             .options_bytes = sizeof(ag_resample_options),
                                             .prepare = prepare,
                                             .execute = execute,
+                                            .work = work,
                                             .describe = describe};

@@ -143,11 +143,17 @@ static ag_status execute(const ag_step *step) {
     return ag_run_on(&((const sample_schedule *)step->schedule)->job, step);
 }
 
+static double work(const ag_step *step) {
+    const int64_t taps = taps_per_point(&step->views[X], *(const ag_sampling *)step->options);
+    return (double)ag_view_elements(&step->views[OUT]) * (double)taps;
+}
+
 static const ag_operation sample_operation = {.name = "sample",
                                               .results = 1,
                                               .options_bytes = sizeof(ag_sampling),
                                               .prepare = prepare,
-                                              .execute = execute};
+                                              .execute = execute,
+                                              .work = work};
 
 // Gathering an element from a plane costs about as much as transposing one. So an image with a few
 // channels or more is made channels-last if the taps are to read it all at least once.
