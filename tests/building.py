@@ -28,10 +28,10 @@ def run(*command, **variables):
     return process.stdout
 
 
-def build_on_package(compiler, source, program):
+def build_on_package(compiler, source, program, *libraries):
     """Builds a program against the headers and the library of the installed package."""
     library = ag.get_library_dir()
-    linking = [f"-L{library}", f"-Wl,-rpath,{library}", "-larmgemm", "-lm"]
+    linking = [f"-L{library}", f"-Wl,-rpath,{library}", "-larmgemm", "-lm", *libraries]
     run(*compiler, "-O1", *WARNINGS, f"-I{ag.get_include()}", source, *linking, "-o", program)
     return program
 

@@ -8,6 +8,7 @@ from armgemm import _core
 
 onnx = pytest.importorskip("onnx")
 helper = onnx.helper
+TYPES = onnx.TensorProto
 
 
 def plain_session(model):
@@ -89,3 +90,25 @@ class Net:
             np.testing.assert_allclose(ours, theirs, 0, 3e-5 * np.abs(theirs).max(initial=0))
         steps = [step.kernel.split(" + ") for step in model.profile(*self.feeds.values())]
         return ["+".join([first.split()[0], *rest]) for first, *rest in steps]
+
+
+def subgraph(net, inputs, make):
+    """Of the nodes that `make` adds to the net. `inputs` has the type of each by name."""
+    first = len(net.nodes)
+    outputs = make(*inputs)
+    # The net counts its nodes to name their results, so these keep their places as no-ops.
+    nodes = net.nodes[first:]
+    net.nodes[first:] = [
+        helper.make_node("Identity", [net.name(0)], [f"unused{first + i}"])
+        for i in range(len(nodes))
+    ]
+    given = [helper.make_tensor_value_info(name, kind, None) for name, kind in inputs.items()]
+    given[:2] = [helper.make_tensor_value_info(x.name, inputs[x.name], []) for x in given[:2]]
+    return helper.make_graph(nodes, "inner", given, [onnx.ValueInfoProto(name=y) for y in outputs])
+
+
+def loop(net, trips, condition, carried, make, outputs):
+    name = f"loop{len(net.nodes)}"
+    inputs = {f"{name}_trip": TYPES.INT64, f"{name}_on": TYPES.BOOL}
+    inputs |= {f"{name}_{i}": TYPES.FLOAT for i in range(len(carried))}
+    return net.Loop(trips, condition, *carried, body=subgraph(net, inputs, make), outputs=outputs)

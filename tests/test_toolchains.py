@@ -14,6 +14,7 @@ import pytest
 
 import armgemm as ag
 from building import C_TESTS, EXAMPLE, FLAGS, SOURCES, WARNINGS, assert_example_runs, run
+from model_programs import assert_model_api_passes, assert_sessions_pass
 from support import ONNX_TESTS, ROOT
 
 pytestmark = pytest.mark.toolchains
@@ -109,6 +110,14 @@ def test_c_under_the_address_and_undefined_behavior_sanitizers(asan):
 
 
 @pytest.mark.sanitizers
+def test_models_from_c_under_the_sanitizers(asan, tmp_path):
+    """Here LeakSanitizer finds what a failed allocation leaves behind."""
+    prefix = without_randomization()
+    assert_model_api_passes(*prefix, asan / "test_model_api", folder=tmp_path)
+    assert_sessions_pass(*prefix, asan / "test_sessions", folder=tmp_path)
+
+
+@pytest.mark.sanitizers
 def test_models_under_the_address_and_undefined_behavior_sanitizers(asan, monkeypatch):
     """A preloaded library of the same name takes the place of the package's own."""
     monkeypatch.chdir(ROOT / "tests")  # in the root, the unbuilt sources would hide the package
@@ -131,6 +140,7 @@ def test_models_under_the_address_and_undefined_behavior_sanitizers(asan, monkey
     # pytest would lose a sanitizer's report if it captured the file descriptor.
     options = "-m", "kernels", "-x", "--capture=sys", "-p", "no:cacheprovider"
     run(*python, "-m", "pytest", *options, *sorted(ROOT.glob(ONNX_TESTS)), **variables)
+    run(*python, "-m", "agm_fuzz", "--cases", 2500, **variables)
 
 
 def test_under_the_thread_sanitizer(tmp_path):

@@ -31,13 +31,19 @@ endforeach()
 add_executable(classify EXCLUDE_FROM_ALL ${root}/examples/c/classify.c)
 target_link_libraries(classify PRIVATE armgemm m -static)
 
-# A fully static program cannot load a plugin.
+# This and test_sessions take saved models, so tests/model_programs.py runs them.
+add_executable(test_model_api test_model_api.c)
+target_link_libraries(test_model_api PRIVATE armgemm)
+
+# A fully static program cannot load a plugin, nor find the allocator that it stands in front of.
 if(NOT CMAKE_EXE_LINKER_FLAGS MATCHES "-static( |$)")
     add_library(plugin MODULE plugin.c)
     target_link_libraries(plugin PRIVATE armgemm)
     add_executable(test_unloading test_unloading.c)
     target_link_libraries(test_unloading PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
     add_test(NAME test_unloading COMMAND test_unloading $<TARGET_FILE:plugin>)
+    add_executable(test_sessions test_sessions.c)
+    target_link_libraries(test_sessions PRIVATE armgemm Threads::Threads ${CMAKE_DL_LIBS})
 endif()
 
 # These stand between the library and the system, which takes a static link and --wrap.

@@ -9,9 +9,11 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 
 import armgemm as ag
+from campaign import FAULT
 from onnx_models import plain_session
 
-OUTCOMES = RIGHT, REFUSED, UNJUDGED, FAULT = "right", "refused", "not judged", "faults"
+RIGHT, REFUSED, UNJUDGED = "right", "refused", "not judged"
+OUTCOMES = RIGHT, REFUSED, UNJUDGED, FAULT
 
 
 def is_clear(error):

@@ -100,9 +100,11 @@ def sequences(net):
     return [net.ConcatFromSequence(longer, axis=1), net.SequenceLength(parts)]
 
 
+BUILDERS = classifier, decoder, bottleneck, attention, quantized, dynamic, qoperator, sequences
+
+
 def networks():
-    builders = classifier, decoder, bottleneck, attention, quantized, dynamic, qoperator, sequences
-    for build in builders:
+    for build in BUILDERS:
         net = Net()
         proto = net.proto(*build(net))
         proto.opset_import.add(domain="com.microsoft", version=1)
