@@ -40,8 +40,8 @@ typedef struct indexed_schedule {
 
 typedef struct indexed_run {
     const ag_step *step;
-    atomic_bool has_failed;
-    int64_t bad_index;  // these two are set by the task that failed first
+    atomic_int has_failed;  // not a bool, which ARMv6 cannot exchange
+    int64_t bad_index;      // these two are set by the task that failed first
     int bad_axis;
 } indexed_run;
 
