@@ -8,8 +8,9 @@ import pytest
 
 import armgemm as ag
 from armgemm.cli import main
-from armgemm.compiler.onnx.registry import OPERATORS
 from onnx_models import Net, helper, onnx, plain_session
+
+OPERATORS = pytest.importorskip("armgemm.compiler.onnx.registry").OPERATORS
 
 
 def load(proto, **options):

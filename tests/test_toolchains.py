@@ -14,7 +14,6 @@ import pytest
 
 import armgemm as ag
 from building import C_TESTS, EXAMPLE, FLAGS, SOURCES, WARNINGS, assert_example_runs, run
-from model_programs import assert_model_api_passes, assert_sessions_pass
 from support import ONNX_TESTS, ROOT
 
 pytestmark = pytest.mark.toolchains
@@ -112,6 +111,8 @@ def test_c_under_the_address_and_undefined_behavior_sanitizers(asan):
 @pytest.mark.sanitizers
 def test_models_from_c_under_the_sanitizers(asan, tmp_path):
     """Here LeakSanitizer finds what a failed allocation leaves behind."""
+    from model_programs import assert_model_api_passes, assert_sessions_pass  # which need onnx
+
     prefix = without_randomization()
     assert_model_api_passes(*prefix, asan / "test_model_api", folder=tmp_path)
     assert_sessions_pass(*prefix, asan / "test_sessions", folder=tmp_path)

@@ -3,11 +3,9 @@
 import warnings
 
 import numpy as np
-import onnx
-from onnx.backend.test.loader import load_model_tests
 
 import armgemm as ag
-from onnx_models import Net
+from onnx_models import Net, onnx
 
 
 def classifier(net):
@@ -113,6 +111,8 @@ def networks():
 
 def single_nodes():
     """ONNX's own tests, of those that load and are small."""
+    from onnx.backend.test.loader import load_model_tests  # once onnx is known to be there
+
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         cases = load_model_tests(kind="node")
