@@ -28,6 +28,8 @@ def test_samples_run_and_print_what_they_say(page, tmp_path, monkeypatch, capsys
     monkeypatch.chdir(tmp_path)
     text, names = page.read_text("utf-8"), {}
     for sample in SAMPLE.finditer(text):
+        if "import onnx\n" in sample[1]:
+            pytest.importorskip("onnx")
         if "resnet18.onnx" in sample[1]:
             write_model(tmp_path / "resnet18.onnx")
         lines_above = "\n" * text.count("\n", 0, sample.start(1))
