@@ -49,7 +49,7 @@ def write_model(
     outputs: Sequence[Port],
     metadata: Mapping[str, str],
 ) -> None:
-    """The constants are written first, one at a time, as the directory has their checksums."""
+    """Unpacks one constant at a time, so the directory is written again with their checksums."""
     tables, precision, constants = packed.parts()
     entries = [name(key) + text(value) for key, value in metadata.items()]
     ports = listed([*map(port, inputs)]) + listed([*map(port, outputs)])

@@ -18,12 +18,6 @@ typedef struct ag_indexing {
 ag_view ag_gathered_by(ag_builder *builder, const ag_view *table, ag_indexing indexing,
                        const ag_view *const *indices, const ag_view *like);
 
-static inline ag_view ag_gathered(ag_builder *builder, const ag_view *table, int axis,
-                                  const ag_view *const *indices, int count, const ag_view *like) {
-    return ag_gathered_by(builder, table, (ag_indexing){.axis = axis, .count = count}, indices,
-                          like);
-}
-
 // What becomes of an element of a table and an update to it.
 typedef enum ag_combination {
     AG_COMBINE_NONE,  // the update replaces it
