@@ -10,7 +10,7 @@
 #error "include simd/neon.h first"
 #endif
 
-#include "kernels/activation.h"
+#include "kernels/activation/f32.h"
 
 enum { HALF_BYTES = 2 };
 

@@ -80,6 +80,12 @@ enum { AG_MAX_ROW_INPUTS = 3, AG_ROW_OPERANDS = 1 + AG_MAX_ROW_INPUTS };
 #define AG_ELEMENTWISE_MEMBER(name, inputs) AG_ELEMENTWISE_##name,
 typedef enum ag_elementwise { AG_ELEMENTWISE_FUNCTIONS(AG_ELEMENTWISE_MEMBER) } ag_elementwise;
 
+// Whether float16 arithmetic gives just what float32 does, once that is rounded to float16.
+static inline bool ag_rounds_once_in_f16(ag_elementwise function) {
+    return function == AG_ELEMENTWISE_ADD || function == AG_ELEMENTWISE_SUBTRACT ||
+           function == AG_ELEMENTWISE_MULTIPLY;
+}
+
 #define AG_INTEGERWISE_MEMBER(name, inputs) AG_INTEGERWISE_##name,
 typedef enum ag_integerwise { AG_INTEGERWISE_FUNCTIONS(AG_INTEGERWISE_MEMBER) } ag_integerwise;
 

@@ -307,7 +307,7 @@ typedef struct ag_kernels {
     // set.
     void (*depthwise)(const ag_depthwise_args *args);
 
-    // Floats only. Those of float16 take only the maximum, which is exact.
+    // Floats only. Those of float16 take only AG_MAXIMUM and AG_SUM.
     void (*reduce)(const ag_reduce_args *args);
     void (*slide)(const ag_slide_args *args);
 
@@ -318,6 +318,12 @@ typedef struct ag_kernels {
 
     // Float16 only: `gemm` and `depthwise` on the same layouts, but with float32 sums.
     const struct ag_kernels *wider;
+    // Float16 only: as those of ag_vector_kernels, in float16 arithmetic. The first returns false,
+    // with nothing done, for an activation that needs float32. The second takes only the functions
+    // of ag_rounds_once_in_f16.
+    bool (*activate)(const ag_activation *activation, char *rows, int64_t count, int64_t stride,
+                     int64_t width);
+    void (*elementwise)(ag_elementwise function, const ag_rows *rows);
 
     // Bytes only, from here on.
     // How many consecutive terms of a column are adjacent in the GEMM's packed weights: 2, 4 or 8.

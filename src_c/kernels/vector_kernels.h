@@ -3,7 +3,7 @@
 // Needs: a float32 vocabulary.
 #pragma once
 
-#include "kernels/activation.h"
+#include "kernels/activation/f32.h"
 #include "kernels/blend.h"
 #include "kernels/convert.h"
 #include "kernels/copy.h"

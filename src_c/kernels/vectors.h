@@ -17,6 +17,11 @@
 #include "kernels/table.h"
 
 enum { VECTOR_BYTES = sizeof(vec), ELEMENT_BYTES = VECTOR_BYTES / LANES };
+#ifdef PROVIDES_F16_VECTORS
+typedef __fp16 element;
+#else
+typedef float element;
+#endif
 enum { LANES_ARE_F16 = ELEMENT_BYTES == 2 };
 
 _Static_assert((LANES & (LANES - 1)) == 0, "kernels round to whole vectors with masks");

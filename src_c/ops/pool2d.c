@@ -4,6 +4,7 @@
 #include "ops/pool_exact.h"
 #include "ops/pool_global.h"
 #include "ops/pool_windows.h"
+#include "runtime/range_flags.h"
 #include "tensor/output.h"
 
 ag_pool2d_attributes ag_pool2d_defaults(void) {
@@ -58,6 +59,7 @@ ag_status ag_infer_pool(ag_pool_schedule *pool, const ag_tensor *x,
     pool->layout = layout;
     pool->global = attributes->global;
     pool->sums = false;
+    pool->needs_float32 = false;
     pool->exclude_padding = attributes->exclude_padding;
     pool->y = (ag_span){.first = -pool->padding.top,
                         .count = result.height,
@@ -79,6 +81,7 @@ void ag_prepare_pool(ag_pool_schedule *pool, const ag_tensor *x, const ag_tensor
     pool->out = ag_image_of(out, pool->layout);
     if (ag_is_byte(x->type) && pool->type == AG_POOL_AVG &&
         pool->y.taps * pool->x.taps > AG_MAX_FLOAT_AVERAGED_BYTES) {
+        pool->working_type = x->type;
         ag_prepare_exact_average(pool);
     } else if (pool->global) {
         ag_prepare_global_pool(pool);
@@ -91,7 +94,20 @@ ag_status ag_execute_pool(const ag_pool_schedule *pool, const ag_tensor *x, cons
     ag_pool_schedule placed = *pool;
     placed.in = ag_moved(&pool->in, x->data);
     placed.out = ag_moved(&pool->out, out->data);
-    return ag_run_on(&pool->job, &placed);
+    const bool may_overflow = pool->type == AG_POOL_AVG && pool->working_type == AG_FLOAT16;
+    if (!may_overflow) return ag_run_on(&pool->job, &placed);
+
+    const unsigned callers_flags = ag_swap_range_flags(0);
+    const ag_status status = ag_run_on(&pool->job, &placed);
+    const unsigned flags = ag_swap_range_flags(callers_flags);
+    AG_TRY(status);
+    if (!(flags & AG_OVERFLOWED)) {
+        ag_raise_range_flags(flags);
+        return AG_OK;
+    }
+    placed.needs_float32 = true;
+    ag_prepare_pool(&placed, x, out);
+    return ag_run_on(&placed.job, &placed);
 }
 
 // ---- The public calls

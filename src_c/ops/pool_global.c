@@ -5,13 +5,14 @@
 
 enum {
     LEVELS = 4,          // of partial sums of partial sums
+    HALF_TERMS = 32,     // of a sum in float16, which even equal terms then keep within 4e-3
     MAX_CHANNELS = 512,  // of a block, whose sums are on the stack
 };
 
 // Partial sums for a block's channels. A level that has taken AG_REDUCED_TERMS carries into the
 // next, like the digit of a counter, so that rounding error grows only with the number of levels.
 typedef struct cascade {
-    ag_pooling_type type;
+    const ag_pool_schedule *pool;
     int64_t channels;
     int64_t held[LEVELS];  // how many results each level has taken
     float (*sums)[MAX_CHANNELS];
@@ -19,7 +20,7 @@ typedef struct cascade {
 
 // Takes one level's sums as the only tap of the last step.
 static ag_reduce_args step_from(const cascade *total, int level, char *to) {
-    ag_reduce_args args = ag_last_pooling_step(total->type);
+    ag_reduce_args args = ag_last_pooling_step(total->pool->type);
     args.from = (const char *)total->sums[level];
     args.to = to;
     args.pixels.count = 1;
@@ -63,7 +64,7 @@ static bool has_planar_rows(const ag_image *in) {
 static void add_planar_row(cascade *total, const ag_image *in, int64_t y) {
     const int64_t at_once = AG_REDUCED_TERMS * ag_vector->lanes;
     for (int64_t x = 0; x < in->size[AG_W]; x += at_once) {
-        ag_reduce_args args = ag_first_pooling_step(total->type);
+        ag_reduce_args args = ag_first_pooling_step(total->pool->type);
         args.from = ag_pixel(in, 0, y, x);
         args.pixels = (ag_loop){in->size[AG_C], in->stride[AG_C], 4};
         args.channels = 1;
@@ -74,27 +75,49 @@ static void add_planar_row(cascade *total, const ag_image *in, int64_t y) {
     }
 }
 
+// Widening a float16 costs more than adding it. So this first adds a step's taps in float16, a few
+// at a time, and makes those sums its taps.
+static void add_in_float16(ag_reduce_args *step, char *scratch) {
+    const int64_t parts = ag_ceil_div(step->taps, HALF_TERMS);
+    const int64_t sum_bytes = step->channels * ag_type_bytes(AG_FLOAT16);
+    ag_reduce_args args = *step;
+    args.reduction = AG_SUM;
+    for (int64_t part = 0; part < parts; part++) {
+        args.from = step->from + part * HALF_TERMS * step->tap_stride;
+        args.to = scratch + part * sum_bytes;
+        args.taps = ag_min(HALF_TERMS, step->taps - part * HALF_TERMS);
+        ag_f16->reduce(&args);
+    }
+    step->from = scratch;
+    step->taps = parts;
+    step->tap_stride = sum_bytes;
+}
+
 static void add_row(cascade *total, const ag_image *in, int64_t y, char *scratch) {
-    const bool reads_halves = total->type == AG_POOL_AVG && ag_is_kernel_ready(in, AG_FLOAT16) &&
-                              in->size[AG_C] >= ag_vector->lanes;
+    const bool adds_halves = total->pool->working_type == AG_FLOAT16;
+    const bool widens = total->pool->type == AG_POOL_AVG && ag_is_kernel_ready(in, AG_FLOAT16) &&
+                        in->size[AG_C] >= ag_vector->lanes;
+    const bool reads_halves = adds_halves || widens;
     for (int64_t x = 0; x < in->size[AG_W]; x += AG_REDUCED_TERMS) {
         const ag_span columns = ag_plain_span(x, ag_min(AG_REDUCED_TERMS, in->size[AG_W] - x));
         const ag_patch patch = ag_patch_of(in, ag_plain_span(y, 1), columns,
                                            reads_halves ? AG_FLOAT16 : AG_FLOAT32, 0, scratch);
-        ag_reduce_args args = ag_first_pooling_step(total->type);
+        ag_reduce_args args = ag_first_pooling_step(total->pool->type);
         if (reads_halves) args.reduction = AG_SUM_OF_HALVES;
         args.from = patch.image.data;
         args.pixels.count = 1;
         args.channels = in->size[AG_C];
         args.taps = columns.count;
         args.tap_stride = patch.image.stride[AG_W];
+        if (adds_halves) add_in_float16(&args, scratch);
         add(total, &args);
     }
 }
 
-static void pool_image(ag_pooling_type type, ag_image in, const ag_image *out, char *scratch) {
+static void pool_image(const ag_pool_schedule *pool, ag_image in, const ag_image *out,
+                       char *scratch) {
     float sums[LEVELS][MAX_CHANNELS];
-    cascade total = {.type = type, .channels = in.size[AG_C], .sums = sums};
+    cascade total = {.pool = pool, .channels = in.size[AG_C], .sums = sums};
     ag_join_rows((ag_image *[]){&in}, 1);
     const bool planar = has_planar_rows(&in);
     for (int64_t y = 0; y < in.size[AG_H]; y++) {
@@ -126,7 +149,7 @@ static void pool_block(const void *context, int64_t task, char *scratch) {
         const ag_box pixel = {.first = {n, 0, 0, box.first[AG_C]},
                               .size = {1, 1, 1, box.size[AG_C]}};
         const ag_image out = ag_crop(&pool->out, &pixel);
-        pool_image(pool->type, ag_crop(&pool->in, &plane), &out, scratch);
+        pool_image(pool, ag_crop(&pool->in, &plane), &out, scratch);
     }
 }
 
@@ -134,6 +157,8 @@ void ag_prepare_global_pool(ag_pool_schedule *pool) {
     enum { ELEMENTS_PER_CYCLE = 8, LINE_CHANNELS = AG_CACHE_LINE / 4 };
     const double elements = (double)ag_pixels(pool->in.size) * (double)pool->in.size[AG_C];
     const int64_t threads = ag_threads_for(elements / ELEMENTS_PER_CYCLE);
+    const bool fills_vectors = pool->in.size[AG_C] >= AG_HALF_LANES;
+    pool->working_type = fills_vectors && ag_may_average_in_float16(pool) ? AG_FLOAT16 : AG_FLOAT32;
     ag_grid *grid = &pool->grid;
     *grid = ag_grid_of(pool->out.size);
     ag_grid_cap_block(grid, AG_C, MAX_CHANNELS, LINE_CHANNELS);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/table.h"
+#include "runtime/cpu.h"
 #include "runtime/pool.h"
 #include "tensor/grid.h"
 #include "tensor/staging.h"
@@ -15,7 +16,8 @@ typedef struct ag_pool_schedule {
     ag_span y;
     ag_span x;
     ag_padding2d padding;
-    bool sums;  // it does not divide by the count of taps; only models set this
+    bool sums;           // it does not divide by the count of taps; only models set this
+    bool needs_float32;  // set only for a second try
 
     // Preparing sets these.
     ag_image in;
@@ -27,6 +29,12 @@ typedef struct ag_pool_schedule {
     } scratch;   // where each buffer starts
     ag_job job;  // whose context is a schedule
 } ag_pool_schedule;
+
+// Whether an average may be summed in float16. If that overflows, it is done again in float32.
+static inline bool ag_may_average_in_float16(const ag_pool_schedule *pool) {
+    return ag_f16 && pool->type == AG_POOL_AVG && !pool->needs_float32 &&
+           ag_is_kernel_ready(&pool->in, AG_FLOAT16);
+}
 
 // Pooling takes two steps. The first reduces the input, and the last reduces those results.
 static inline ag_reduce_args ag_first_pooling_step(ag_pooling_type type) {

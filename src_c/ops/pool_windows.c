@@ -93,15 +93,15 @@ static void pool_in_two_passes(const pool_block *work) {
     }
 }
 
-// Whether the `slide` kernel applies. It multiplies for a mean, where one of bytes must divide. And
-// with few channels, two passes fill the vectors better.
-static bool can_slide(const ag_pool_schedule *pool) {
+// Whether the `slide` kernel of a type applies. It multiplies for a mean, where one of bytes must
+// divide. And with few channels, two passes fill the vectors better.
+static bool can_slide(const ag_pool_schedule *pool, ag_type type) {
     const ag_span *x = &pool->x;
-    const bool has_kernel = (pool->type == AG_POOL_MAX && ag_is_float(pool->working_type)) ||
+    const bool has_kernel = (pool->type == AG_POOL_MAX && ag_is_float(type)) ||
                             (pool->type == AG_POOL_AVG && ag_is_float(pool->in.type));
     return has_kernel && x->taps > 1 && x->taps <= AG_SLIDE_TAPS && x->stride <= 2 &&
            x->dilation == 1 && pool->y.taps <= 2 * AG_SLIDE_TAPS &&
-           pool->in.size[AG_C] * 2 > float_kernels(pool->working_type)->gemm.lanes;
+           pool->in.size[AG_C] * 2 > float_kernels(type)->gemm.lanes;
 }
 
 static void pool_by_sliding(const pool_block *work) {
@@ -156,7 +156,7 @@ static void compute_block(const void *context, int64_t task, char *scratch) {
                              .first = {rows.first, columns.first},
                              .out = sink.image,
                              .row = scratch + pool->scratch.row};
-    if (can_slide(pool)) {
+    if (can_slide(pool, pool->working_type)) {
         pool_by_sliding(&work);
     } else {
         pool_in_two_passes(&work);
@@ -166,8 +166,10 @@ static void compute_block(const void *context, int64_t task, char *scratch) {
 
 // ---- Preparing
 
-// A maximum is exact in any type, so an input that needs no staging stays in its own.
+// A maximum is exact in any type, so an input that needs no staging stays in its own. So do the
+// short sums of a small window of float16.
 static ag_type choose_working_type(const ag_pool_schedule *pool) {
+    if (ag_may_average_in_float16(pool) && can_slide(pool, AG_FLOAT16)) return AG_FLOAT16;
     const ag_type type = pool->in.type;
     const bool has_kernels = ag_is_byte(type) || float_kernels(type);
     const bool keeps =

@@ -36,6 +36,7 @@ INLINE void vec_store_first(void *to, vec x, int count) {
 
 INLINE vec vec_fma(vec sum, vec a, vec b) { return _mm256_fmadd_ps(a, b, sum); }
 INLINE vec vec_reciprocal(vec x) { return vec_splat(1) / x; }
+INLINE vec vec_quotient(vec x, vec divisor) { return x / divisor; }
 INLINE vec vec_sqrt(vec x) { return _mm256_sqrt_ps(x); }
 INLINE vec vec_distance(vec a, vec b) { return _mm256_andnot_ps(vec_splat(-0.0f), a - b); }
 // x86's maximum and minimum return their second operand when either is NaN. That decides the order

@@ -68,6 +68,16 @@ INLINE vec vec_reciprocal(vec x) {
     return estimate * vrecpsq_f32(x, estimate);
 }
 
+// If the estimate is 1 - e of the reciprocal, times 1 + e + e^2 it is 1 - e^3 of it. The load of 1
+// is volatile, as FMLS overwrites it and copying a register would take a slot in the vector pipes.
+INLINE vec vec_quotient(vec x, vec divisor) {
+    static const volatile vec one = {1, 1, 1, 1};
+    const vec estimate = vrecpeq_f32(divisor);
+    const vec error = vfmsq_f32(one, divisor, estimate);
+    x *= estimate;
+    return vfmaq_f32(x, x, vfmaq_f32(error, error, error));
+}
+
 INLINE float vec_sum(vec x) { return vaddvq_f32(x); }
 INLINE floats4 vec_sum4(const vec x[4]) {
     return (floats4)vpaddq_f32(vpaddq_f32(x[0], x[1]), vpaddq_f32(x[2], x[3]));

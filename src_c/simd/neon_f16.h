@@ -1,5 +1,5 @@
 // The vocabulary of simd/scalar.h with eight lanes of float16, on ARMv8.2. It has only the subset
-// that convolution and pooling need.
+// that layers, pooling and simple maps need.
 #pragma once
 
 #include <arm_neon.h>
@@ -42,6 +42,7 @@ INLINE void vec_store_first(void *to, vec x, int count) {
 
 // Lanes are float16 already, so there is nothing to convert.
 INLINE vec vec_load_halves(const void *from, int count) { return vec_load_first(from, count); }
+INLINE void vec_store_halves(void *to, vec x, int count) { vec_store_first(to, x, count); }
 
 #ifdef __clang__
 // Clang's own intrinsics do not compile if the command line turns float16 off, as Zig's does.
@@ -71,6 +72,10 @@ INLINE vec vec_max(vec a, vec b) { return vmaxq_f16(a, b); }
 INLINE vec vec_at_most(vec x, vec high) { return vminq_f16(x, high); }
 #endif
 
+INLINE vec vec_distance(vec a, vec b) {
+    __asm__("fabd %0.8h, %1.8h, %2.8h" : "=w"(a) : "w"(a), "w"(b));
+    return a;
+}
 INLINE vec vec_at_least(vec x, vec low) { return vec_max(x, low); }
 
 INLINE float vec_sum(vec x) {

@@ -38,6 +38,8 @@ INLINE void vec_store_first(void *to, vec x, int count) {
 // Rounds once where the instruction set has a fused multiply-add.
 INLINE vec vec_fma(vec sum, vec a, vec b) { return sum + a * b; }
 INLINE vec vec_reciprocal(vec x) { return 1 / x; }
+// Within 2e-7 of its size. The divisor must lie between 2^-125 and 2^125.
+INLINE vec vec_quotient(vec x, vec divisor) { return x / divisor; }
 INLINE vec vec_sqrt(vec x) { return sqrtf(x); }
 INLINE vec vec_distance(vec a, vec b) { return fabsf(a - b); }
 // NaN in either gives NaN.

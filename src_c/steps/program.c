@@ -250,10 +250,29 @@ static void assign_slots(ag_program *program) {
     }
 }
 
+// Adds the one instruction of an expression that float16 arithmetic rounds as float32's would.
+static bool add_in_float16(compiler *c, const ag_expression *expression) {
+    const ag_term *term = expression->terms;
+    const ag_function_kernels kernels = ag_kernels_of(term->function);
+    if (!ag_f16 || expression->term_count > 1 || !kernels.has_elementwise ||
+        !ag_rounds_once_in_f16(kernels.elementwise)) {
+        return false;
+    }
+    for (int i = 0; i < c->program->view_count; i++) {
+        if (c->views[i].type != AG_FLOAT16) return false;
+    }
+    add(c, (ag_instruction){AG_DO_ELEMENTWISE, .elementwise = kernels.elementwise,
+                            .type = AG_FLOAT16, .operand_count = 2,
+                            .operands = {1 + term->operands[0], 1 + term->operands[1]},
+                            .slot = AG_RESULT_SLOT});
+    return true;
+}
+
 void ag_compile(ag_program *program, const ag_expression *expression, const ag_view *views) {
     const int inputs = expression->input_count;
     *program = (ag_program){.instructions = program->instructions, .view_count = 1 + inputs};
     compiler c = {.program = program, .views = views};
+    if (add_in_float16(&c, expression)) return;
     int registers[AG_MAX_MAPPED + AG_MAX_TERMS];
     ag_type types[AG_MAX_MAPPED + AG_MAX_TERMS];
     for (int i = 0; i < inputs; i++) {
@@ -362,7 +381,11 @@ void ag_run_program(const ag_program *program, const ag_block *block, ag_block_r
             break;
         case AG_DO_ELEMENTWISE: {
             const ag_rows args = kernel_args(how, block, registers, *to);
-            ag_vector->elementwise(how->elementwise, &args);
+            if (how->type == AG_FLOAT16) {
+                ag_f16->elementwise(how->elementwise, &args);
+            } else {
+                ag_vector->elementwise(how->elementwise, &args);
+            }
             break;
         }
         case AG_DO_INTEGERWISE: {

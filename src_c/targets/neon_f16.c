@@ -15,9 +15,11 @@ BEGIN_TARGET("arch=armv8.2-a+fp16", CLANG_FP16)
 #define GEMM_ROWS AG_TILE_ROWS
 #include "kernels/gemm/tiles.h"
 // 5. The other kernels, in any order
+#include "kernels/activation/f16.h"
 #include "kernels/depthwise/tap_sets.h"
 #include "kernels/pooling/reduce.h"
 #include "kernels/pooling/slide.h"
+#include "kernels/rows/elementwise_f16.h"
 #include "kernels/winograd/floats.h"
 END_TARGET
 
@@ -34,5 +36,7 @@ const ag_kernels ag_neon_f16 = {
     FLOAT_KERNELS,
     .winograd = &winograd,
     .wider = &ag_neon_f16_wider,
+    .activate = activate,
+    .elementwise = elementwise,
 };
 #endif

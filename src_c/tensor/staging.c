@@ -142,18 +142,23 @@ ag_sink ag_open_sink(const ag_image *out, const ag_image *residual, ag_type type
     return sink;
 }
 
+// Applies an activation to the pixels of one row of an image.
+static void activate_row(const ag_image *image, char *row, const ag_activation *activation) {
+    const int64_t pixels = image->size[AG_W];
+    const int64_t stride = image->stride[AG_W];
+    const int64_t channels = image->size[AG_C];
+    if (image->type == AG_FLOAT32) {
+        ag_vector->activate(activation, row, pixels, stride, channels);
+    } else if (!ag_f16 || !ag_f16->activate(activation, row, pixels, stride, channels)) {
+        ag_vector->activate_halves(activation, row, pixels, stride, channels);
+    }
+}
+
 static void activate_image(ag_image image, const ag_activation *activation) {
     ag_join_rows((ag_image *[]){&image}, 1);
     for (int64_t n = 0; n < image.size[AG_N]; n++) {
         for (int64_t y = 0; y < image.size[AG_H]; y++) {
-            char *row = ag_pixel(&image, n, y, 0);
-            const int64_t *size = image.size;
-            if (image.type == AG_FLOAT16) {
-                ag_vector->activate_halves(activation, row, size[AG_W], image.stride[AG_W],
-                                           size[AG_C]);
-            } else {
-                ag_vector->activate(activation, row, size[AG_W], image.stride[AG_W], size[AG_C]);
-            }
+            activate_row(&image, ag_pixel(&image, n, y, 0), activation);
         }
     }
 }

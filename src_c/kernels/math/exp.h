@@ -19,6 +19,18 @@ INLINE void exp_negative_near_zero(vec *y, const vec *x, int count) {
     polynomials(y, x, count, coefficients, 6);
 }
 
+// Finds e^-x = power * e^-rest for up to BATCH vectors, and puts the rest in place of x. The power
+// is zero for x from 87.7 to 88, and infinite from -88.4 to -89. Beyond those it means nothing.
+INLINE void split_negative_exponent(vec *power, vec *x, int count) {
+    static const splat_constant rounder = SPLAT(EXPONENT_ROUNDER);
+    AG_ASSERT(count <= BATCH);
+    vec minus_log2_e[BATCH];
+    EACH (v, count) minus_log2_e[v] = vec_splat(-1.442695f);
+    add_products(power, &rounder, x, minus_log2_e, count);
+    EACH (v, count) x[v] = vec_fma(x[v], power[v] - rounder.lanes[0], vec_splat(0.69314718f));
+    EACH (v, count) power[v] = vec_bits_to_exponent(power[v]);
+}
+
 // The quick exponential: e^-x = power * factor, for up to BATCH vectors. The caller multiplies the
 // two, as it may be able to fuse that with an add.
 //
@@ -26,17 +38,9 @@ INLINE void exp_negative_near_zero(vec *y, const vec *x, int count) {
 // which is harmless in a sigmoid or a softmax. The rounding of ln 2 costs 2e-9 for each doubling.
 // Without a fused multiply-add, as in the scalar kernels, the error reaches 4e-6.
 INLINE void exp_negative(vec *power, vec *factor, const vec *x, int count) {
-    static const splat_constant rounder = SPLAT(EXPONENT_ROUNDER);
-    AG_ASSERT(count <= BATCH);
     vec rest[BATCH];
-    vec minus_log2_e[BATCH];
-    EACH (v, count) {
-        rest[v] = clamp(x[v], -89, 88);
-        minus_log2_e[v] = vec_splat(-1.442695f);
-    }
-    add_products(power, &rounder, rest, minus_log2_e, count);
-    EACH (v, count) rest[v] = vec_fma(rest[v], power[v] - rounder.lanes[0], vec_splat(0.69314718f));
-    EACH (v, count) power[v] = vec_bits_to_exponent(power[v]);
+    EACH (v, count) rest[v] = clamp(x[v], -89, 88);
+    split_negative_exponent(power, rest, count);
     exp_negative_near_zero(factor, rest, count);
 }
 

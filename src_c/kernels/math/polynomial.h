@@ -1,7 +1,7 @@
 // Polynomials of a few vectors at a time.
 #pragma once
 
-#include "kernels/f32_vectors.h"
+#include "kernels/vectors.h"
 
 // Each step of a polynomial has to wait for the one before. So the functions in math/ take up to
 // this many independent vectors through each step together, which keeps the pipes full.
@@ -11,7 +11,7 @@ enum { BATCH = 4 };
 // step of a polynomial needs a fresh copy of its coefficient. Loading that copy is cheaper than
 // making it from a register, which would take a slot in the vector pipes.
 typedef struct splat_constant {
-    _Alignas(64) float lanes[16];
+    _Alignas(64) element lanes[16];
 } splat_constant;
 
 #define SIXTEEN_TIMES(x) x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x

@@ -199,7 +199,7 @@ INLINE void reduce_pixels(const ag_reduce_args *args, ag_reduction reduction) {
 static void reduce(const ag_reduce_args *given) {
     AG_ASSERT(given->taps >= 1);
     AG_ASSERT(!given->along_taps || (given->channels == 1 && given->taps >= LANES));
-    AG_ASSERT(!LANES_ARE_F16 || given->reduction == AG_MAXIMUM);
+    AG_ASSERT(!LANES_ARE_F16 || given->reduction == AG_MAXIMUM || given->reduction == AG_SUM);
     ag_reduce_args args = *given;
     // Pixels with no gaps between them on either side are as good as one long pixel.
     if (args.reduction != AG_SUM_OF_HALVES &&
@@ -208,9 +208,9 @@ static void reduce(const ag_reduce_args *given) {
         args.channels *= args.pixels.count;
         args.pixels.count = args.pixels.count > 0;
     }
-    // Float16 takes only the maximum, which is exact, so the other cases are not compiled for it.
-    const ag_reduction reduction = LANES_ARE_F16 ? AG_MAXIMUM : args.reduction;
-    switch (reduction) {
+    // This keeps the compiler from generating the cases that float16 lacks.
+    if (LANES_ARE_F16 && args.reduction != AG_MAXIMUM && args.reduction != AG_SUM) AG_UNREACHABLE();
+    switch (args.reduction) {
     case AG_MAXIMUM: reduce_pixels(&args, AG_MAXIMUM); return;
     case AG_SUM: reduce_pixels(&args, AG_SUM); return;
     case AG_SUM_OF_SQUARES: reduce_pixels(&args, AG_SUM_OF_SQUARES); return;

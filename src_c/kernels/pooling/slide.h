@@ -86,9 +86,7 @@ INLINE void slide_row(const ag_slide_args *args, ag_reduction reduction, int tap
 }
 
 INLINE void slide_by_reduction(const ag_slide_args *args, int taps, int step) {
-    // Float16 takes only the maximum, so the sum is not compiled for it.
-    const ag_reduction reduction = LANES_ARE_F16 ? AG_MAXIMUM : args->reduction;
-    switch (reduction) {
+    switch (args->reduction) {
     case AG_MAXIMUM: slide_row(args, AG_MAXIMUM, taps, step); return;
     case AG_SUM: slide_row(args, AG_SUM, taps, step); return;
     case AG_SUM_OF_SQUARES:
@@ -100,7 +98,6 @@ INLINE void slide_by_reduction(const ag_slide_args *args, int taps, int step) {
 static void slide(const ag_slide_args *given) {
     AG_ASSERT(given->step == 1 || given->step == 2);
     AG_ASSERT(given->rows >= 1);
-    AG_ASSERT(!LANES_ARE_F16 || given->reduction == AG_MAXIMUM);
     const ag_slide_args args = *given;  // a copy, so that the stores cannot alias it
     WITH_CONSTANT(taps, args.taps, AG_SLIDE_TAPS, {
         if (args.step == 1) {
