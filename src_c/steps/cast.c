@@ -6,6 +6,7 @@
 
 #include "runtime/cpu.h"
 #include "runtime/integers.h"
+#include "simd/compiler.h"
 #include "tensor/types.h"
 
 enum { CHUNK = 256 };
@@ -34,6 +35,21 @@ static void round_to_bfloats(uint16_t *to, const float *from, int64_t count) {
 }
 
 // ---- Integers
+
+// Compilers turn the inner loop into vectors, as its length is fixed and its arrays are apart.
+#define DEFINE_CAST(name, to_type, from_type)                                                \
+    OUTLINE void name(to_type *restrict to, const from_type *restrict from, int64_t count) { \
+        enum { RUN = 16 };                                                                   \
+        int64_t done = 0;                                                                    \
+        for (; done + RUN <= count; done += RUN) {                                           \
+            for (int i = 0; i < RUN; i++) to[done + i] = (to_type)from[done + i];            \
+        }                                                                                    \
+        for (; done < count; done++) to[done] = (to_type)from[done];                         \
+    }
+// These are for the levels of models that are quantized to 16 bits.
+DEFINE_CAST(widen_int16, float, int16_t)
+DEFINE_CAST(widen_uint16, float, uint16_t)
+DEFINE_CAST(narrow_int32, uint16_t, int32_t)
 
 // A uint64 keeps its bits.
 static void load_integers(int64_t *to, const char *from, ag_type type, int64_t count) {
@@ -111,6 +127,12 @@ static bool cast_directly(char *to, ag_type to_type, const char *from, ag_type t
         ag_vector->convert(to, to_type, from, AG_UINT8, count, unscaled);
     } else if (widens && type == AG_BFLOAT16) {
         widen_bfloats((float *)to, (const uint16_t *)from, count);
+    } else if (widens && type == AG_INT16) {
+        widen_int16((float *)to, (const int16_t *)from, count);
+    } else if (widens && type == AG_UINT16) {
+        widen_uint16((float *)to, (const uint16_t *)from, count);
+    } else if (type == AG_INT32 && (to_type == AG_INT16 || to_type == AG_UINT16)) {
+        narrow_int32((uint16_t *)to, (const int32_t *)from, count);
     } else if (type != AG_FLOAT32) {
         return false;
     } else if (to_type == AG_FLOAT16 || to_type == AG_BOOL) {
