@@ -2,6 +2,7 @@
 // product, or the logarithm of the sum of their exponentials. Reals are accumulated in float64, and
 // integers wrap.
 #include <math.h>
+#include <string.h>
 
 #include "primitives/shapes.h"
 #include "runtime/integers.h"
@@ -28,7 +29,11 @@ static double log_add_exp(double a, double b) {
 // ---- Loops
 
 enum { OUT, X, VIEWS };
-enum { MAX_LANES = 16, CYCLES_PER_ELEMENT = 2 };
+enum {
+    RUN = 8,  // the lanes of a loop of fixed length, which compilers turn into vectors
+    LANES_PER_TASK = 256,
+    CYCLES_PER_ELEMENT = 2,
+};
 
 // Rows that are accumulated side by side. If those lie next to one another, that makes vectors.
 typedef struct row_group {
@@ -41,31 +46,45 @@ typedef struct row_group {
 
 typedef void group_loop(const row_group *group);
 
-// `next` is the expression for the new total, from `total` and `x`.
-#define DEFINE_LOOP(name, type, accumulator, next)                                              \
-    INLINE void name##_lanes(row_group group, int64_t lane, int lanes) {                        \
-        char *out = group.at[OUT] + lane * group.lane_strides[OUT];                             \
-        const char *in = group.at[X] + lane * group.lane_strides[X];                            \
-        accumulator totals[MAX_LANES];                                                          \
-        EACH (l, lanes) totals[l] = ((const type *)in)[l];                                      \
-        EACH (l, lanes) ((type *)out)[l] = (type)totals[l];                                     \
-        for (int64_t i = 1; i < group.width; i++) {                                             \
-            EACH (l, lanes) {                                                                   \
-                const accumulator total = totals[l];                                            \
-                const accumulator x = ((const type *)(in + i * group.strides[X]))[l];           \
-                totals[l] = next;                                                               \
-            }                                                                                   \
-            EACH (l, lanes) ((type *)(out + i * group.strides[OUT]))[l] = (type)totals[l];      \
-        }                                                                                       \
-    }                                                                                           \
-    static void name(const row_group *group) {                                                  \
-        const bool are_adjacent =                                                               \
-            group->lane_strides[OUT] == sizeof(type) && group->lane_strides[X] == sizeof(type); \
-        int64_t lane = 0;                                                                       \
-        for (; are_adjacent && lane + MAX_LANES <= group->lanes; lane += MAX_LANES) {           \
-            name##_lanes(*group, lane, MAX_LANES);                                              \
-        }                                                                                       \
-        for (; lane < group->lanes; lane++) name##_lanes(*group, lane, 1);                      \
+// `next` is the expression for the new total, from `total` and `x`. Rows that lie next to one
+// another go a step at a time, so that memory is read in order, and others go one by one.
+#define DEFINE_LOOP(name, type, accumulator, next)                                                \
+    INLINE void name##_step(accumulator *restrict totals, type *restrict out,                     \
+                            const type *restrict in, int lanes) {                                 \
+        for (int lane = 0; lane < lanes; lane++) {                                                \
+            const accumulator total = totals[lane];                                               \
+            const accumulator x = in[lane];                                                       \
+            totals[lane] = next;                                                                  \
+            out[lane] = (type)totals[lane];                                                       \
+        }                                                                                         \
+    }                                                                                             \
+    INLINE void name##_rows(row_group group, int64_t first, int64_t lanes, accumulator *totals) { \
+        char *outs = group.at[OUT] + first * group.lane_strides[OUT];                             \
+        const char *ins = group.at[X] + first * group.lane_strides[X];                            \
+        for (int64_t lane = 0; lane < lanes; lane++) totals[lane] = ((const type *)ins)[lane];    \
+        memcpy(outs, ins, (size_t)lanes * sizeof(type));                                          \
+        for (int64_t i = 1; i < group.width; i++) {                                               \
+            type *out = (type *)(outs + i * group.strides[OUT]);                                  \
+            const type *in = (const type *)(ins + i * group.strides[X]);                          \
+            int64_t lane = 0;                                                                     \
+            for (; lane + RUN <= lanes; lane += RUN) {                                            \
+                name##_step(totals + lane, out + lane, in + lane, RUN);                           \
+            }                                                                                     \
+            name##_step(totals + lane, out + lane, in + lane, (int)(lanes - lane));               \
+        }                                                                                         \
+    }                                                                                             \
+    static void name(const row_group *group) {                                                    \
+        const bool are_adjacent =                                                                 \
+            group->lane_strides[OUT] == sizeof(type) && group->lane_strides[X] == sizeof(type);   \
+        if (are_adjacent && group->lanes >= RUN) {                                                \
+            accumulator totals[LANES_PER_TASK];                                                   \
+            name##_rows(*group, 0, group->lanes, totals);                                         \
+            return;                                                                               \
+        }                                                                                         \
+        for (int64_t lane = 0; lane < group->lanes; lane++) {                                     \
+            accumulator total;                                                                    \
+            name##_rows(*group, lane, 1, &total);                                                 \
+        }                                                                                         \
     }
 DEFINE_LOOP(sum_float32, float, double, total + x)
 DEFINE_LOOP(sum_float64, double, double, total + x)
@@ -89,8 +108,6 @@ static group_loop *loop_of(const ag_node *node, ag_type type) {
 }
 
 // ---- The step. Its views have two axes or more, and the lanes lie along the last but one.
-
-enum { LANES_PER_TASK = 16 * MAX_LANES };
 
 static void run_task(const void *context, int64_t task, char *scratch) {
     (void)scratch;
