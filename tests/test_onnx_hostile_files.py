@@ -198,3 +198,28 @@ def test_an_output_must_have_the_sizes_that_its_port_declares():
 def test_a_type_that_numpy_lacks_is_refused():
     with pytest.raises(ValueError, match="'bfloat16' needs a later armgemm"):
         one_node("transpose", [opened(0, "bfloat16")], [opened(0, "bfloat16")])
+
+
+@pytest.mark.parametrize(
+    ("shapes", "message"),
+    [
+        ([(2, 1, 8), (2, 6), (1, 4)], "do not suit its cell"),
+        ([(2, 1, 7), (2, 8), (1, 4)], "does not suit weights"),
+        ([(2, 3, 8), (2, 8), (1, 4)], "a state of shape"),
+        ([(2, 1, 8), (2, 8), (1, 2)], "a state of shape"),
+        ([(2, 1, 8), (2, 8), (1, 4), (3,)], "the bias has shape"),
+    ],
+)
+def test_a_cell_checks_its_shapes(shapes, message):
+    with pytest.raises(ValueError, match=message):
+        one_node("recur", [ones(*shape) for shape in shapes], [opened(3)])
+
+
+def test_a_cells_weights_are_constant_and_count():
+    with pytest.raises(ValueError, match="must be a constant"):
+        one_node("recur", [opened(3), Value("float32", [2, 8]), opened(2)], [opened(3)])
+    with pytest.raises(MemoryError, match="max_bytes"):
+        one_node("recur", [opened(3), ones(2**12, 2**14), opened(2)], [opened(3)])
+    model = one_node("recur", [opened(3), ones(256, 1024), opened(2)], [opened(3)])
+    with pytest.raises(ValueError, match="max_operations"):
+        model(repeated(1000, 1, 1024), repeated(1, 512))

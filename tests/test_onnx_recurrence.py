@@ -1,8 +1,11 @@
 """LSTM, GRU, RNN and Scan, and the Ifs that exporters put around them."""
 
+import pickle
+
 import numpy as np
 import pytest
 
+import armgemm as ag
 from onnx_models import Net, counts, helper, onnx
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
@@ -71,6 +74,54 @@ def test_directions_and_inputs(op, direction, has_options, steps, is_open):
 def test_attributes(op, attributes):
     net = Net()
     net.check(*recurrent(net, op, direction="bidirectional", **attributes))
+
+
+def usual_cell(net, op, size, batch, **attributes):
+    """In both directions, from states whose elements are not adjacent."""
+    width = GATES[op] * size
+    x = net.input(5, batch, FEATURES, declared=["steps", "batch", FEATURES])
+    weights = net.random(2, width, FEATURES), net.random(2, width, size) / size**0.5
+    count = 1 + (op == "LSTM")
+    states = [net.input(value=net.random(size, batch, 2).T) for _ in range(count)]
+    attributes |= {"hidden_size": size, "direction": "bidirectional", "outputs": 1 + count}
+    return getattr(net, op)(x, *weights, net.random(2, 2 * width), "", *states, **attributes)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize(("size", "batch"), [(1, 1), (19, 1), (32, 3), (70, 27)])
+@pytest.mark.parametrize(
+    ("op", "attributes"), [("LSTM", {}), ("GRU", {}), ("GRU", {"linear_before_reset": 1})]
+)
+def test_a_usual_cell_is_one_step_on_any_threads(op, attributes, size, batch):
+    net = Net()
+    outputs = usual_cell(net, op, size, batch, **attributes)
+    assert net.check(*outputs).count(op.lower()) == 2
+    model = pickle.loads(pickle.dumps(net.load(*outputs)))
+    ag.set_num_threads(4)
+    shared = model.run(None, net.feeds)
+    ag.set_num_threads(1)
+    for ours, alone in zip(shared, net.load(*outputs).run(None, net.feeds), strict=True):
+        np.testing.assert_array_equal(ours, alone)
+
+
+@pytest.mark.parametrize(
+    ("size", "attributes"),
+    [
+        (130, {}),
+        (4, {"clip": 0.7}),
+        (4, {"input_forget": 1}),
+        (4, {"activations": ["Sigmoid", "Tanh", "Tanh", "Sigmoid", "Relu", "Tanh"]}),
+    ],
+)
+def test_other_cells_are_loops(size, attributes):
+    net = Net()
+    assert net.check(*usual_cell(net, "LSTM", size, 2, **attributes)).count("loop") == 2
+
+
+def test_a_cell_of_constants_is_computed_at_load():
+    net = Net()
+    y = net.GRU(net.random(3, 2, 4), net.random(1, 6, 4), net.random(1, 6, 2), hidden_size=2)
+    assert net.check(net.Add(y, net.input(2))) == ["add"]
 
 
 def test_layout_1_has_the_batch_first():

@@ -153,6 +153,12 @@ class Softmax(Primitive):
 
 
 @dataclass(frozen=True)
+class LogSoftmax(Primitive):
+    name = "log_softmax"
+    axes: Axes
+
+
+@dataclass(frozen=True)
 class Normalize(Primitive):
     """(x, scale, bias)"""
 
@@ -237,6 +243,14 @@ class Attention(Primitive):
 
     name = "attention"
     scale: float
+
+
+@dataclass(frozen=True)
+class Recur(Primitive):
+    """(given, weights, initial, bias). Gives the initial state, and then that after each step."""
+
+    name = "recur"
+    cell: str
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ static ag_view along_rows(ag_builder *builder, const ag_rowwise_options *options
     return ag_reshaped(builder, &out, inputs);
 }
 
-// ---- softmax(x), over one axis or over the last ones
+// ---- softmax(x) and log_softmax(x), over one axis or over the last ones
 
 static const ag_field softmax_fields[] = {
     AG_INTEGERS_FIELD("axes", row_attributes, axes, 0, AG_VIEW_RANK - 1), {0}};
@@ -61,21 +61,30 @@ static ag_status infer_softmax(const ag_node *node, const ag_view *const *inputs
     return AG_OK;
 }
 
+extern const ag_primitive ag_softmax_primitive;
+
 static void plan_softmax(ag_builder *builder, const ag_node *node, const ag_view *const *inputs,
                          ag_view *result) {
     ag_axes axes;
     ag_note(builder, read_axes(node, inputs[0], &axes));
-    const ag_rowwise_options options = {.name = "softmax", .kernel = AG_ROWWISE_SOFTMAX};
+    const ag_rowwise_options options = {
+        .name = node->primitive->name,
+        .kernel = AG_ROWWISE_SOFTMAX,
+        .gives_logarithm = node->primitive != &ag_softmax_primitive};
     *result = along_rows(builder, &options, &axes, inputs[0], 1);
 }
 
-const ag_primitive ag_softmax_primitive = {.name = "softmax",
-                                           AG_ATTRIBUTES(row_attributes, softmax_fields),
-                                           .min_inputs = 1,
-                                           .max_inputs = 1,
-                                           .results = 1,
-                                           .infer = infer_softmax,
-                                           .plan = plan_softmax};
+#define SOFTMAX_PRIMITIVE(name_)                    \
+    {.name = name_,                                 \
+     AG_ATTRIBUTES(row_attributes, softmax_fields), \
+     .min_inputs = 1,                               \
+     .max_inputs = 1,                               \
+     .results = 1,                                  \
+     .infer = infer_softmax,                        \
+     .plan = plan_softmax}
+
+const ag_primitive ag_softmax_primitive = SOFTMAX_PRIMITIVE("softmax");
+const ag_primitive ag_log_softmax_primitive = SOFTMAX_PRIMITIVE("log_softmax");
 
 // ---- normalize(x, scale, bias)
 //

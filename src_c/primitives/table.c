@@ -11,14 +11,14 @@
     P(reshape) P(transpose) P(slice) P(broadcast) P(require)   /* views.c */         \
     P(concat) P(pad)                                           /* joining.c */       \
     P(shape) P(iota)                                           /* counting.c */      \
-    P(softmax) P(normalize)                                    /* normalize.c */     \
+    P(softmax) P(log_softmax) P(normalize)                     /* normalize.c */     \
     P(conv) P(conv_transpose) P(dense)                         /* layers.c */        \
     P(matmul) P(correlation)                                   /* products.c */      \
     P(resize) P(sample)                                        /* sampling.c */      \
     P(gather) P(scatter) P(nonzero)                            /* indexing.c */      \
     P(if) P(loop)                                              /* control.c */       \
     P(map) P(reduce) P(attention) P(pool)                      /* a file for each */ \
-    P(topk) P(nms) P(cumsum) P(random) P(roi_pool)
+    P(topk) P(nms) P(cumsum) P(random) P(roi_pool) P(recur)
 // clang-format on
 
 #define DECLARE(name) extern const ag_primitive ag_##name##_primitive;

@@ -19,6 +19,7 @@ typedef struct rowwise_schedule {
     ag_blocks blocks;
     ag_block_operand operands[AG_ROW_OPERANDS];
     int64_t widened_at;  // in scratch, for an x of float16
+    int64_t maxima_at;   // likewise, for the two lists of a log-softmax
     ag_job job;
 } rowwise_schedule;
 
@@ -30,6 +31,58 @@ static ag_block_rows widen(const ag_block *block, ag_block_rows halves, char *sc
     }
     return floats;
 }
+
+// Runs a kernel along the rows of a block, or down its columns.
+static void run_kernel(const ag_blocks *blocks, ag_rowwise kernel, const ag_rows *args) {
+    if (blocks->last_axis == AG_WHOLE_COLUMNS) {
+        ag_vector->columnwise(kernel, args);
+    } else {
+        ag_vector->rowwise(kernel, args);
+    }
+}
+
+// ---- Log-softmax
+
+// `b` is all zeros for a function of one input.
+static ag_rows args_of(const ag_block *block, ag_block_rows out, ag_block_rows a, ag_block_rows b) {
+    ag_rows args = {.count = block->count, .width = block->width, .divisor = 1};
+    ag_set_operand(&args, 0, out);
+    ag_set_operand(&args, 1, a);
+    ag_set_operand(&args, 2, b);
+    return args;
+}
+
+static int64_t maxima_in(const ag_blocks *blocks, int64_t width, int64_t count) {
+    return blocks->last_axis == AG_WHOLE_COLUMNS ? width : count;
+}
+
+// Lists that of each row or column, and returns the list as an operand that spans the block.
+static ag_block_rows find_maxima(const ag_blocks *blocks, const ag_block *block, ag_block_rows x,
+                                 float *list) {
+    const bool by_row = blocks->last_axis != AG_WHOLE_COLUMNS;
+    const ag_block_rows maxima = {(char *)list, by_row ? sizeof(float) : 0, .repeated = by_row};
+    const ag_rows args = args_of(block, maxima, x, (ag_block_rows){0});
+    run_kernel(blocks, AG_ROWWISE_MAXIMUM, &args);
+    return maxima;
+}
+
+// Turns the softmax of x into its logarithm. A small probability may have underflowed, so only the
+// largest is used: the result is x - max(x) + log(max(softmax)).
+static void take_logarithm(const ag_blocks *blocks, const ag_block *block, ag_block_rows softmax,
+                           ag_block_rows x, float *scratch) {
+    const ag_block list = {.width = maxima_in(blocks, block->width, block->count), .count = 1};
+    const ag_block_rows peaks = find_maxima(blocks, block, softmax, scratch);
+    const ag_block_rows maxima = find_maxima(blocks, block, x, scratch + list.width);
+    const ag_block_rows listed = {.data = peaks.data};
+    ag_rows args = args_of(&list, listed, listed, (ag_block_rows){0});
+    ag_vector->elementwise(AG_ELEMENTWISE_LOG, &args);
+    args = args_of(block, softmax, x, maxima);
+    ag_vector->elementwise(AG_ELEMENTWISE_SUBTRACT, &args);
+    args = args_of(block, softmax, softmax, peaks);
+    ag_vector->elementwise(AG_ELEMENTWISE_ADD, &args);
+}
+
+// ---- The step
 
 static void run_block(const void *context, int64_t index, char *scratch) {
     const ag_step *step = context;
@@ -47,10 +100,12 @@ static void run_block(const void *context, int64_t index, char *scratch) {
     for (int i = 0; i < step->view_count; i++) ag_set_operand(&args, i, rows[i]);
     if (options->loop) {
         options->loop(&args);
-    } else if (schedule->blocks.last_axis == AG_WHOLE_COLUMNS) {
-        ag_vector->columnwise(options->kernel, &args);
     } else {
-        ag_vector->rowwise(options->kernel, &args);
+        run_kernel(&schedule->blocks, options->kernel, &args);
+    }
+    if (options->gives_logarithm) {
+        take_logarithm(&schedule->blocks, &block, rows[0], rows[1],
+                       (float *)(scratch + schedule->maxima_at));
     }
     ag_close_block(&schedule->blocks, &block, rows);
 }
@@ -127,6 +182,10 @@ static ag_status prepare(ag_step *step, ag_region *region) {
     if (step->views[1].type == AG_FLOAT16) {
         schedule->widened_at =
             ag_reserve(&scratch_bytes, blocks->width * blocks->rows * (int64_t)sizeof(float));
+    }
+    if (((const ag_rowwise_options *)step->options)->gives_logarithm) {
+        const int64_t count = 2 * maxima_in(blocks, blocks->width, blocks->rows);
+        schedule->maxima_at = ag_reserve(&scratch_bytes, count * (int64_t)sizeof(float));
     }
     schedule->job = (ag_job){.run = run_block,
                              .tasks = blocks->count,

@@ -8,7 +8,8 @@ typedef struct ag_rowwise_options {
     const char *name;
     ag_row_loop *loop;  // which takes the inputs' own type; if NULL, `kernel` takes float32
     ag_rowwise kernel;
-    float epsilon;  // these two are as in ag_rows
+    bool gives_logarithm;  // of a softmax
+    float epsilon;         // these two are as in ag_rows
     float divisor;
 } ag_rowwise_options;
 

@@ -1,7 +1,8 @@
 """LSTM, GRU and RNN.
 
 What the inputs add to the gates is one product over all steps. A loop then adds what the state
-does, so a trip is one small product and a few maps.
+does, so a trip is one small product and a few maps. For a small state, starting those would take
+longer than they do, so the usual cells also have a primitive that makes all the trips.
 """
 
 import os
@@ -9,14 +10,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from ... import primitives as p
 from ...control import scan
-from ...graph import INT64, Value
+from ...graph import FLOAT, INT64, Value
 from ...inference import UnsupportedError
 from ..lowering import Lowering
 from ..nodes import OnnxNode
 from ..registry import operator
 
 Function = Callable[[Value], Value]
+
+# Of the primitive's weights. Larger ones do better in a loop, where threads share each product.
+MAX_RECUR_BYTES = 256 << 10
 
 # ---- Activations
 
@@ -76,7 +81,7 @@ class Cell:
     node: OnnxNode
     size: int  # of a state, and of a gate
     recurrence: Value  # (size, gates * size)
-    recurrent_bias: Value | None  # if it could not be added to that of the inputs
+    candidate_bias: Value | None  # what a GRU resets with its product, and so is not in `given`
     peepholes: Value | None
     activations: list[Function]
 
@@ -96,13 +101,12 @@ class Cell:
         g, gate = self.g, self.gate
         resets_product = self.node.get("linear_before_reset")
         products = g.matmul(hidden, gate(self.recurrence, 0, 3 if resets_product else 2))
-        if self.recurrent_bias:
-            products = g.map("add", products, self.recurrent_bias)
         update, reset = (
             self.activate(0, g.map("add", gate(products, i), gate(given, i))) for i in range(2)
         )
         if resets_product:
-            recalled = g.map("multiply", reset, gate(products, 2))
+            product, bias = gate(products, 2), self.candidate_bias
+            recalled = g.map("multiply", reset, g.map("add", product, bias) if bias else product)
         else:
             recalled = g.matmul(g.map("multiply", reset, hidden), gate(self.recurrence, 2))
         candidate = self.activate(1, g.map("add", recalled, gate(given, 2)))
@@ -155,29 +159,41 @@ def run_steps(
     given: Value,
     states: list[Value],
     is_present: Value | None,
-    goes_backwards: bool,
 ) -> list[Value]:
     """Returns the hidden state of each step, and then the last states.
 
     `is_present` says which steps each sequence has. The others give zeros and keep the states.
     """
 
-    def in_turn(x: Value) -> Value:
-        return g.flip(x, 0) if goes_backwards else x
-
-    ordered, masks = in_turn(given), is_present and in_turn(is_present)
-
     def trip(number: Value, *old: Value) -> list[Value]:
-        new = step(g.gather(ordered, 0, number), *old)
-        if not masks:
+        new = step(g.gather(given, 0, number), *old)
+        if not is_present:
             return [*new, new[0]]
-        mask = g.gather(masks, 0, number)
+        mask = g.gather(is_present, 0, number)
         kept = [g.map("where", mask, *pair) for pair in zip(new, old, strict=True)]
         return [*kept, g.map("where", mask, new[0], 0)]
 
     *last, stack = scan(g, g.size(given, 0), states, trip)
-    hidden = g.reshape(stack, [g.size(given, 0), g.shape(states[0])])
-    return [in_turn(hidden), *last]
+    return [g.reshape(stack, [g.size(given, 0), g.shape(states[0])]), *last]
+
+
+def primitive_for(cell: Cell) -> p.Recur | None:
+    node, weights, usual = cell.node, cell.recurrence.constant, KINDS[cell.node.op].activations
+    names = tuple(os.fsdecode(name).lower() for name in node.get("activations") or usual)
+    has_options = cell.peepholes or node.get("input_forget") or node.get("clip") is not None
+    if node.op == "RNN" or has_options or names not in (usual, usual * 2):
+        return None
+    if weights is None or weights.dtype != FLOAT or not 0 < weights.nbytes <= MAX_RECUR_BYTES:
+        return None
+    return p.Recur("gru_resets_product" if node.get("linear_before_reset") else node.op.lower())
+
+
+def run_primitive(op: p.Recur, cell: Cell, given: Value, states: list[Value]) -> list[Value]:
+    """As `run_steps`."""
+    g = cell.g
+    history = g.add(op, given, cell.recurrence, g.concat(states, -1), cell.candidate_bias)
+    last = g.squeeze(g.slice(history, 0, -1), [0])
+    return [cell.gate(g.slice(history, 0, 1), 0), *(cell.gate(last, i) for i in range(len(states)))]
 
 
 def checked(g: Lowering, name: str, x: Value, sizes: list[Value | int]) -> Value:
@@ -231,22 +247,32 @@ def recur(
         def own(value: Value) -> Value:
             return g.gather(value, 0, g.constant(index, INT64))
 
-        given, recurrent_bias = g.matmul(x, g.swap_last(own(weights))), None
+        def in_turn(value: Value) -> Value:
+            return g.flip(value, 0) if goes_backwards else value
+
+        given, candidate_bias = g.matmul(x, g.swap_last(own(weights))), None
         if biases:
             bias, other = g.slice(own(biases), 0, 0, width), g.slice(own(biases), 0, width)
-            recurrent_bias = other if node.get("linear_before_reset") else None
-            given = g.map("add", given, bias if recurrent_bias else g.map("add", bias, other))
+            if node.get("linear_before_reset"):
+                candidate_bias = g.slice(other, 0, 2 * size)
+                other = g.concat([g.slice(other, 0, 0, 2 * size), g.full([size], 0, x.dtype)], 0)
+            given = g.map("add", given, g.map("add", bias, other))
         cell = Cell(
             g,
             node,
             size,
             g.swap_last(own(recurrences)),
-            recurrent_bias,
+            candidate_bias,
             peepholes and own(peepholes),
             activations[index * len(kind.activations) :],
         )
-        step, states = partial(kind.step, cell), list(map(own, initial))
-        return run_steps(g, step, given, states, is_present, goes_backwards)
+        given, states = in_turn(given), list(map(own, initial))
+        if not is_present and (op := primitive_for(cell)):
+            y, *last = run_primitive(op, cell, given, states)
+        else:
+            step, masks = partial(kind.step, cell), is_present and in_turn(is_present)
+            y, *last = run_steps(g, step, given, states, masks)
+        return [in_turn(y), *last]
 
     by_output = zip(*map(run_direction, range(count), directions), strict=True)
     y, *last = (g.concat([g.unsqueeze(each, [-3]) for each in parts], -3) for parts in by_output)
