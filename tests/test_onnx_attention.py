@@ -130,5 +130,5 @@ def test_near_misses_are_not_taken_for_cost_volumes(net):
     assert "correlation" not in net.check(
         volume(net, ALL_SHIFTS[:9], mean_product(net), mode="edge"),
         volume(net, ALL_SHIFTS[:9], lambda a, b: net.ReduceMax(net.Mul(a, b), [1])),
-        volume(net, ALL_SHIFTS[:9], lambda a, b: net.ReduceMean(net.Mul(net.Neg(a), b), [1])),
+        volume(net, ALL_SHIFTS[:9], lambda a, b: net.ReduceMean(net.Mul(net.Sub(a, b), b), [1])),
     )

@@ -272,3 +272,16 @@ def test_a_transposed_layer_may_be_asked_for_more_than_its_taps_reach(net, filte
     x, weight = net.input(1, 16, 5, 6), net.random(16, filters, 4, 4)
     y = net.ConvTranspose(x, weight, net.random(filters), strides=[3, 3], output_shape=[18, 20])
     net.check(y)
+
+
+def test_a_repeated_node_runs_once(net):
+    x = net.input(3, 4)
+    alike = [net.Softmax(x, axis=1) for _ in range(3)]
+    others = net.Softmax(x, axis=0), net.Softmax(net.input(3, 4), axis=1)
+    assert net.check(net.Sum(*alike, *others)).count("softmax") == 3
+
+
+def test_repeated_nodes_may_have_different_outputs_read(net):
+    x = net.input(1, 2, 4, 4)
+    first, second = (net.MaxPool(x, kernel_shape=[2, 2], outputs=2) for _ in range(2))
+    net.check(first[0], second[1])

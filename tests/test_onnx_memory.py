@@ -57,9 +57,9 @@ def test_no_two_live_tensors_overlap_in_the_arena(seed):
 def test_nested_concats_are_made_in_place():
     net = Net()
     y = x = net.input(1, 2, 3)
-    for _ in range(300):
-        y = net.Concat(y, net.Tanh(x), axis=1)
-    assert net.check(y) == ["tanh", "copy"] + ["tanh"] * 299
+    for number in range(300):
+        y = net.Concat(y, net.Add(x, float(number)), axis=1)
+    assert net.check(y) == ["add", "copy"] + ["add"] * 299
     model = net.load(y)
     model.run(None, net.feeds)
     assert counts(model)["arena_bytes"] == 0

@@ -46,7 +46,8 @@ def as_array(value):
 
 def is_random(case):
     kinds = ("Bernoulli", "Random", "Multinomial")
-    return any(node.op_type.startswith(kinds) for node in nodes_of(case.model.graph))
+    drops = "training_dropout" in case.name and "zero_ratio" not in case.name
+    return drops or any(node.op_type.startswith(kinds) for node in nodes_of(case.model.graph))
 
 
 def compare(case, ours, theirs):

@@ -60,3 +60,23 @@ def test_a_shape_may_be_random():
     size = net.Cast(net.RandomUniform(shape=[1], high=1000.0, seed=0.0), to=onnx.TensorProto.INT64)
     model = net.load(net.ConstantOfShape(size))
     assert len({model().size for _ in range(5)}) > 1
+
+
+def test_nodes_that_are_alike_draw_their_own_numbers():
+    net = Net()
+    x = net.input(100)
+    first, second = net.load(*(net.RandomUniformLike(x) for _ in range(2))).run(None, net.feeds)
+    assert (first != second).any()
+
+
+def test_dropout_that_stays_on():
+    net = Net()
+    inputs = net.input(COUNT), net.input(value=np.float32(0.25)), net.input(value=np.array(True))
+    model, x = net.load(*net.Dropout(*inputs, seed=1, outputs=2)), net.feeds["x0"]
+    y, is_kept = model.run(None, net.feeds)
+    assert abs(is_kept.mean() - 0.75) < 0.02
+    np.testing.assert_allclose(y, x * is_kept / 0.75, 1e-6)
+    y, is_kept = model(x, np.float32(0.25), np.array(False))
+    assert is_kept.all() and (y == x).all()
+    with pytest.raises(ValueError, match="its ratio must be"):
+        model(x, np.float32(1), np.array(True))

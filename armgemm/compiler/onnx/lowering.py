@@ -1,6 +1,6 @@
 """Turns an ONNX graph into primitives, node by node."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -31,6 +31,8 @@ class Scope(dict[str, Tensor | None]):
     def __init__(self, outer: "Scope | None" = None) -> None:
         self.outer = outer
         self.depth: int = 1 if outer is None else outer.depth + 1
+        # What its nodes gave, by all that this depends on. Exporters repeat many of them.
+        self.results: dict[Hashable, list[Tensor | None]] = {}
 
     def __missing__(self, name: str) -> Tensor | None:
         if self.outer is None:
@@ -200,6 +202,9 @@ class Lowering(Builder):
 
     def results_of(self, node: OnnxNode) -> list[Tensor | None]:
         inputs = [self.tensors[name] if name else None for name in node.inputs]
+        key = node.form, *inputs, *map(bool, node.outputs)
+        if earlier := self.tensors.results.get(key):
+            return earlier
         has_sequences = ValueList in [type(tensor.value) for tensor in inputs if tensor]
         operator = None if has_sequences else OPERATORS.get(node.op)
         operator = operator or SEQUENCE_OPERATORS.get(node.op)
@@ -216,6 +221,8 @@ class Lowering(Builder):
             if name and (index >= len(results) or not results[index]):
                 made = sum(map(bool, results))
                 raise ValueError(f"it has {len(node.outputs)} outputs, but makes {made}")
+        if node.form and not (operator and operator.is_random):
+            self.tensors.results[key] = results
         return results
 
     def lower_node(self, node: OnnxNode) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +14,7 @@ from ..graph import Label, Value
 class ValueList(Value):
     """A sequence, which exists only while the model is lowered. It has its items' type."""
 
-    items: list[Value] = field(default_factory=list)
+    items: list[Value] = field(default_factory=list)  # none if their number is open
     stacked: tuple[Value, int] | None = None  # a tensor that has the items along this axis
 
 
@@ -26,6 +27,8 @@ class OnnxNode:
     name: str
     opset: int
     message: bytes | None = None  # the node as it was in the file, if only onnx defines it
+    # Equal for nodes that differ only in names. None if an attribute is a tensor or a graph.
+    form: Hashable = None
     # The inputs' types in the file, which lowering sets. A rule gets float32 in place of float16.
     types: list[DType | None] = field(default_factory=list)
 
@@ -61,14 +64,16 @@ class OnnxGraph:
 
     def prune(self) -> None:
         """Removes what no output needs, and finds what is `outside`."""
-        used, kept = dict.fromkeys(each.name for each in self.outputs), []
+        # The names that are read, of those that no node so far has made. A dict keeps their order.
+        wanted, kept = {each.name: True for each in self.outputs}, []
         for node in reversed(self.nodes):
-            if not used.keys().isdisjoint(node.outputs):
-                node.outputs = [name if name in used else "" for name in node.outputs]
-                used |= dict.fromkeys(node.reads())
+            outputs = [name if wanted.pop(name, False) else "" for name in node.outputs]
+            if any(outputs):
+                node.outputs = outputs
+                for name in node.reads():
+                    wanted[name] = True
                 kept.append(node)
         self.nodes = kept[::-1]
-        self.constants = {name: value for name, value in self.constants.items() if name in used}
+        self.constants = {name: value for name, value in self.constants.items() if name in wanted}
         own = {*self.constants, *(each.name for each in self.inputs)}
-        own.update(name for node in self.nodes for name in node.outputs)
-        self.outside = [name for name in used if name not in own]
+        self.outside = [name for name in wanted if name not in own]

@@ -8,8 +8,6 @@ from .nodes import OnnxGraph, OnnxNode
 def sorted_nodes(nodes: list[OnnxNode], makers: dict[str, int]) -> list[OnnxNode]:
     """Each after those that it reads, and otherwise as they were: that order may save memory."""
     awaited = [{makers[name] for name in node.reads() if name in makers} for node in nodes]
-    if all(max(indices, default=-1) < place for place, indices in enumerate(awaited)):
-        return nodes
     readers: list[list[int]] = [[] for _ in nodes]
     for reader, indices in enumerate(awaited):
         for index in indices:
@@ -29,32 +27,37 @@ def sorted_nodes(nodes: list[OnnxNode], makers: dict[str, int]) -> list[OnnxNode
     return ordered
 
 
-def put_in_order(graph: OnnxGraph) -> set[str]:
-    """Returns the names that the graph defines. The graphs within it are also pruned."""
+def put_in_order(graph: OnnxGraph) -> tuple[set[str], set[str]]:
+    """Returns the names that the graph defines, and those that its nodes read. The graphs within it
+    are also pruned."""
     listed = [*graph.constants, *(each.name for each in graph.inputs)]
     given = set(listed)
     if "" in given or len(given) < len(listed):
         raise ValueError("an input or a weight has no name of its own")
     makers: dict[str, int] = {}
+    read: set[str] = set()
+    is_sorted = True
     for index, node in enumerate(graph.nodes):
         for inner in node.graphs():
             put_in_order(inner)
             inner.prune()
+        read.update(node.reads())
         for name in filter(None, node.outputs):
             if name in given or name in makers:
                 raise ValueError(f"node {node.label} makes {name!r}, which exists already")
             makers[name] = index
-    graph.nodes = sorted_nodes(graph.nodes, makers)
-    return given | makers.keys()
+            is_sorted &= name not in read
+    if not is_sorted:
+        graph.nodes = sorted_nodes(graph.nodes, makers)
+    return given | makers.keys(), read
 
 
 def connect(graph: OnnxGraph) -> set[str]:
-    """The same for a graph that has nothing around it."""
-    defined = put_in_order(graph)
-    for node in graph.nodes:
-        for name in node.reads():
-            if name not in defined:
-                raise ValueError(f"node {node.label} reads {name!r}, which nothing makes")
+    """Orders a graph that has nothing around it, and returns the names that it defines."""
+    defined, read = put_in_order(graph)
+    if missing := read - defined:
+        node, name = next((each, x) for each in graph.nodes for x in each.reads() if x in missing)
+        raise ValueError(f"node {node.label} reads {name!r}, which nothing makes")
     for port in graph.outputs:
         if port.name not in defined:
             raise ValueError(f"nothing makes the output {port.name!r}")

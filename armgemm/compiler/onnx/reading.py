@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,6 +27,10 @@ NEWEST_IR_VERSION = 14
 FLAGS = {
     *("keepdims", "noop_with_empty_axes", "select_last_index", "allowzero", "fmod"),
     *("ceil_mode", "count_include_pad", "align_corners", "exclude_outside", "saturate"),
+}
+PLAIN_TYPES = {
+    getattr(onnx.AttributeProto, name)
+    for name in ("INT", "INTS", "FLOAT", "FLOATS", "STRING", "STRINGS")
 }
 VARIADIC = ("Concat", "Sum", "Min", "Max", "Mean")
 # Tools wrote these before the opsets in which they became standard.
@@ -160,9 +164,22 @@ def identify(domain: str, op: str, model_opset: int) -> Identity:
     return Identity(op, context, opset == model_opset and functions.has_body(schema))
 
 
+def form_of(
+    op: str, attributes: list[onnx.AttributeProto], inputs: list[str], outputs: list[str]
+) -> Hashable:
+    """See OnnxNode.form. A graph has few of them, so most of its nodes need no checking."""
+    form = [op, len(inputs), *map(bool, inputs + outputs)]
+    for attribute in attributes:
+        if attribute.type not in PLAIN_TYPES:
+            return None
+        form.append(attribute.SerializeToString())
+    return tuple(form)
+
+
 class Reader:
     def __init__(self, opset: int, path: Path | None) -> None:
         self.opset, self.path = opset, path
+        self.attributes: dict[Hashable, dict[str, Any]] = {}  # of the forms that were checked
 
     def graph(
         self, graph: onnx.GraphProto, initializers: Sequence[tuple[bytes, Array | None]] = ()
@@ -182,10 +199,25 @@ class Reader:
 
     def node(self, node: onnx.NodeProto) -> OnnxNode:
         op, context, has_body = identify(node.domain, node.op_type, self.opset)
-        if context and not holds_weights(node):  # which the checker would copy
+        inputs, outputs = node.input[:], node.output[:]  # which is twice as fast as list()
+        form = form_of(op, node.attribute[:], inputs, outputs)
+        if context:
             node.domain = ""
-            onnx.checker.check_node(node, context)
+        attributes = self.attributes.get(form)
+        if attributes is None:
+            attributes = self.checked_attributes(op, node, context)
+        if form:
+            self.attributes[form] = attributes
         message = node.SerializeToString() if has_body and op not in OPERATORS else None
+        name = node.name or outputs[0]
+        return OnnxNode(op, inputs, outputs, attributes, name, self.opset, message, form)
+
+    def checked_attributes(
+        self, op: str, node: onnx.NodeProto, context: onnx.checker.C.CheckerContext | None
+    ) -> dict[str, Any]:
+        """It also checks the node, and looks at no more of that than its form has."""
+        if context and not holds_weights(node):  # which the checker would copy
+            onnx.checker.check_node(node, context)
         attributes = {each.name: self.attribute(each) for each in node.attribute[:]}
         for flag in FLAGS.intersection(attributes):
             if attributes[flag] not in (0, 1):
@@ -194,15 +226,15 @@ class Reader:
             raise ValueError(f"an input of a {op} node has no name")
         if op == "Constant" and holds_weights(node):
             attributes = {"value": attributes.popitem()[1]}
+        if op == "BatchNormalization" and self.opset < 14 and any(node.output[1:]):
+            attributes["training_mode"] = 1  # which its outputs said, even if nothing reads them
         if op in ("Cast", "BitCast"):
             attributes["to"] = dtype_of(attributes["to"])
         if op.endswith("uantizeLinear") and (code := attributes.pop("output_dtype", 0)):
             attributes["output_dtype"] = dtype_of(code)
-        inputs, outputs = node.input[:], node.output[:]  # which is twice as fast as list()
-        if not outputs:
+        if not node.output:
             raise ValueError(f"a {op} node has no output")
-        name = node.name or outputs[0]
-        return OnnxNode(op, inputs, outputs, attributes, name, self.opset, message)
+        return attributes
 
     def attribute(self, attribute: onnx.AttributeProto) -> Any:
         value = onnx.helper.get_attribute_value(attribute)

@@ -37,6 +37,7 @@ class Operator:
     # Its results have the types that its rule gives them. Otherwise a float32 result stands for
     # whatever type its first real input has in the file.
     sets_types: bool = False
+    is_random: bool = False  # so two nodes that are alike give different results
     # The types of its attributes, if onnx does not know the operator and so cannot check them.
     attributes: dict[str, Any] | None = None
 

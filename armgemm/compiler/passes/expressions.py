@@ -65,7 +65,8 @@ def repeat_dequantizing(graph: Graph) -> None:
 
 
 def fuse_maps(graph: Graph) -> None:
-    repeat_dequantizing(graph)
+    if any(node.op.kind == "dequantize" for node in graph.nodes):
+        repeat_dequantizing(graph)
     # For each value, the groups that read it. None stands for any other reader.
     readers: defaultdict[Value, set[Group | None]] = defaultdict(set)
     for value in graph.outputs:

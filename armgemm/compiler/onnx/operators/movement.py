@@ -4,8 +4,7 @@ from itertools import chain, pairwise
 
 from ... import primitives as p
 from ...builder import Size, to_axes, to_axis
-from ...graph import BOOL, FLOAT, Value
-from ...inference import UnsupportedError
+from ...graph import Value
 from ..lowering import Lowering
 from ..nodes import OnnxNode
 from ..registry import operator
@@ -15,15 +14,6 @@ from .constants import shape_list
 @operator("Identity")
 def identity(g: Lowering, node: OnnxNode, x: Value) -> Value:
     return x
-
-
-@operator("Dropout")
-def dropout(
-    g: Lowering, node: OnnxNode, x: Value, _: Value | None = None, training: Value | None = None
-) -> list[Value]:
-    if training and training.number() != 0:
-        raise UnsupportedError("training_mode must be a constant false")
-    return [x, g.broadcast(g.constant(1, FLOAT if node.opset < 10 else BOOL), [g.shape(x)])]
 
 
 @operator("Reshape")

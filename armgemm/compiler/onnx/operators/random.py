@@ -8,7 +8,7 @@ from ....interface import DType
 from ... import primitives as p
 from ...builder import Size
 from ...control import at_run_time
-from ...graph import FLOAT, INT32, INT64, Value
+from ...graph import BOOL, FLOAT, INT32, INT64, Value
 from ..lowering import Lowering
 from ..nodes import OnnxNode
 from ..registry import operator
@@ -28,14 +28,14 @@ def shape_and_type(g: Lowering, node: OnnxNode, like: Value | None) -> tuple[Val
     return g.shape(like) if like else g.sizes(list(node.get("shape"))), dtype
 
 
-@operator("RandomUniform", "RandomUniformLike", sets_types=True)
+@operator("RandomUniform", "RandomUniformLike", sets_types=True, is_random=True)
 def random_uniform(g: Lowering, node: OnnxNode, like: Value | None = None) -> Value:
     shape, dtype = shape_and_type(g, node, like)
     low, high = node.get("low", 0.0), node.get("high", 1.0)
     return g.cast(g.map("multiply_add", uniform(g, node, [shape]), high - low, low), dtype)
 
 
-@operator("RandomNormal", "RandomNormalLike", sets_types=True)
+@operator("RandomNormal", "RandomNormalLike", sets_types=True, is_random=True)
 def random_normal(g: Lowering, node: OnnxNode, like: Value | None = None) -> Value:
     """By the Box-Muller transform."""
     shape, dtype = shape_and_type(g, node, like)
@@ -47,13 +47,29 @@ def random_normal(g: Lowering, node: OnnxNode, like: Value | None = None) -> Val
     return g.cast(g.map("multiply_add", normal, scale, mean), dtype)
 
 
-@operator("Bernoulli", sets_types=True)
+@operator("Bernoulli", sets_types=True, is_random=True)
 def bernoulli(g: Lowering, node: OnnxNode, chances: Value) -> Value:
     shape, dtype = shape_and_type(g, node, chances)
     return g.cast(g.map("less", g.cast(uniform(g, node, [shape]), chances.dtype), chances), dtype)
 
 
-@operator("Multinomial", sets_types=True)
+@operator("Dropout", is_random=True)
+def dropout(
+    g: Lowering, node: OnnxNode, x: Value, ratio: Value | None = None, training: Value | None = None
+) -> list[Value]:
+    """Some models keep it on after training, as Tacotron does."""
+    if not training or training.number() == 0:
+        return [x, g.full([g.shape(x)], 1, FLOAT if node.opset < 10 else BOOL)]
+    given = g.cast(g.scalar(ratio), FLOAT) if ratio else g.constant(0.5, FLOAT)
+    share = g.map("where", g.scalar(training), given, 0)
+    is_share = g.map("minimum", g.map("less_equal", 0, share), g.map("less", share, 1))
+    share = g.require(share, is_share, "its ratio must be at least 0, and less than 1")
+    is_kept = g.map("less_equal", share, uniform(g, node, [g.shape(x)]))
+    scaled = g.map("divide", x, g.cast(g.map("subtract", 1, share), x.dtype))
+    return [g.map("where", is_kept, scaled, 0), is_kept]
+
+
+@operator("Multinomial", sets_types=True, is_random=True)
 def multinomial(g: Lowering, node: OnnxNode, logits: Value) -> Value:
     """A sample is the number of classes whose running total its draw reaches."""
     if logits.rank != 2:
