@@ -71,6 +71,37 @@ def test_softmax(axis):
             assert_allclose(model(view), softmax(x, axis), 5e-6)
 
 
+@pytest.mark.kernels
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_log_softmax_keeps_what_a_softmax_would_lose(axis):
+    net = Net()
+    model = net.load(net.LogSoftmax(open_input(net, net.random(1, 1, 1)), axis=axis))
+    for shape in SHAPES:
+        x = net.random(*shape) * 50 + 1e4
+        if x.size > 1:
+            x[0, 0, 0] = -np.inf
+        with np.errstate(divide="ignore"):
+            expected = np.log(softmax(x, axis))
+        for view in layouts(x):
+            assert_allclose(model(view), expected, 1e-6, 1e-6)
+
+
+def test_softmax_and_layer_normalization_of_float64():
+    net = Net()
+    x, gain, bias = (net.input(value=net.random(*s).astype(float)) for s in [(3, 5), (5,), (5,)])
+    net.check(net.Softmax(x), net.LogSoftmax(x, axis=0), net.LayerNormalization(x, gain, bias))
+
+
+@pytest.mark.parametrize("shape", [(3, 4), (1, 4, 9), (2, 4, 3, 5)])
+@pytest.mark.parametrize(
+    ("opset", "attributes"), [(13, {"outputs": 5}), (15, {"outputs": 3, "training_mode": 1})]
+)
+def test_batch_normalization_by_the_batchs_own_statistics(opset, attributes, shape):
+    net = Net(opset)
+    y, *_ = net.BatchNormalization(net.input(*shape), *net.random(4, 4) ** 2, **attributes)
+    net.check(y)
+
+
 @pytest.mark.parametrize("shape", [(100_003, 2), (2100, 130)])
 def test_long_columns_do_not_drift_or_depend_on_the_threads(shape):
     net = Net()

@@ -101,3 +101,19 @@ def test_misuse_is_refused(net, make, error, message):
     x = net.input(3, 2)
     with pytest.raises(error, match=message):
         net.load(make(net, net.SplitToSequence(x), x))
+
+
+@pytest.mark.parametrize("keepdims", [0, 1])
+@pytest.mark.parametrize(("axis", "new_axis"), [(0, 0), (-1, 0), (0, 1), (1, 1), (-1, 1)])
+def test_a_split_of_a_computed_length_is_joined_or_indexed(keepdims, axis, new_axis):
+    net = Net()
+    x = net.Compress(net.input(2, 5, 3), net.input(value=np.array([1, 0, 1, 1, 1], bool)), axis=1)
+    parts = net.SplitToSequence(x, axis=1, keepdims=keepdims)
+    joined = net.ConcatFromSequence(parts, axis=axis, new_axis=new_axis)
+    net.check(joined, net.SequenceAt(parts, -2), net.SequenceLength(parts))
+
+
+def test_a_split_of_an_open_length_is_compiled_for_that_if_it_changes():
+    net = Net()
+    parts = net.SplitToSequence(net.input(4, 3, declared=["n", 3]))
+    net.check(net.ConcatFromSequence(net.SequenceErase(parts, 1), axis=0))

@@ -4,7 +4,7 @@ from functools import reduce
 
 from ... import primitives as p
 from ...builder import END, to_axes, to_axis
-from ...graph import Value
+from ...graph import DOUBLE, FLOAT, Value
 from ...inference import UnsupportedError
 from ..lowering import Lowering
 from ..nodes import OnnxNode
@@ -21,12 +21,17 @@ def by_channel(g: Lowering, x: Value, vector: Value) -> Value:
     return g.along(vector, 1, x.rank) if x.rank > 1 else vector
 
 
-@operator("BatchNormalization", choices={"training_mode": (0,), "spatial": (1,)})
+@operator("BatchNormalization", choices={"training_mode": (0, 1), "spatial": (1,)})
 def batch_norm(
     g: Lowering, node: OnnxNode, x: Value, gain: Value, bias: Value, mean: Value, variance: Value
 ) -> Value:
+    """In training mode it takes the batch's own statistics. Exported models have that too, as it is
+    how timm standardizes the weights of NFNet and BiT."""
     if any(node.outputs[1:]):
         raise UnsupportedError("the outputs of training")
+    if node.get("training_mode"):
+        op = p.Normalize((0, *range(2, x.rank)), epsilon_of(node))
+        return g.add(op, x, by_channel(g, x, gain), by_channel(g, x, bias))
     scale = g.map("divide", gain, g.map("sqrt", g.map("add", variance, epsilon_of(node))))
     shift = g.map("subtract", bias, g.map("multiply", mean, scale))
     return g.map("add", g.map("multiply", x, by_channel(g, x, scale)), by_channel(g, x, shift))
@@ -41,7 +46,14 @@ def instance_norm(g: Lowering, node: OnnxNode, x: Value, *affine: Value) -> Valu
 @operator("LayerNormalization", choices={"stash_type": (1,)})
 def layer_norm(g: Lowering, node: OnnxNode, x: Value, *affine: Value | None) -> list[Value]:
     axes = tuple(range(to_axis(node.get("axis", -1), x.rank), x.rank))
-    y = g.add(p.Normalize(axes, epsilon_of(node)), x, *affine)
+    op = p.Normalize(axes, epsilon_of(node))
+    if x.dtype == DOUBLE:  # whose statistics are float32 too, by its stash_type
+        x = g.cast(x, FLOAT)
+        y = g.cast(g.add(op, x), DOUBLE)
+        for function, operand in zip(("multiply", "add"), affine, strict=False):
+            y = g.map(function, y, operand) if operand else y
+    else:
+        y = g.add(op, x, *affine)
     if not any(node.outputs[1:]):
         return [y]
     mean = g.reduce("mean", x, axes)
@@ -111,11 +123,15 @@ def softmax_axes(node: OnnxNode, x: Value) -> tuple[int, ...]:
 
 @operator("Softmax")
 def softmax(g: Lowering, node: OnnxNode, x: Value) -> Value:
+    if x.dtype == DOUBLE:
+        return g.map("exp", log_softmax(g, node, x))
     return g.add(p.Softmax(softmax_axes(node, x)), x)
 
 
 @operator("LogSoftmax")
 def log_softmax(g: Lowering, node: OnnxNode, x: Value) -> Value:
     axes = softmax_axes(node, x)
+    if x.dtype != DOUBLE:
+        return g.add(p.LogSoftmax(axes), x)
     below = g.map("subtract", x, g.reduce("max", x, axes))
     return g.map("subtract", below, g.map("log", g.reduce("sum", g.map("exp", below), axes)))

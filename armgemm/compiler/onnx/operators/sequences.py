@@ -32,6 +32,12 @@ def check_items(dtype: DType, *items: Value | None) -> None:
         raise ValueError(f"each tensor of the sequence must be {dtype}")
 
 
+def items_of(g: Lowering, sequence: ValueList) -> list[Value]:
+    if sequence.stacked:
+        g.known_size(*sequence.stacked, "the length of its sequence")
+    return sequence.items
+
+
 def place_in(g: Lowering, sequence: ValueList, position: Value, last: int) -> int:
     """From the front. A position may count from the back."""
     if position.dtype.kind != "i" or position.size != 1:
@@ -65,7 +71,8 @@ def split(g: Lowering, node: OnnxNode, x: Value, given: Value | None = None) -> 
     (step,) = g.known_integers(node, "split", given) or [1]
     if step < 1:
         raise ValueError(f"its parts have size {step}, which must be positive")
-    starts = range(0, g.known_size(x, axis, "the number of its parts"), step)
+    is_open = step == 1 and x.shape[axis] is None
+    starts = range(0, 0 if is_open else g.known_size(x, axis, "the number of its parts"), step)
     check_count(len(starts))
     parts = [g.slice(x, axis, start, start + step) for start in starts]
     keeps_axis = given is not None or bool(node.get("keepdims", 1))
@@ -78,7 +85,7 @@ def split(g: Lowering, node: OnnxNode, x: Value, given: Value | None = None) -> 
 
 @operator("SequenceAt", table=SEQUENCE_OPERATORS)
 def item_at(g: Lowering, node: OnnxNode, sequence: ValueList, position: Value) -> Value:
-    if position.constant is None and sequence.stacked:
+    if sequence.stacked and (position.constant is None or not sequence.items):
         return g.gather(*sequence.stacked, g.scalar(position))
     return sequence.items[place_in(g, sequence, position, len(sequence.items) - 1)]
 
@@ -88,26 +95,39 @@ def insert(
     g: Lowering, node: OnnxNode, sequence: ValueList, x: Value, position: Value | None = None
 ) -> Value:
     check_items(sequence.dtype, x)
-    items = list(sequence.items)
+    items = list(items_of(g, sequence))
     items.insert(place_in(g, sequence, position, len(items)) if position else len(items), x)
     return sequence_of(sequence.dtype, items)
 
 
 @operator("SequenceErase", table=SEQUENCE_OPERATORS)
 def erase(g: Lowering, node: OnnxNode, sequence: ValueList, position: Value | None = None) -> Value:
-    items = list(sequence.items)
+    items = list(items_of(g, sequence))
     del items[place_in(g, sequence, position or g.constant(-1, INT64), len(items) - 1)]
     return sequence_of(sequence.dtype, items)
 
 
 @operator("SequenceLength", table=SEQUENCE_OPERATORS)
 def length(g: Lowering, node: OnnxNode, sequence: ValueList) -> Value:
+    if sequence.stacked:
+        return g.scalar(g.size(*sequence.stacked))
     return g.constant(len(sequence.items), INT64)
+
+
+def join_stacked(g: Lowering, whole: Value, stacked_axis: int, axis: int, is_new: bool) -> Value:
+    """This is how PyTorch stacks the results that a scripted loop appends to a list."""
+    place = to_axis(axis, whole.rank - (not is_new))
+    y = g.move_axis(whole, stacked_axis, place)
+    if is_new:
+        return y
+    return g.reshape(y, [g.shape(y, 0, place), g.count(y, place, place + 2), g.shape(y, place + 2)])
 
 
 @operator("ConcatFromSequence", table=SEQUENCE_OPERATORS, choices={"new_axis": (0, 1)})
 def join(g: Lowering, node: OnnxNode, sequence: ValueList) -> Value:
     axis, parts = node.get("axis"), sequence.items
+    if sequence.stacked:
+        return join_stacked(g, *sequence.stacked, axis, bool(node.get("new_axis")))
     if not parts:
         raise ValueError("its sequence is empty")
     return g.concat(
@@ -123,8 +143,10 @@ def same(g: Lowering, node: OnnxNode, sequence: ValueList) -> Value:
 @operator("SequenceMap", table=SEQUENCE_OPERATORS)
 def map_items(g: Lowering, node: OnnxNode, first: ValueList, *others: Value) -> list[Value]:
     """Any other input is a sequence as long as the first, or one tensor for all its items."""
-    body, count = graph_of(node, "body"), len(first.items)
-    columns = [x.items if isinstance(x, ValueList) else [x] * count for x in (first, *others)]
+    body, count = graph_of(node, "body"), len(items_of(g, first))
+    columns = [
+        items_of(g, x) if isinstance(x, ValueList) else [x] * count for x in (first, *others)
+    ]
     if not all(others) or any(len(column) != count for column in columns):
         raise ValueError("its inputs must all be given, and its sequences be equally long")
     if not count:
