@@ -71,6 +71,30 @@ def test_a_mask_may_hide_keys_or_be_larger_than_the_scores(net):
     ]
 
 
+def hiding_mask(net, queries, keys):
+    """Its first row hides every key."""
+    return net.input(value=np.tri(queries, keys, -1, dtype=bool))
+
+
+@pytest.mark.parametrize("queries", [2, 30])
+def test_nan_weights_may_become_zeros_as_in_pytorch(net, queries):
+    q = net.random(3, queries, 4)
+    q[1, 1, 2] = np.nan
+    mask = net.Where(hiding_mask(net, queries, 9), 0.0, -np.inf)
+    weights = net.Softmax(net.Add(net.MatMul(net.input(value=q), net.input(3, 4, 9)), mask))
+    y = net.MatMul(net.Where(net.IsNaN(weights), 0.0, weights), net.input(3, 9, 5))
+    assert ("attention" in net.check(y)) == (queries == 30)
+
+
+@pytest.mark.parametrize("has_mask", [False, True])
+def test_rows_of_weights_may_become_zeros_as_in_onnx(net, has_mask):
+    mask = net.Where(hiding_mask(net, 8, 9), 0.0, -np.inf) if has_mask else np.zeros((8, 9))
+    weights = net.Softmax(net.Add(net.MatMul(net.input(3, 8, 4), net.input(3, 4, 9)), mask))
+    is_hidden = net.Equal(net.ReduceMax(mask, [1]), -np.inf)
+    kernels = net.check(net.MatMul(net.Where(is_hidden, 0.0, weights), net.input(3, 9, 5)))
+    assert kernels[-2:] == ["attention", "where"] if has_mask else kernels == ["attention"]
+
+
 def test_near_misses_are_not_taken_for_attention(net):
     def scores():
         return net.MatMul(net.input(8, 4), net.input(4, 8))
@@ -79,6 +103,8 @@ def test_near_misses_are_not_taken_for_attention(net):
     weights = (
         net.Softmax(scores(), axis=0),
         net.Softmax(net.Div(2.0, net.Exp(scores()))),
+        net.Where(hiding_mask(net, 8, 8), 0.0, net.Softmax(scores())),
+        net.Where(net.input(value=net.random(8, 1) > 0), 1.0, net.Softmax(scores())),
         read_twice,
     )
     assert "attention" not in net.check(read_twice, *(net.MatMul(each, values) for each in weights))

@@ -243,6 +243,7 @@ class Attention(Primitive):
 
     name = "attention"
     scale: float
+    zeroes_nan: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,20 @@
 // attention(queries, keys, values, mask): softmax(scale * queries @ keys + mask) @ values, along
 // the last axis. Each is a batch of matrices, whose leading axes broadcast. The mask may be absent.
+// With `zeroes_nan`, a NaN of the softmax counts as 0.
 #include "steps/attention.h"
 
 #include "primitives/shapes.h"
 #include "steps/copy.h"
+#include "steps/map.h"
 #include "steps/operators.h"
 #include "steps/rowwise.h"
 
 enum { QUERIES, KEYS, VALUES, MASK, INPUTS };
 
-typedef struct attention_attributes {
-    float scale;
-} attention_attributes;
-
-static const ag_field attention_fields[] = {AG_REAL_FIELD("scale", attention_attributes, scale, 1),
-                                            {0}};
+static const ag_field attention_fields[] = {
+    AG_REAL_FIELD("scale", ag_attention_options, scale, 1),
+    AG_FLAG_FIELD("zeroes_nan", ag_attention_options, zeroes_nan),
+    {0}};
 
 static int64_t rows_of(const ag_view *matrices) { return matrices->shape[matrices->rank - 2]; }
 static int64_t columns_of(const ag_view *matrices) { return matrices->shape[matrices->rank - 1]; }
@@ -54,18 +54,30 @@ static ag_status infer(const ag_node *node, const ag_view *const *inputs, ag_vie
     return AG_OK;
 }
 
+static ag_view without_nan(ag_builder *builder, const ag_view *x) {
+    static const ag_expression numbers = {
+        .input_count = 2,
+        .term_count = 2,
+        .terms = {{AG_MAP_EQUAL, AG_BOOL, {0, 0}}, {AG_MAP_WHERE, AG_FLOAT32, {2, 0, 1}}}};
+    const ag_view zero = ag_new_number(builder, 0);
+    const ag_view out = ag_new_tensor(builder, x, AG_FLOAT32, ag_row_major(x->rank));
+    ag_emit_map(builder, &numbers, &out, (const ag_view *[]){x, &zero});
+    return out;
+}
+
 static void attend_in_steps(ag_builder *builder, const ag_view *views, const ag_view *like,
-                            float scale) {
+                            const ag_attention_options *options) {
     const ag_axes order = ag_row_major(like->rank);
     const ag_view scores = ag_new_tensor(builder, like, AG_FLOAT32, order);
-    const ag_view weights = ag_new_tensor(builder, like, AG_FLOAT32, order);
+    ag_view weights = ag_new_tensor(builder, like, AG_FLOAT32, order);
     const ag_view absent = {0};
-    const ag_gemm_options scaled = {.alpha = scale, .beta = 1};
+    const ag_gemm_options scaled = {.alpha = options->scale, .beta = 1};
     const ag_gemm_options plain = {.alpha = 1};
     const ag_rowwise_options softmax = {.name = "softmax", .kernel = AG_ROWWISE_SOFTMAX};
     AG_EMIT(builder, &ag_gemm_operation, &scaled, scores, views[AG_QUERIES], views[AG_KEYS],
             views[AG_MASK]);
     ag_emit_rowwise(builder, &softmax, (ag_view[]){weights, scores}, 2);
+    if (options->zeroes_nan) weights = without_nan(builder, &weights);
     AG_EMIT(builder, &ag_gemm_operation, &plain, views[AG_ATTENDED], weights, views[AG_VALUES],
             absent);
 }
@@ -81,7 +93,6 @@ static ag_axes order_of_result(const ag_view *queries) {
 
 static void plan(ag_builder *builder, const ag_node *node, const ag_view *const *inputs,
                  ag_view *result) {
-    const float scale = ((const attention_attributes *)node->attributes)->scale;
     ag_view widened[INPUTS];
     const ag_view *floats[INPUTS] = {NULL};
     for (int i = 0; i < INPUTS && inputs[i]; i++) {
@@ -104,14 +115,14 @@ static void plan(ag_builder *builder, const ag_node *node, const ag_view *const 
     *result = ag_new_tensor(builder, result, AG_FLOAT32, order_of_result(&views[AG_QUERIES]));
     views[AG_ATTENDED] = *result;
     if (ag_suits_attention(views)) {
-        ag_emit(builder, &ag_attention_operation, &scale, views, AG_ATTENTION_VIEWS);
+        ag_emit(builder, &ag_attention_operation, node->attributes, views, AG_ATTENTION_VIEWS);
     } else {
-        attend_in_steps(builder, views, &scores, scale);
+        attend_in_steps(builder, views, &scores, node->attributes);
     }
 }
 
 const ag_primitive ag_attention_primitive = {.name = "attention",
-                                             AG_ATTRIBUTES(attention_attributes, attention_fields),
+                                             AG_ATTRIBUTES(ag_attention_options, attention_fields),
                                              .min_inputs = MASK,
                                              .max_inputs = INPUTS,
                                              .results = 1,

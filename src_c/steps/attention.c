@@ -1,6 +1,7 @@
 #include "steps/attention.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "gemm/multiply.h"
 #include "gemm/packing.h"
@@ -111,8 +112,17 @@ static void multiply(const ag_image *a, const char *packed, const ag_image *c, b
                                                .epilogue = epilogue});
 }
 
+// A row of a softmax that has a NaN has nothing else.
+static void zero_nan_rows(const ag_image *weights) {
+    for (int64_t row = 0; row < weights->size[AG_W]; row++) {
+        float *first = (float *)(weights->data + row * weights->stride[AG_W]);
+        if (isnan(*first)) memset(first, 0, (size_t)weights->size[AG_C] * sizeof *first);
+    }
+}
+
 // `matrices` has the block's own rows of the result, the queries and any mask.
-static void attend(const attention_schedule *schedule, const ag_image *matrices, char *scratch) {
+static void attend(const ag_step *step, const ag_image *matrices, char *scratch) {
+    const attention_schedule *schedule = step->schedule;
     const int64_t rows = matrices[AG_QUERIES].size[AG_W];
     const int64_t keys = schedule->size.keys;
     ag_image queries = matrices[AG_QUERIES];
@@ -130,6 +140,7 @@ static void attend(const attention_schedule *schedule, const ag_image *matrices,
                                   .strides = {schedule->score_stride, schedule->score_stride},
                                   .count = rows,
                                   .width = keys});
+    if (((const ag_attention_options *)step->options)->zeroes_nan) zero_nan_rows(&scores);
     const ag_sink sink =
         ag_open_sink(&matrices[AG_ATTENDED], NULL, AG_FLOAT32, scratch + schedule->scratch.sink);
     multiply(&scores, scratch + schedule->scratch.values, &sink.image, false);
@@ -142,7 +153,7 @@ static void pack_head(const ag_step *step, const ag_image *matrices, char *scrat
     char *keys = scratch + schedule->scratch.keys;
     ag_pack(ag_f32, keys, &matrices[AG_KEYS]);
     ag_pack(ag_f32, scratch + schedule->scratch.values, &matrices[AG_VALUES]);
-    const float scale = *(const float *)step->options;
+    const float scale = ((const ag_attention_options *)step->options)->scale;
     const int64_t count =
         schedule->size.depth * ag_packed_row_bytes(&ag_f32->gemm, schedule->size.keys) / 4;
     const ag_image packed = ag_matrix(keys, AG_FLOAT32, 1, 0, count, 4);
@@ -165,7 +176,7 @@ static void run_task(const void *context, int64_t task, char *scratch) {
         const ag_image block[] = {[AG_ATTENDED] = rows_of(whole[AG_ATTENDED], row, rows),
                                   [AG_QUERIES] = rows_of(whole[AG_QUERIES], row, rows),
                                   [AG_MASK] = rows_of(whole[AG_MASK], row, rows)};
-        attend(schedule, block, scratch);
+        attend(step, block, scratch);
     }
 }
 
@@ -204,7 +215,7 @@ static double work(const ag_step *step) {
 
 const ag_operation ag_attention_operation = {.name = "attention",
                                              .results = 1,
-                                             .options_bytes = sizeof(float),
+                                             .options_bytes = sizeof(ag_attention_options),
                                              .prepare = prepare,
                                              .work = work,
                                              .execute = execute};

@@ -8,7 +8,11 @@
 // and the mask may be absent.
 enum { AG_ATTENDED, AG_QUERIES, AG_KEYS, AG_VALUES, AG_MASK, AG_ATTENTION_VIEWS };
 
-// Its option is the scale, a float.
+typedef struct ag_attention_options {
+    float scale;
+    int64_t zeroes_nan;  // in the softmax, as in a row that the mask hides wholly
+} ag_attention_options;
+
 extern const ag_operation ag_attention_operation;
 
 // Whether it can take these views, and is then faster than the steps that it stands for.

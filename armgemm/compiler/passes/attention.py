@@ -28,9 +28,16 @@ def factors_of(g: Rewriter, value: Value) -> list[Value]:
     return factors if len(factors) == 2 and min(x.rank for x in factors) >= 2 else []
 
 
-def attend(g: Rewriter, weights: Value, values: Value) -> Value | None:
+def changes_nothing(mask: Value, x: Value) -> bool:
+    """Whether it is all zeros, and leaves the shape of x. ONNX's Attention has such by default."""
+    sizes = zip(mask.shape[::-1], x.shape[::-1], strict=False)
+    fits = mask.rank <= x.rank and all(m in (1, n) for m, n in sizes)
+    return fits and mask.constant is not None and not mask.constant.any()
+
+
+def fuse(g: Rewriter, weights: Value, values: Value, zeroes_nan: bool = False) -> Value | None:
     """weights @ values, if the weights are the softmax of scores."""
-    found = made_by(weights, Softmax) if g.is_read_once(weights) else None
+    found = made_by(weights, Softmax)
     if not found or found[1].axes != (weights.rank - 1,):
         return None
     logits = found[0].given[0]
@@ -39,10 +46,31 @@ def attend(g: Rewriter, weights: Value, values: Value) -> Value | None:
         product, scale = unscaled(g, scores)
         if factors := factors_of(g, product):
             (queries, query_scale), (keys, key_scale) = (unscaled(g, x) for x in factors)
-            op = Attention(scale * query_scale * key_scale)
+            op = Attention(scale * query_scale * key_scale, zeroes_nan)
             if MIN_SCALE < abs(op.scale) < 1 / MIN_SCALE:
-                return g.redo(found[0], op, queries, keys, values, mask)
+                needed = None if mask and changes_nothing(mask, scores) else mask
+                return g.redo(found[0], op, queries, keys, values, needed)
     return None
+
+
+def attend(g: Rewriter, weights: Value, values: Value) -> Value | None:
+    """The same, if rows may be zeroed after the softmax, which is NaN where a mask hides every key.
+    PyTorch looks for the NaN, and ONNX's Attention looks at the mask."""
+    if not g.is_read_once(weights):
+        return None
+    if not (choice := operands_of(weights, "where")):
+        return fuse(g, weights, values)
+    is_zeroed, zero, softmax = choice
+    if zero.number() != 0 or softmax.rank != weights.rank:
+        return None
+    if operands_of(is_zeroed, "not_equal") == [softmax, softmax]:
+        is_alone = g.is_read_once(is_zeroed) and g.readers[softmax] == 3
+        return fuse(g, softmax, values, zeroes_nan=True) if is_alone else None
+    is_by_row = is_zeroed.shape[-1:] == (1,) and g.is_read_once(softmax)
+    attended = fuse(g, softmax, values) if is_by_row else None
+    if attended is None or changes_nothing(is_zeroed, attended):
+        return attended
+    return g.map("where", is_zeroed, zero, attended)
 
 
 @matches("matmul")
