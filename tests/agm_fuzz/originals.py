@@ -36,7 +36,9 @@ def control(net):
 def recurrent(net):
     x, state = net.input(4, 2, 3, declared=["t", 2, 3]), net.input(1, 2, 5)
     weights = net.random(1, 20, 3), net.random(1, 20, 5), net.random(1, 40)
-    return net.LSTM(x, *weights, "", state, hidden_size=5, outputs=2)
+    y, last = net.LSTM(x, *weights, "", state, hidden_size=5, outputs=2)
+    looped = net.LSTM(x, *weights, "", state, hidden_size=5, clip=2.0)
+    return [net.LogSoftmax(y), last, looped]
 
 
 def transformer(net):
