@@ -9,23 +9,80 @@ V8_2 = V8_0 + " atomics fphp asimdhp asimdrdm lrcpc dcpop asimddp"
 
 
 @dataclass(frozen=True)
+class OutOfOrder:
+    """A pipeline that llvm-mca schedules."""
+
+    model: str
+    dispatch: int  # micro-ops a cycle; llvm-mca's defaults hold known-good GEMMs far below peak
+
+
+@dataclass(frozen=True, eq=False)  # hashed by identity, which is quick
+class InOrder:
+    """A dual-issue pipeline that in_order.py schedules."""
+
+    split_fma: bool  # an FMA takes the adder four cycles after it issues, and ends after eight
+    free_halves: bool  # 64-bit vector loads and inserts can pair with 128-bit arithmetic
+    store_port: bool  # a load can pair with a store
+    latency: tuple[int, int]  # extra cycles for a line from the second cache, and from memory
+    streams: int  # that the hardware prefetcher follows
+    ahead: int  # lines that it keeps ahead of each
+    hints_train: bool  # whether it also follows the lines that software prefetches
+
+
+@dataclass(frozen=True)
 class Core:
     qemu: str
-    pipeline: str  # llvm-mca's scheduling model
-    dispatch: int  # micro-ops a cycle; llvm-mca's defaults hold known-good GEMMs far below peak
+    pipeline: OutOfOrder | InOrder
     midr: int
     features: str
     ghz: float
     cache_kib: tuple[int, int, int]
-    bytes_per_cycle: tuple[float, float, float]  # assumed rate of fills into L1, L2 and L3
+    # The assumed rates of fills: into L1, L2 and L3, or if in order, from L2 and from memory.
+    # Either way, the last is the memory bus.
+    bytes_per_cycle: tuple[float, ...]
     peak: dict[str, int]  # multiply-adds a cycle, by precision
 
 
 CORES = {
+    "a53": Core(  # Raspberry Pi 3 B+
+        qemu="cortex-a53",
+        pipeline=InOrder(
+            split_fma=True,
+            free_halves=False,
+            store_port=False,
+            latency=(13, 215),
+            streams=2,
+            ahead=5,
+            hints_train=True,
+        ),
+        midr=0x410FD034,
+        features=V8_0,
+        ghz=1.4,
+        cache_kib=(32, 512, 0),
+        bytes_per_cycle=(8, 1.7),
+        peak={"f32": 4, "i8": 4},
+    ),
+    "a55": Core(  # RK3568, whose 512 KiB L3 is its second level
+        qemu="cortex-a76",  # QEMU 7.2 has no Cortex-A55
+        pipeline=InOrder(
+            split_fma=False,
+            free_halves=True,
+            store_port=True,
+            latency=(32, 300),
+            streams=8,
+            ahead=8,
+            hints_train=False,
+        ),
+        midr=0x412FD050,
+        features=V8_2,
+        ghz=2.0,
+        cache_kib=(32, 512, 0),
+        bytes_per_cycle=(8, 3.15),
+        peak={"f32": 4, "f16": 8, "i8": 16},
+    ),
     "a72": Core(  # Raspberry Pi 4
         qemu="cortex-a72",
-        pipeline="cortex-a72",
-        dispatch=4,
+        pipeline=OutOfOrder("cortex-a72", dispatch=4),
         midr=0x410FD083,
         features=V8_0,
         ghz=1.8,
@@ -35,8 +92,7 @@ CORES = {
     ),
     "a76": Core(  # Raspberry Pi 5, RK3588, Graviton2
         qemu="cortex-a76",
-        pipeline="neoverse-n1",
-        dispatch=5,
+        pipeline=OutOfOrder("neoverse-n1", dispatch=5),
         midr=0x414FD0B1,
         features=V8_2,
         ghz=2.4,
@@ -46,8 +102,7 @@ CORES = {
     ),
     "v2": Core(  # Graviton4
         qemu="max,sve=off,sme=off",
-        pipeline="neoverse-v2",
-        dispatch=8,
+        pipeline=OutOfOrder("neoverse-v2", dispatch=8),
         midr=0x410FD4F1,
         features=V8_2 + " asimdfhm i8mm bf16",
         ghz=2.8,
