@@ -1,4 +1,4 @@
-"""The part of a modelled race that runs under armsim: one contender on a list of layers."""
+"""The part of a modelled race that runs under armsim: one contender on a list of workloads."""
 
 import pickle
 import sys
@@ -10,7 +10,7 @@ import contenders
 from region import measure
 
 name, precision, folder = sys.argv[1:]
-for index, layer in enumerate(pickle.loads(Path(folder, "layers").read_bytes())):
-    if entry := contenders.prepare(name, layer, precision, 1):
+for index, workload in enumerate(pickle.loads(Path(folder, "workloads").read_bytes())):
+    if entry := contenders.prepare(name, workload, precision, 1):
         measure(str(index), entry.run)
         np.save(Path(folder, f"{index}.npy"), entry.result())

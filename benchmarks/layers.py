@@ -50,6 +50,11 @@ class Layer:
         return -(-self.height // step), -(-self.width // step)
 
     @property
+    def output_shape(self) -> tuple[int, int, int, int]:
+        """Of any kind but corr."""
+        return 1, *self.plane, self.filters or self.channels
+
+    @property
     def pads(self) -> tuple[int, int, int, int]:
         """Top, left, bottom, right."""
         span = (self.kernel - 1) * self.dilation + 1
@@ -153,3 +158,13 @@ SUITE = [
     Layer("corr", 56, 128, 64, kernel=4),  # PWC-Net
     Layer("corr", 24, 32, 256, kernel=20, stride=2),  # FlowNetC, half size
 ]
+
+# The standard networks: each file's stem, and the shape of its input.
+NETWORKS = {
+    "resnet18": "1x3x224x224",
+    "mobilenetv2_100": "1x3x224x224",
+    "mobilenetv3_small_100": "1x3x224x224",
+    "efficientnet_b0": "1x3x224x224",
+    "yolov8n": "1x3x320x320",
+}
+INT8_NETWORKS = {f"{name}.int8": NETWORKS[name] for name in ("resnet18", "mobilenetv2_100")}

@@ -14,7 +14,8 @@ AHEAD, BEHIND = "#2a7ab0", "#d1603d"
 
 def title(race: dict[str, Any]) -> str:
     if race["on"] != "native":
-        return f"{race['on'].upper()}, {race['precision']}, modelled"
+        cores = f", {race['threads']} cores" * (race["threads"] > 1)
+        return f"{race['on'].upper()}{cores}, {race['precision']}, modelled"
     return f"{race['threads']} thread{'s' * (race['threads'] > 1)}, {race['precision']}, timed"
 
 

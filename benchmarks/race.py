@@ -1,101 +1,80 @@
 #!/usr/bin/env python3
-"""Races armgemm against the fastest peer on each layer, timed here or modelled on an Arm core."""
+"""Races armgemm against its peers on layers or networks, timed here or modelled on an Arm core."""
 
 import argparse
 import json
-from collections import defaultdict
+import sys
+from importlib.util import find_spec
 from pathlib import Path
-from statistics import geometric_mean
 
 import contenders
+import machine
 from accuracy import TOLERANCE, is_right
 from armsim.cores import CORES
-from layers import SUITE, Layer, Network, Workload
-from modelling import megacycles
+from layers import INT8_NETWORKS, NETWORKS, SUITE, Layer, Network, Workload
+from modelling import COLUMNS, modelled
+from report import Scores, lead, print_race
 from timing import milliseconds
 
-Row = dict[str, float]  # each contender's cost
-Scores = dict[Workload, Row]
 
-
-def timed(layers: list[Workload], options: argparse.Namespace) -> Scores:
-    from threadpoolctl import threadpool_limits  # a modelled race needs NumPy alone
+def timed(workloads: list[Workload], options: argparse.Namespace) -> Scores:
+    from threadpoolctl import threadpool_limits  # a modelled race of layers needs NumPy alone
 
     threadpool_limits(options.threads, "blas")
     scores = {}
-    for layer in layers:
+    for workload in workloads:
         runs = {}
         for name in options.who:
-            if entry := contenders.prepare(name, layer, options.precision, options.threads):
+            if entry := contenders.prepare(name, workload, options.precision, options.threads):
                 entry.run()
-                if is_right(name, layer, options.precision, entry.result()):
+                if is_right(name, workload, options.precision, entry.result()):
                     runs[name] = entry.run
-        scores[layer] = milliseconds(runs, options.threads)
+        scores[workload] = milliseconds(runs, options.threads)
     return scores
 
 
-def modelled(layers: list[Workload], options: argparse.Namespace) -> Scores:
-    figures = {name: megacycles(name, layers, options) for name in options.who}
-    return {
-        layer: {name: cost for name in options.who if (cost := figures[name][layer.name])}
-        for layer in layers
-    }
+def installed_peers() -> list[str]:
+    """Not every peer has a wheel for every board."""
+    absent = [peer for peer, module in contenders.PEERS.items() if not find_spec(module)]
+    if absent:
+        print(f"not installed, and left out: {', '.join(absent)}", file=sys.stderr)
+    return [peer for peer in contenders.PEERS if peer not in absent]
 
 
-def lead(row: Row) -> float | None:
-    """How many times as fast as the best peer armgemm is."""
-    peers = [cost for name, cost in row.items() if name != "armgemm"]
-    return min(peers) / row["armgemm"] if peers and "armgemm" in row else None
-
-
-def print_rows(scores: Scores, peak: int | None) -> None:
-    for layer, row in scores.items():
-        line = f"{layer.name:34}" + " ".join(f"{name} {cost:.3f}" for name, cost in row.items())
-        if peak and layer.operations:
-            line += f" | direct at peak {layer.operations / peak / 1e6:.3f}"
-        print(f"{line} | {ratio:.2f}x" if (ratio := lead(row)) else line)
-
-
-def print_summary(scores: Scores) -> None:
-    leads = {layer: ratio for layer, row in scores.items() if (ratio := lead(row))}
-    if not leads:
-        return
-    families = defaultdict(list)
-    for layer, ratio in leads.items():
-        families[layer.family].append(ratio)
-    print("by family:", ", ".join(f"{key} {geometric_mean(x):.2f}x" for key, x in families.items()))
-    # Correlation has no tuned peer, so it stays out of the totals unless it is all there is.
-    counted = [layer for layer in leads if layer.family != "corr"] or list(leads)
-    rows = [scores[layer] for layer in counted]
-    for peer in contenders.PEERS:
-        if ratios := [row[peer] / row["armgemm"] for row in rows if peer in row]:
-            print(f"over {peer}: {geometric_mean(ratios):.2f}x on {len(ratios)}")
-    best = [leads[layer] for layer in counted]
-    print(f"over the best peer: geomean {geometric_mean(best):.2f}x, worst {min(best):.2f}x")
-
-
-def save(scores: Scores, unit: str, options: argparse.Namespace) -> None:
-    race = {"on": options.on, "precision": options.precision, "threads": options.threads}
+def save(scores: Scores, unit: str, threads: int, options: argparse.Namespace) -> None:
+    race = {"on": options.on, "precision": options.precision, "threads": threads}
     layers = [
-        {"name": layer.name, "family": layer.family, "costs": row, "lead": lead(row)}
-        for layer, row in scores.items()
+        {"name": workload.name, "family": workload.family, "costs": row, "lead": lead(row)}
+        for workload, row in scores.items()
     ]
     options.json.write_text(json.dumps(race | {"unit": unit, "layers": layers}, indent=1) + "\n")
 
 
-def chosen_layers(options: argparse.Namespace) -> list[Workload]:
-    if options.model:
-        return [Network(str(Path(path).resolve()), shape) for path, shape in options.model]
+def is_chosen(workload: Workload, options: argparse.Namespace) -> bool:
+    return any(word == workload.family or word in workload.name for word in options.only)
+
+
+def chosen_layers(options: argparse.Namespace) -> list[Layer]:
     suite = SUITE
     if options.layers:
         listed = json.loads(options.layers.read_text())
         suite = [Layer(*row) for row in (listed.values() if isinstance(listed, dict) else listed)]
-    return [
-        layer
-        for layer in suite
-        if any(word == layer.family or word in layer.name for word in options.only)
-        and (layer.weighted or options.precision != "i8")
-    ]
+    return [x for x in suite if is_chosen(x, options) and (x.weighted or options.precision != "i8")]
+
+
+def chosen_networks(options: argparse.Namespace) -> list[Network]:
+    files = [(Path(path), shape) for path, shape in options.model]
+    if options.networks:
+        standard = INT8_NETWORKS if options.precision == "i8" else NETWORKS
+        files += [(options.networks / f"{name}.onnx", shape) for name, shape in standard.items()]
+    networks = [Network(str(path.absolute()), shape) for path, shape in files]
+    networks = [network for network in networks if is_chosen(network, options)]
+    for network in networks:
+        if not Path(network.path).is_file():
+            sys.exit(
+                f"there is no {network.path}; benchmarks/README.md says how to get the networks"
+            )
+    return networks
 
 
 def common_parser(description: str | None) -> argparse.ArgumentParser:
@@ -103,34 +82,87 @@ def common_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--on", choices=["native", *CORES], default="native")
     parser.add_argument("--precision", choices=TOLERANCE, default="f32")
-    parser.add_argument("--threads", type=int, default=1, help="native only")
-    parser.add_argument("--only", nargs="+", default=[""], help="families, or parts of layer names")
+    parser.add_argument("--threads", type=positive, default=1, help="native only")
+    parser.add_argument("--only", nargs="+", default=[""], help="families, or parts of names")
     parser.add_argument("--layers", type=Path, help="JSON rows of Layer fields, for the suite")
     parser.add_argument("--path", action="append", help="an unzipped aarch64 wheel to model")
+    parser.add_argument("--jobs", type=positive, default=2, help="QEMU processes at once")
     parser.add_argument("--verbose", action="store_true", help="the model's whole row for each run")
     return parser
 
 
-def main() -> None:
-    everyone = ["armgemm", *contenders.PEERS]
-    parser = common_parser(__doc__)
-    parser.add_argument("--model", nargs=2, action="append", metavar=("FILE.onnx", "1x3x224x224"))
-    parser.add_argument("--who", nargs="+", choices=everyone, default=everyone)
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also save the table, to plot")
-    options = parser.parse_args()
-    if not (layers := chosen_layers(options)):
-        parser.error("no layer matches --only")
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
 
-    if options.on == "native":
-        scores, unit, peak = timed(layers, options), "ms", None
-    else:
-        scores, unit = modelled(layers, options), "Mcycles"
-        peak = CORES[options.on].peak.get(options.precision)
-    print(f"{options.on} {options.precision}, {unit}")
-    print_rows(scores, peak)
-    print_summary(scores)
+
+def race_parser() -> argparse.ArgumentParser:
+    parser = common_parser(__doc__)
+    add = parser.add_argument
+    add("--networks", type=Path, metavar="FOLDER", help="race the five standard ones; two in i8")
+    add("--model", nargs=2, action="append", default=[], metavar=("FILE.onnx", "1x3x224x224"))
+    add(
+        "--who",
+        nargs="+",
+        choices=["armgemm", *contenders.PEERS],
+        help="timed, the default is all; modelled, it is armgemm against the peers on record",
+    )
+    add(
+        "--cores",
+        nargs="+",
+        type=int,
+        choices=COLUMNS,
+        help="modelled only; the default is 1 for layers, and both for networks",
+    )
+    add("--again", action="store_true", help="model the named peers even where they are on record")
+    add("--json", type=Path, metavar="FILE", help="also save the first table, to plot")
+    return parser
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count > 1)}"
+
+
+def race_here(workloads: list[Workload], options: argparse.Namespace) -> None:
+    options.who = options.who or ["armgemm", *installed_peers()]
+    scores = timed(workloads, options)
+    threads = counted(options.threads, "thread")
+    print_race(f"{machine.name()}, {options.precision}, {threads}: ms", scores)
     if options.json:
-        save(scores, unit, options)
+        save(scores, "ms", options.threads, options)
+
+
+def race_on_model(workloads: list[Workload], options: argparse.Namespace) -> None:
+    options.who = options.who or ["armgemm"]
+    options.cores = options.cores or (list(COLUMNS) if isinstance(workloads[0], Network) else [1])
+    races = modelled(workloads, options)
+    for cores, scores in races.items():
+        title = f"{options.on.upper()}, {options.precision}, {counted(cores, 'core')}"
+        peak = CORES[options.on].peak[options.precision] * cores
+        print_race(f"{title}: modelled Mcycles", scores, peak)
+    if any(set(row) == {"armgemm"} for scores in races.values() for row in scores.values()):
+        print("A row has no peer on record: name peers with --who to model them.", file=sys.stderr)
+    if options.json:
+        save(races[options.cores[0]], "Mcycles", options.cores[0], options)
+
+
+def main() -> None:
+    parser = race_parser()
+    options = parser.parse_args()
+    if options.on == "native":
+        if options.cores:
+            parser.error("--cores is for a modelled race; give --threads")
+    elif options.threads > 1:
+        parser.error("--threads is for a timed race; give --cores 4")
+    elif options.precision not in CORES[options.on].peak:
+        parser.error(f"the {options.on} has no {options.precision} arithmetic")
+    choose = chosen_networks if options.networks or options.model else chosen_layers
+    workloads: list[Workload] = list(choose(options))
+    if not workloads:
+        parser.error("nothing matches --only")
+    race = race_here if options.on == "native" else race_on_model
+    race(workloads, options)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ from dataclasses import asdict
 from statistics import geometric_mean
 
 import race
-from layers import ForcedLayer, Layer
+from layers import ForcedLayer, Layer, Workload
+from modelling import modelled
 
 POINTS = range(3, 9)
 
@@ -22,8 +23,8 @@ def compare(layer: Layer, options: Namespace) -> float:
     """Prints the cost of each choice, and returns that of the layer's own over the least."""
     forced = [ForcedLayer(**asdict(layer), method="direct")]
     forced += [ForcedLayer(**asdict(layer), method="winograd", points=n) for n in POINTS]
-    measure = race.timed if options.on == "native" else race.modelled
-    scores = measure([layer, *forced], options)
+    layers: list[Workload] = [layer, *forced]
+    scores = race.timed(layers, options) if options.on == "native" else modelled(layers, options)[1]
     costs = {each.choice: scores[each]["armgemm"] for each in forced if scores[each]}
     loss = scores[layer]["armgemm"] / min(costs.values())
     listed = " ".join(f"{choice} {cost:.3f}" for choice, cost in costs.items())
@@ -33,9 +34,9 @@ def compare(layer: Layer, options: Namespace) -> float:
 
 def main() -> None:
     parser = race.common_parser(__doc__)
-    parser.set_defaults(who=["armgemm"], model=None)
+    parser.set_defaults(who=["armgemm"], cores=[1])
     options = parser.parse_args()
-    layers = [x for x in race.chosen_layers(options) if isinstance(x, Layer) and has_a_choice(x)]
+    layers = [x for x in race.chosen_layers(options) if has_a_choice(x)]
     if not layers:
         parser.error("no layer with a choice of method matches --only")
     losses = [compare(layer, options) for layer in layers]

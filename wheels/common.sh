@@ -64,13 +64,18 @@ need_tools() {
   locked tools "$cache/tools/bin/pip" install --quiet "$@" >&2
 }
 
+# Prints the host's mirror of Debian, or nothing if the host is not Debian.
+debian_mirror() {
+  # shellcheck disable=SC2016  # apt expands the field
+  apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
+}
+
 # bootstrap_debian TARGET OPTION...: Debian 12 for arm64, which Raspberry Pi OS is built on. It
 # comes from the host's mirror if the host is Debian.
 bootstrap_debian() {
   need_packages mmdebstrap debian-archive-keyring
   local mirror
-  # shellcheck disable=SC2016  # apt expands the field
-  mapfile -t -n 1 mirror < <(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian')
+  mapfile -t mirror < <(debian_mirror)
   as_root mmdebstrap --quiet --arch=arm64 "${@:2}" bookworm "$1" "${mirror[@]}"
 }
 

@@ -7,8 +7,8 @@ import numpy as np
 
 import armgemm as ag
 from armgemm._core import force_method
-from contenders import Entry
-from contenders.formats import X_SCALE, X_ZERO, Y_SCALE, Y_ZERO, quantized, real
+from contenders import Entry, remembering
+from formats import X_SCALE, X_ZERO, Y_SCALE, Y_ZERO, floats, quantized, real
 from layers import ForcedLayer, Layer, Network, Workload
 
 
@@ -25,7 +25,7 @@ def operator(layer: Layer, precision: str) -> partial[np.ndarray]:
             output_zero_point=Y_ZERO,
         )
     else:
-        x, w, bias = (a.astype(np.float16 if precision == "f16" else a.dtype) for a in layer.data())
+        x, w, bias = floats(layer, precision)
     return bind(layer, x, w, bias, **options)
 
 
@@ -58,14 +58,23 @@ def force(call: partial[np.ndarray], layer: ForcedLayer) -> bool:
     return bool(prepared.algorithm(call.args[0].shape).startswith(layer.method))
 
 
+def first_output(outputs: np.ndarray | tuple[np.ndarray, ...]) -> np.ndarray:
+    return outputs[0] if isinstance(outputs, tuple) else outputs
+
+
 def prepare(layer: Workload, precision: str, threads: int) -> Entry | None:
     ag.set_num_threads(threads)
     if isinstance(layer, Network):
         model = ag.load(layer.path, precision="float16" if precision == "f16" else "float32")
-        run = partial(model, layer.data())
-        return Entry(run, lambda: y[0] if isinstance(y := run(), tuple) else y)
+        return remembering(partial(model, layer.data()), first_output)
     call = operator(layer, precision)
     if isinstance(layer, ForcedLayer) and not force(call, layer):
         return None
-    out = np.zeros_like(call())
-    return Entry(partial(call, out=out), lambda: real(out))
+    out = None  # the first run makes it, since one more call is slow under QEMU
+
+    def run() -> np.ndarray:
+        nonlocal out
+        out = call(out=out)
+        return out
+
+    return remembering(run, real)

@@ -1,16 +1,17 @@
-"""ncnn, with input and output left in its packed layout."""
+"""ncnn. A single layer's input and output are left in its packed layout."""
 
-import tempfile
-from pathlib import Path
+from typing import Any
 
 import ncnn
 import numpy as np
 
-from contenders import Entry
-from contenders.formats import channels_last
+from contenders import Entry, remembering
+from converters import FOLDER, converted
+from converters.ncnn_format import FLOAT32_TAG, PARAM_MAGIC, int8_weights
+from formats import X_SCALE, Y_SCALE, channels_last
 from layers import Layer, Network, Workload
 
-SCRATCH = tempfile.TemporaryDirectory()
+INT8_Y_SCALE = 2 * Y_SCALE  # with no zero point, ReLU leaves it half of the integers
 
 
 def param_line(layer: Layer, weights: int) -> str:
@@ -31,21 +32,41 @@ def param_line(layer: Layer, weights: int) -> str:
     return f"{op} l 1 1 x y {options}"
 
 
-def prepare(layer: Workload, precision: str, threads: int) -> Entry | None:
-    if isinstance(layer, Network) or layer.kind == "corr" or precision == "i8":
-        return None
-    x, w, bias = layer.data()
+def new_net(precision: str, threads: int) -> Any:
+    """As by default, an int8 net uses float16 wherever it has no int8."""
     net = ncnn.Net()
-    net.opt.num_threads, net.opt.use_vulkan_compute = threads, False
-    half = precision == "f16"
+    net.opt.num_threads = threads
+    net.opt.use_vulkan_compute = net.opt.use_bf16_storage = False
+    half = precision != "f32"
     net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = half
-    net.opt.use_bf16_storage = False
-    weights = Path(SCRATCH.name, "layer.bin")
-    weights.write_bytes(bytes(4) + w.transpose(3, 2, 0, 1).tobytes() + bias.tobytes())
-    net.load_param_mem(  # Clip only brings the input into ncnn's packed layout, once
-        f"7767517\n3 3\nInput i 0 1 raw\nClip c 1 1 raw x\n{param_line(layer, w.size)}\n"
-    )
-    net.load_model(str(weights))
+    return net
+
+
+def quantized_weights(layer: Layer, w: np.ndarray, bias: np.ndarray) -> bytes:
+    """A grouped layer has one scale for each group."""
+    scale = 127 / np.abs(w).max((0, 1, 2))
+    if layer.groups > 1:
+        scale = scale.reshape(layer.groups, -1).min(1)
+    w = np.rint(w * scale.repeat(layer.filters // len(scale))).astype(np.int8)
+    return int8_weights(w.transpose(3, 2, 0, 1), bias, scale, 1 / X_SCALE, 1 / INT8_Y_SCALE)
+
+
+def prepare_layer(layer: Layer, precision: str, threads: int) -> Entry:
+    x, w, bias = layer.data()
+    line = param_line(layer, w.size)
+    # A first layer, which runs only once, brings the input into ncnn's packed layout.
+    if precision == "i8":
+        packer, unit = "Quantize", INT8_Y_SCALE
+        line += " 8=101"  # int8 in and out
+        weights = np.float32(1 / X_SCALE).tobytes() + quantized_weights(layer, w, bias)
+    else:
+        packer, unit = "Clip", 1.0
+        weights = FLOAT32_TAG + w.transpose(3, 2, 0, 1).tobytes() + bias.tobytes()
+    net = new_net(precision, threads)
+    net.load_param_mem(f"{PARAM_MAGIC}\n3 3\nInput i 0 1 raw\n{packer} c 1 1 raw x\n{line}\n")
+    path = FOLDER / f"{layer.name}.bin"
+    path.write_bytes(weights)
+    net.load_model(str(path))
     planes = x[0].transpose(2, 0, 1).copy()
     with net.create_extractor() as extractor:
         extractor.input("raw", ncnn.Mat(planes).clone())
@@ -56,4 +77,30 @@ def prepare(layer: Workload, precision: str, threads: int) -> Entry | None:
             extractor.input("x", packed)
             return extractor.extract("y", keep_packed)[1]
 
-    return Entry(run, lambda: channels_last(np.array(run(0))[None]))
+    return Entry(run, lambda: channels_last(np.array(run(0))[None]) * unit)
+
+
+def prepare_network(network: Network, precision: str, threads: int) -> Entry | None:
+    if not (path := converted("ncnn", network, precision)):
+        return None
+    net = new_net(precision, threads)
+    if net.load_param(str(path)) or net.load_model(str(path.with_suffix(".bin"))):
+        return None  # ncnn has said why
+    planes = network.data()[0]
+    image = ncnn.Mat(planes).clone()
+    source, sink = net.input_names()[0], net.output_names()[0]
+
+    def run() -> object:
+        with net.create_extractor() as extractor:
+            extractor.input(source, image)
+            return extractor.extract(sink)[1]
+
+    return remembering(run, np.array)
+
+
+def prepare(workload: Workload, precision: str, threads: int) -> Entry | None:
+    if isinstance(workload, Network):
+        return prepare_network(workload, precision, threads)
+    if workload.kind == "corr" or (workload.kind, precision) == ("deconv", "i8"):
+        return None
+    return prepare_layer(workload, precision, threads)

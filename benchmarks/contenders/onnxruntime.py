@@ -3,9 +3,9 @@
 import numpy as np
 import onnxruntime as ort
 
-from contenders import Entry
-from contenders.formats import channels_last, real
-from contenders.onnx_graph import onnx_model
+from contenders import Entry, remembering
+from converters.to_onnx import onnx_model
+from formats import channels_last, real
 from layers import Network, Workload
 
 
@@ -18,7 +18,7 @@ def prepare(layer: Workload, precision: str, threads: int) -> Entry | None:
     session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     if isinstance(layer, Network):
         feeds = {session.get_inputs()[0].name: x}
-        return Entry(lambda: session.run(None, feeds), lambda: session.run(None, feeds)[0])
+        return remembering(lambda: session.run(None, feeds), lambda outputs: outputs[0])
     y = np.empty_like(session.run(None, {"x": x})[0])
     binding = session.io_binding()
     binding.bind_cpu_input("x", x)

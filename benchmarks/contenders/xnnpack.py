@@ -1,95 +1,64 @@
-"""XNNPACK, as LiteRT's default delegate on a model of one operator."""
+"""XNNPACK, as LiteRT's default delegate."""
 
 from typing import Any
 
-import flatbuffers
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
 from contenders import Entry
-from contenders.formats import X_SCALE, X_ZERO, Y_SCALE, Y_ZERO, quantized, real
+from converters import converted
+from converters.litert_format import ACTIVATIONS, Flatbuffer
+from formats import real, typed
 from layers import Layer, Network, Workload
 
-INPUT, OUTPUT = 0, 1  # the first two tensors; the rest are constants
 
-
-def table(kind: str, /, **fields: object) -> Any:
-    made = getattr(schema, kind + "T")()
-    vars(made).update(fields)
-    return made
-
-
-class Graph:
-    def __init__(self, is_quantized: bool) -> None:
-        self.is_quantized = is_quantized
-        self.tensors: list[Any] = []
-        self.buffers = [table("Buffer")]
-
-    def tensor(self, array: np.ndarray, scale: Any = None, zero: int = 0, axis: int = 0) -> int:
-        index = len(self.tensors)
-        kind = getattr(schema.TensorType, array.dtype.name.upper())
-        tensor = table("Tensor", shape=array.shape, type=kind, name=f"t{index}")
-        if index > OUTPUT:
-            tensor.buffer = len(self.buffers)
-            self.buffers.append(table("Buffer", data=np.frombuffer(array.tobytes(), np.uint8)))
-        if self.is_quantized and scale is not None:
-            scales = np.atleast_1d(scale).astype(np.float32)
-            fields = {"scale": scales, "zeroPoint": [zero] * len(scales)}
-            tensor.quantization = table("QuantizationParameters", **fields, quantizedDimension=axis)
-        self.tensors.append(tensor)
-        return index
-
-    def serialize(self, op: str, inputs: list[int], options: str, fields: dict[str, int]) -> bytes:
-        operator = table("Operator", inputs=inputs, outputs=[OUTPUT])
-        operator.builtinOptions = table(options, **fields)
-        operator.builtinOptionsType = getattr(schema.BuiltinOptions, options)
-        ends = {"inputs": [INPUT], "outputs": [OUTPUT]}
-        graph = table("SubGraph", tensors=self.tensors, operators=[operator], **ends)
-        code = getattr(schema.BuiltinOperator, op)
-        model = table("Model", version=3, subgraphs=[graph], buffers=self.buffers)
-        model.operatorCodes = [table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=code)]
-        builder = flatbuffers.Builder()
-        builder.Finish(model.Pack(builder), b"TFL3")
-        return bytes(builder.Output())
-
-
-def tflite_model(layer: Layer, precision: str) -> tuple[bytes, np.ndarray]:
+def one_operator(layer: Layer, precision: str) -> tuple[bytes, np.ndarray]:
     """The serialized model and its input."""
-    graph = Graph(precision == "i8")
-    x, w, bias = layer.data()
-    scale = np.ones(1)
-    if graph.is_quantized:
-        x, w, scale, bias = quantized(layer)
-    shape = (1, *layer.plane, layer.filters or layer.channels)
-    inputs = [graph.tensor(x, X_SCALE, X_ZERO)]
-    graph.tensor(np.empty(shape, x.dtype), Y_SCALE, Y_ZERO)
+    model = Flatbuffer()
+    (x, w, bias), scalings = typed(layer, precision)
+    source = model.tensor(x.shape, x.dtype, scalings.get("x"))
+    sink = model.tensor(layer.output_shape, x.dtype, scalings.get("y"))
+    inputs = [source]
     fields = {"strideW": layer.stride, "strideH": layer.stride}
     if layer.weighted:
         fields |= {"dilationWFactor": layer.dilation, "dilationHFactor": layer.dilation}
-        fields |= {"fusedActivationFunction": 1, "depthMultiplier": 1}
-        op, options, weight, axis = "CONV_2D", "Conv2DOptions", w.transpose(3, 0, 1, 2), 0
+        fields |= {"fusedActivationFunction": ACTIVATIONS[0, np.inf], "depthMultiplier": 1}
         if layer.family == "depthwise":
-            op, options = "DEPTHWISE_CONV_2D", "DepthwiseConv2DOptions"
-            weight, axis = w.transpose(2, 0, 1, 3), 3
-        inputs += [graph.tensor(weight, scale, 0, axis), graph.tensor(bias, scale * X_SCALE)]
+            op, options = "DEPTHWISE_CONV_2D", "DepthwiseConv2D"
+            weight = model.constant(w.transpose(2, 0, 1, 3), scalings.get("w"), axis=3)
+        else:
+            op, options = "CONV_2D", "Conv2D"
+            weight = model.constant(w.transpose(3, 0, 1, 2), scalings.get("w"))
         if layer.kind == "deconv":
-            op, options = "TRANSPOSE_CONV", "TransposeConvOptions"
-            inputs = [graph.tensor(np.array(shape, np.int32)), inputs[1], inputs[0], inputs[2]]
+            op, options = "TRANSPOSE_CONV", "TransposeConv"
+            inputs = [model.integers(layer.output_shape), weight, source]
+        else:
+            inputs.append(weight)
+        inputs.append(model.constant(bias, scalings.get("bias")))
     elif layer.kind == "mean":
-        op, options, fields = "MEAN", "ReducerOptions", {"keepDims": True}
-        inputs += [graph.tensor(np.array([1, 2], np.int32))]
+        op, options, fields = "MEAN", "Reducer", {"keepDims": True}
+        inputs.append(model.integers([1, 2]))
     else:
-        op, options = "MAX_POOL_2D" if layer.kind == "max" else "AVERAGE_POOL_2D", "Pool2DOptions"
+        op, options = "MAX_POOL_2D" if layer.kind == "max" else "AVERAGE_POOL_2D", "Pool2D"
         fields |= {"filterWidth": layer.kernel, "filterHeight": layer.kernel}
-    return graph.serialize(op, inputs, options, fields), x
+    model.emit(op, inputs, sink, options, **fields)
+    return model.serialize(source, sink), x
 
 
-def prepare(layer: Workload, precision: str, threads: int) -> Entry | None:
-    if isinstance(layer, Network) or layer.kind == "corr" or precision == "f16":
-        return None
-    model, x = tflite_model(layer, precision)
-    interpreter = Interpreter(model_content=model, num_threads=threads)
+def entry(interpreter: Any, x: np.ndarray) -> Entry:
     interpreter.allocate_tensors()
-    interpreter.set_tensor(INPUT, x)
-    return Entry(interpreter.invoke, lambda: real(interpreter.get_tensor(OUTPUT)))
+    source, sink = interpreter.get_input_details()[0], interpreter.get_output_details()[0]
+    interpreter.set_tensor(source["index"], x)
+    return Entry(interpreter.invoke, lambda: real(interpreter.get_tensor(sink["index"])))
+
+
+def prepare(workload: Workload, precision: str, threads: int) -> Entry | None:
+    if isinstance(workload, Network):
+        if not (path := converted("xnnpack", workload, precision)):
+            return None
+        image = workload.data().transpose(0, 2, 3, 1)
+        return entry(Interpreter(model_path=str(path), num_threads=threads), image)
+    if workload.kind == "corr" or (precision == "f16" and workload.kind not in ("conv", "linear")):
+        return None
+    model, x = one_operator(workload, precision)
+    return entry(Interpreter(model_content=model, num_threads=threads), x)

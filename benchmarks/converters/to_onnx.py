@@ -1,19 +1,24 @@
-"""A layer as an ONNX model, for the peers that read one."""
+"""A layer, or a network at a fixed size, as an ONNX model, for the peers that read one."""
 
 import numpy as np
-from onnx import helper, load, numpy_helper
+from onnx import ModelProto, helper, load, numpy_helper
 
-from contenders.formats import X_SCALE, X_ZERO, Y_SCALE, Y_ZERO, quantized
+from formats import X_SCALE, X_ZERO, Y_SCALE, Y_ZERO, quantized
 from layers import Network, Workload
+
+
+def sized(network: Network) -> ModelProto:
+    model = load(network.path)
+    dims = model.graph.input[0].type.tensor_type.shape.dim
+    for dim, size in zip(dims, network.shape.split("x"), strict=True):
+        dim.dim_value = int(size)
+    return model
 
 
 def onnx_model(layer: Workload, precision: str) -> tuple[bytes, np.ndarray]:
     """The serialized model and its input."""
     if isinstance(layer, Network):
-        model, x = load(layer.path), layer.data()
-        for dim, size in zip(model.graph.input[0].type.tensor_type.shape.dim, x.shape, strict=True):
-            dim.dim_value = size
-        return model.SerializeToString(), x
+        return sized(layer).SerializeToString(), layer.data()
     x, w, bias = layer.data()
     window = {"kernel_shape": [layer.kernel] * 2, "strides": [layer.stride] * 2, "pads": layer.pads}
     conv = window | {"dilations": [layer.dilation] * 2, "group": layer.groups}
