@@ -2,8 +2,12 @@
 """Races armgemm against its peers on layers or networks, timed here or modelled on an Arm core."""
 
 import argparse
+import ctypes
 import json
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -17,6 +21,21 @@ from report import Scores, lead, print_race
 from timing import milliseconds
 
 
+@contextmanager
+def stdout_to_stderr() -> Iterator[None]:
+    """Keeps what the peers' C code prints out of the table."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+@stdout_to_stderr()
 def timed(workloads: list[Workload], options: argparse.Namespace) -> Scores:
     from threadpoolctl import threadpool_limits  # a modelled race of layers needs NumPy alone
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from statistics import geometric_mean
 
+from contenders import PEERS
 from layers import Workload
 
 Row = dict[str, float]  # each contender's cost
@@ -16,7 +17,7 @@ def lead(row: Row) -> float | None:
 
 
 def contenders_in(scores: Scores) -> list[str]:
-    return list(dict.fromkeys(name for row in scores.values() for name in row))
+    return [name for name in ("armgemm", *PEERS) if any(name in row for row in scores.values())]
 
 
 def print_table(scores: Scores, peak: int | None) -> None:

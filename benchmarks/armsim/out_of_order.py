@@ -12,9 +12,9 @@ from tools import LLVM, run
 
 
 def cycles_per_instruction(design: OutOfOrder, windows: list[list[str]]) -> list[float]:
-    source = "".join(
-        "# LLVM-MCA-BEGIN\n" + "\n".join(window) + "\n# LLVM-MCA-END\n" for window in windows
-    )
+    listings = ["\n".join(window) for window in windows]
+    distinct = list(dict.fromkeys(listings))  # llvm-mca is slow, and a hot loop is sampled often
+    source = "".join(f"# LLVM-MCA-BEGIN\n{listing}\n# LLVM-MCA-END\n" for listing in distinct)
     report = run(
         [f"llvm-mca-{LLVM}", "-mtriple=aarch64", f"-mcpu={design.model}", "-iterations=1",
          f"-dispatch={design.dispatch}", "-call-latency=1", "-skip-unsupported-instructions=any",
@@ -22,7 +22,11 @@ def cycles_per_instruction(design: OutOfOrder, windows: list[list[str]]) -> list
         source,
     )  # fmt: skip
     totals = re.findall(r"Instructions:\s+(\d+)\s+Total Cycles:\s+(\d+)", report)
-    return [int(cycles) / int(instructions) for instructions, cycles in totals]
+    rates = {
+        listing: int(cycles) / int(instructions)
+        for listing, (instructions, cycles) in zip(distinct, totals, strict=True)
+    }
+    return [rates[listing] for listing in listings]
 
 
 def estimate(core: Core, periods: list[Period], windows: list[list[str]]) -> Estimate:

@@ -12,6 +12,8 @@ from samples import Trace
 from tools import run
 
 HERE = Path(__file__).resolve().parent
+# The first would choose kernels for the host. Without bytecode, each import takes seconds.
+NOT_INHERITED = ("OPENBLAS", "PYTHONDONTWRITEBYTECODE")
 
 
 def build_plugin(core: Core, scratch: Path) -> str:
@@ -34,7 +36,7 @@ def trace(core: Core, script: list[str], paths: list[str], requirements: list[st
             (root / name).symlink_to(Path(sysroot, name))
         names.touch()
         shutil.copy(HERE / "region.py", scratch)
-        environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS")} | {
+        environment = {k: v for k, v in os.environ.items() if not k.startswith(NOT_INHERITED)} | {
             "PYTHONPATH": os.pathsep.join([folder, *paths, site]),
             "PYTHONHASHSEED": "0",
             "OMP_NUM_THREADS": "1",

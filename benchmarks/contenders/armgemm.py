@@ -1,7 +1,10 @@
-"""armgemm's prepared layers, writing into an array that is reused."""
+"""armgemm's models, and its prepared layers, which write into an array that is reused."""
 
+import os
+import zlib
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,6 +13,7 @@ from armgemm._core import force_method
 from contenders import Entry, remembering
 from formats import X_SCALE, X_ZERO, Y_SCALE, Y_ZERO, floats, quantized, real
 from layers import ForcedLayer, Layer, Network, Workload
+from machine import CACHE
 
 
 def operator(layer: Layer, precision: str) -> partial[np.ndarray]:
@@ -58,6 +62,25 @@ def force(call: partial[np.ndarray], layer: ForcedLayer) -> bool:
     return bool(prepared.algorithm(call.args[0].shape).startswith(layer.method))
 
 
+def load_compiled(path: str, *, precision: Literal["float32", "float16"]) -> ag.Model:
+    """Compiles only when the file or armgemm's Python changes, as that is slow under QEMU."""
+    checksum = zlib.crc32(Path(path).read_bytes())
+    for source in sorted(Path(ag.__file__).parent.rglob("*.py")):
+        checksum = zlib.crc32(source.read_bytes(), checksum)
+    folder = CACHE / "compiled" / f"{Path(path).stem} {precision}"
+    saved = folder / f"{checksum:08x}.agm"
+    if not saved.exists():
+        model = ag.load(path, precision=precision)
+        folder.mkdir(parents=True, exist_ok=True)
+        for older in folder.glob("*.agm"):
+            older.unlink(missing_ok=True)
+        try:
+            model.save(saved)
+        except ag.UnsupportedModelError:
+            return model
+    return ag.load(saved)
+
+
 def first_output(outputs: np.ndarray | tuple[np.ndarray, ...]) -> np.ndarray:
     return outputs[0] if isinstance(outputs, tuple) else outputs
 
@@ -65,7 +88,8 @@ def first_output(outputs: np.ndarray | tuple[np.ndarray, ...]) -> np.ndarray:
 def prepare(layer: Workload, precision: str, threads: int) -> Entry | None:
     ag.set_num_threads(threads)
     if isinstance(layer, Network):
-        model = ag.load(layer.path, precision="float16" if precision == "f16" else "float32")
+        load = load_compiled if "ARMSIM_NAMES" in os.environ else ag.load
+        model = load(layer.path, precision="float16" if precision == "f16" else "float32")
         return remembering(partial(model, layer.data()), first_output)
     call = operator(layer, precision)
     if isinstance(layer, ForcedLayer) and not force(call, layer):
