@@ -19,7 +19,7 @@ PEERS = {  # and the module that each needs
     "mnn": "MNN",
     "onnxruntime": "onnxruntime",
     "numpy": "numpy",
-    "acl": "ctypes",
+    "acl": "ctypes",  # it races only where acl-setup has built its shim
 }
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 

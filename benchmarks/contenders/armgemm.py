@@ -38,7 +38,7 @@ def bind(
 ) -> partial[np.ndarray]:
     """``layout`` goes to operators on images, and the other ``options`` to weighted layers."""
     layout = options.pop("layout", "NHWC")
-    window = {"stride": layer.stride, "padding": "same"}
+    window: dict[str, Any] = {"stride": layer.stride, "padding": "same"}
     if layer.kind in ("conv", "deconv"):
         make = ag.Conv2d if layer.kind == "conv" else ag.ConvTranspose2d
         window |= {"dilation": layer.dilation, "groups": layer.groups}

@@ -1,5 +1,7 @@
 """A layer, or a network at a fixed size, as an ONNX model, for the peers that read one."""
 
+from typing import Any
+
 import numpy as np
 from onnx import ModelProto, helper, load, numpy_helper
 
@@ -20,7 +22,11 @@ def onnx_model(layer: Workload, precision: str) -> tuple[bytes, np.ndarray]:
     if isinstance(layer, Network):
         return sized(layer).SerializeToString(), layer.data()
     x, w, bias = layer.data()
-    window = {"kernel_shape": [layer.kernel] * 2, "strides": [layer.stride] * 2, "pads": layer.pads}
+    window: dict[str, Any] = {
+        "kernel_shape": [layer.kernel] * 2,
+        "strides": [layer.stride] * 2,
+        "pads": layer.pads,
+    }
     conv = window | {"dilations": [layer.dilation] * 2, "group": layer.groups}
     if precision == "i8":
         x, w, scale, bias = quantized(layer)
