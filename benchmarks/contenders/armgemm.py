@@ -1,15 +1,19 @@
-"""armgemm's prepared layers, writing into an array that is reused."""
+"""armgemm's models, and its prepared layers, which write into an array that is reused."""
 
+import os
+import zlib
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 
 import armgemm as ag
 from armgemm._core import force_method
-from contenders import Entry
-from contenders.formats import X_SCALE, X_ZERO, Y_SCALE, Y_ZERO, quantized, real
+from contenders import Entry, remembering
+from formats import X_SCALE, X_ZERO, Y_SCALE, Y_ZERO, floats, quantized, real
 from layers import ForcedLayer, Layer, Network, Workload
+from machine import CACHE
 
 
 def operator(layer: Layer, precision: str) -> partial[np.ndarray]:
@@ -25,7 +29,7 @@ def operator(layer: Layer, precision: str) -> partial[np.ndarray]:
             output_zero_point=Y_ZERO,
         )
     else:
-        x, w, bias = (a.astype(np.float16 if precision == "f16" else a.dtype) for a in layer.data())
+        x, w, bias = floats(layer, precision)
     return bind(layer, x, w, bias, **options)
 
 
@@ -34,7 +38,7 @@ def bind(
 ) -> partial[np.ndarray]:
     """``layout`` goes to operators on images, and the other ``options`` to weighted layers."""
     layout = options.pop("layout", "NHWC")
-    window = {"stride": layer.stride, "padding": "same"}
+    window: dict[str, Any] = {"stride": layer.stride, "padding": "same"}
     if layer.kind in ("conv", "deconv"):
         make = ag.Conv2d if layer.kind == "conv" else ag.ConvTranspose2d
         window |= {"dilation": layer.dilation, "groups": layer.groups}
@@ -58,14 +62,43 @@ def force(call: partial[np.ndarray], layer: ForcedLayer) -> bool:
     return bool(prepared.algorithm(call.args[0].shape).startswith(layer.method))
 
 
+def load_compiled(path: str, *, precision: Literal["float32", "float16"]) -> ag.Model:
+    """Compiles only when the file or armgemm's Python changes, as that is slow under QEMU."""
+    checksum = zlib.crc32(Path(path).read_bytes())
+    for source in sorted(Path(ag.__file__).parent.rglob("*.py")):
+        checksum = zlib.crc32(source.read_bytes(), checksum)
+    folder = CACHE / "compiled" / f"{Path(path).stem} {precision}"
+    saved = folder / f"{checksum:08x}.agm"
+    if not saved.exists():
+        model = ag.load(path, precision=precision)
+        folder.mkdir(parents=True, exist_ok=True)
+        for older in folder.glob("*.agm"):
+            older.unlink(missing_ok=True)
+        try:
+            model.save(saved)
+        except ag.UnsupportedModelError:
+            return model
+    return ag.load(saved)
+
+
+def first_output(outputs: np.ndarray | tuple[np.ndarray, ...]) -> np.ndarray:
+    return outputs[0] if isinstance(outputs, tuple) else outputs
+
+
 def prepare(layer: Workload, precision: str, threads: int) -> Entry | None:
     ag.set_num_threads(threads)
     if isinstance(layer, Network):
-        model = ag.load(layer.path, precision="float16" if precision == "f16" else "float32")
-        run = partial(model, layer.data())
-        return Entry(run, lambda: y[0] if isinstance(y := run(), tuple) else y)
+        load = load_compiled if "ARMSIM_NAMES" in os.environ else ag.load
+        model = load(layer.path, precision="float16" if precision == "f16" else "float32")
+        return remembering(partial(model, layer.data()), first_output)
     call = operator(layer, precision)
     if isinstance(layer, ForcedLayer) and not force(call, layer):
         return None
-    out = np.zeros_like(call())
-    return Entry(partial(call, out=out), lambda: real(out))
+    out = None  # the first run makes it, since one more call is slow under QEMU
+
+    def run() -> np.ndarray:
+        nonlocal out
+        out = call(out=out)
+        return out
+
+    return remembering(run, real)
