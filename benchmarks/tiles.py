@@ -22,7 +22,8 @@ def has_a_choice(layer: Layer) -> bool:
 def compare(layer: Layer, options: Namespace) -> float:
     """Prints the cost of each choice, and returns that of the layer's own over the least."""
     forced = [ForcedLayer(**asdict(layer), method="direct")]
-    forced += [ForcedLayer(**asdict(layer), method="winograd", points=n) for n in POINTS]
+    for method in ("winograd", "winograd_on_the_fly"):
+        forced += [ForcedLayer(**asdict(layer), method=method, points=n) for n in POINTS]
     layers: list[Workload] = [layer, *forced]
     scores = race.timed(layers, options) if options.on == "native" else modelled(layers, options)[1]
     costs = {each.choice: scores[each]["armgemm"] for each in forced if scores[each]}

@@ -21,7 +21,9 @@ def activate(values, activation):
     ids=str,
 )
 def test_values_from_tiny_to_huge(activation):
-    magnitudes = np.concatenate([np.linspace(0, 12, 481), np.geomspace(1e-30, 1e37, 400), [88.5]])
+    magnitudes = np.concatenate(
+        [np.linspace(0, 12, 481), np.geomspace(1e-30, 1e37, 400), [88.5, 1e38]]
+    )
     values = np.float32([*magnitudes, *-magnitudes])
     exact = reference.activate(reference.widen(values), activation)
     np.testing.assert_allclose(activate(values, activation), exact, rtol=2e-6, atol=2e-6)

@@ -12,6 +12,7 @@ import random_cases
 import reference
 import views
 from catalogue import CATALOGUE, LARGE
+from draw import ACTIVATIONS
 from support import assert_close, assert_same_bits, trials
 
 pytestmark = pytest.mark.kernels
@@ -108,6 +109,7 @@ METHODS = {
     "transposed": CATALOGUE["conv_transpose2d-NHWC"],
     "tap by tap": CATALOGUE["tap_by_tap-NHWC"],
     "winograd": CATALOGUE["winograd-NHWC"],
+    "winograd on the fly": partial(CATALOGUE["winograd-NHWC"], method="winograd_on_the_fly"),
     "long winograd": partial(cases.conv, shape=(24, 24, 33), window=5, filters=47, padding=2),
 }
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -225,6 +227,24 @@ def test_the_bits_do_not_depend_on_the_threads(draw, name):
 @pytest.mark.parametrize("kind", ["MAX", "AVG"])
 def test_pooling(draw, layout, kind, trial):
     random_cases.pool(draw, layout, kind).check()
+
+
+@pytest.mark.parametrize("window", [None, 3], ids=["global", "3x3"])
+@pytest.mark.parametrize("value", [60000, 1.1, 3e-7])
+def test_an_average_keeps_the_range(window, value):
+    x = np.full((1, 20, 19, 27), value, np.float16)
+    y = ag.avg_pool2d(x, window, padding=1) if window else ag.global_avg_pool2d(x)
+    np.testing.assert_allclose(y.astype(float), float(x.max()), rtol=4e-3)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS, ids=str)
+def test_an_activation_of_every_value(activation):
+    x = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    x = x[np.isfinite(x)].reshape(-1, 8)
+    y = ag.Dense(np.eye(8, dtype=np.float16), activation=activation)(x).astype(float)
+    exact = reference.activate(x.astype(float), activation)
+    allowed = 2.5e-3 * np.maximum(abs(exact), np.minimum(abs(x), 1)) + 2**-24
+    assert (abs(y - exact) <= allowed).all()
 
 
 def test_a_layer_pickles(draw):

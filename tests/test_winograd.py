@@ -6,7 +6,7 @@ import pytest
 import armgemm as ag
 import cases
 import random_cases
-from armgemm._core import layer_transforms, vary_plane
+from armgemm._core import chosen_method, force_method, layer_transforms, vary_plane
 from catalogue import CATALOGUE
 from draw import ACTIVATIONS
 from support import assert_same_bits, trials
@@ -59,11 +59,15 @@ def test_a_layer_serves_sizes_that_want_different_tiles(draw):
     assert len(algorithms) > 1
 
 
+def kept_tiles(layer, shapes):
+    return {layer.algorithm(each) for each in shapes if chosen_method(layer, each) == "winograd"}
+
+
 @pytest.mark.parametrize("window", [2, 3, 5])
 def test_on_small_images_a_large_layer_keeps_to_the_two_tiles_it_holds(window):
     layer = ag.Conv2d(np.zeros((window, window, 256, 256), np.float32), padding="same")
-    names = {layer.algorithm((size, size, 256)) for size in range(1, 32)}
-    assert 1 <= len(names - {"direct"}) <= 2
+    force_method(layer, "winograd")
+    assert 1 <= len(kept_tiles(layer, [(size, size, 256) for size in range(1, 32)])) <= 2
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
@@ -73,19 +77,28 @@ def test_a_wide_layer_whose_plane_varies_keeps_to_one_tile(draw, dtype, channels
     layer = ag.Conv2d(draw.array(3, 3, channels, channels), padding=1)
     vary_plane(layer)
     sides = range(4, 13)  # on which a run takes less time than transforming the weights
-    names = {layer.algorithm((height, width, channels)) for height in sides for width in sides}
-    assert len({name for name in names if name.startswith("winograd")}) == 1
+    shapes = [(height, width, channels) for height in sides for width in sides]
+    assert len(kept_tiles(layer, shapes)) <= 1
+    assert any(layer.algorithm(shape).startswith("winograd") for shape in shapes)
+
+
+def test_transforming_on_the_fly_keeps_nothing(draw):
+    case = cases.conv(draw, (1, 7, 7, 200), 3, 40, padding=1, method="winograd_on_the_fly")
+    layer = case.layer()
+    case.check(layer(case.input))
+    assert layer.algorithm(case.input.shape).startswith("winograd")
+    assert layer_transforms(layer) == 0
 
 
 def test_the_standing_tile_is_transformed_even_by_a_direct_run(draw):
-    case = cases.conv(draw, (1, 1, 1, 96), 3, 96, padding=1)
+    case = cases.conv(draw, (1, 1, 1, 48), 3, 48, padding=1)
     fixed, varying = case.layer(), case.layer()
     vary_plane(varying)
     for layer, transforms in [(fixed, 0), (varying, 1)]:
         assert layer.algorithm(case.input.shape) == "direct"
         case.check(layer(case.input))
         assert layer_transforms(layer) == transforms
-    x = case.operands["x"] = draw.array(1, 13, 17, 96)
+    x = case.operands["x"] = draw.array(1, 43, 47, 48)
     assert varying.algorithm(x.shape).startswith("winograd")
     case.check(varying(x))
     assert layer_transforms(varying) == 1

@@ -2,6 +2,7 @@
 
 import cases
 
+WINOGRAD_METHODS = ["winograd", "winograd_on_the_fly"]
 LAYERS = {
     "3x3": {"window": 3, "padding": 1},
     "3x3 valid": {"window": 3},
@@ -22,6 +23,7 @@ def winograd_case(draw, name, layout="NHWC", **options):
     groups = options.get("groups", 1)
     channels, filters = (groups * size for size in draw.pair(47, 49))
     shape = 1, *draw.pair(14 * scale, 19 * scale), channels
-    case = cases.conv(draw, shape, filters=filters, layout=layout, method="winograd", **options)
+    method = WINOGRAD_METHODS[draw.flag()]
+    case = cases.conv(draw, shape, filters=filters, layout=layout, method=method, **options)
     assert case.algorithm().startswith("winograd")
     return case

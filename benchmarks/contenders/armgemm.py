@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 import armgemm as ag
-from armgemm._core import force_method
+from armgemm._core import chosen_method, force_method
 from contenders import Entry, remembering
 from formats import X_SCALE, X_ZERO, Y_SCALE, Y_ZERO, floats, quantized, real
 from layers import ForcedLayer, Layer, Network, Workload
@@ -59,7 +59,7 @@ def force(call: partial[np.ndarray], layer: ForcedLayer) -> bool:
     """Returns whether the layer has that method and tile."""
     prepared: Any = call.func
     force_method(prepared, layer.method, layer.points)
-    return bool(prepared.algorithm(call.args[0].shape).startswith(layer.method))
+    return chosen_method(prepared, call.args[0].shape) == layer.method
 
 
 def load_compiled(path: str, *, precision: Literal["float32", "float16"]) -> ag.Model:

@@ -28,8 +28,8 @@ typedef struct ag_arithmetic {
     // Whether it has transforms for this Winograd tile that keep its accuracy.
     bool (*has_tile)(const ag_tiling *tiling);
     // Transforms the panel of a group's weights that starts at filter `first`.
-    void (*transform_panel)(const struct ag_winograd_weights *weights, int64_t group, int64_t first,
-                            char *scratch);
+    void (*transform_panel)(const struct ag_winograd_weights *weights, int64_t group,
+                            int64_t first);
 } ag_arithmetic;
 
 // The bank's bias, as a row of all its filters.

@@ -42,9 +42,14 @@ static bool has_float32_tile(const ag_tiling *tiling) {
            ag_winograd_exists(tiling->x.points, tiling->x.outputs);
 }
 
+// The two axes' errors multiply. So if one has the most points, the other must have fewer, and
+// fewer outputs.
 static bool has_float16_tile(const ag_tiling *tiling) {
-    return has_float32_tile(tiling) &&
-           ag_max(tiling->y.outputs, tiling->x.outputs) <= AG_MAX_HALF_OUTPUTS;
+    const ag_axis_tiling *y = &tiling->y;
+    const ag_axis_tiling *x = &tiling->x;
+    const bool is_wide = x->points == AG_MAX_HALF_POINTS;
+    return has_float32_tile(tiling) && y->points < AG_MAX_HALF_POINTS &&
+           x->outputs <= AG_MAX_HALF_OUTPUTS && y->outputs + is_wide <= AG_MAX_HALF_OUTPUTS;
 }
 
 const ag_arithmetic ag_float32_arithmetic = {

@@ -122,7 +122,7 @@ double ag_direct_cycles(const ag_convolution *c) {
     const double passes = 1 + (double)pixels / ag_tuned->direct.pixels_per_pass;
     return ag_multiply_cycles(&c->kernels->gemm, (double)(pixels * bank->groups), depth,
                               bank->filters) +
-           ag_stream_cycles((double)(bank->groups * ag_group_bytes(bank)), passes);
+           ag_stream_cycles((double)(bank->groups * ag_group_bytes(bank)), passes, 0);
 }
 
 static double estimate(ag_schedule *schedule) {

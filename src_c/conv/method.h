@@ -33,8 +33,9 @@ typedef struct ag_winograd_schedule {
         int64_t halfway;   // a row of tiles, transformed along one axis only
         int64_t staged;    // a patch, a sink, or all that a direct tile needs
         int64_t guard;
-    } scratch;                            // where each buffer starts
-    struct ag_winograd_weights *weights;  // held from `prepare` until `release`
+        int64_t weights;  // if they are transformed on the fly: [point][channel][filter]
+    } scratch;            // where each buffer starts
+    struct ag_winograd_weights *weights;  // held from `prepare` until `release`; or NULL
 } ag_winograd_schedule;
 
 typedef struct ag_scatter_schedule {

@@ -19,32 +19,27 @@
 // ---- Choosing
 
 const ag_method *const ag_methods[] = {
-    &ag_direct,
-    &ag_winograd,
-    &ag_tap_by_tap,
-    &ag_scatter,
-    &ag_bundles,
-    &ag_depthwise_floats,
-    &ag_depthwise_interleaved,
-    &ag_depthwise_taps,
-    NULL,
+    &ag_direct,  &ag_winograd,         &ag_winograd_on_the_fly,   &ag_tap_by_tap,     &ag_scatter,
+    &ag_bundles, &ag_depthwise_floats, &ag_depthwise_interleaved, &ag_depthwise_taps, NULL,
 };
+
+static void try_method(ag_schedule *schedule, const ag_method *method) {
+    if (method->layout != schedule->convolution.bank->layout) return;
+    const double cycles = method->estimate(schedule);
+    if (cycles >= schedule->cycles) return;
+    schedule->method = method;
+    schedule->cycles = cycles;
+}
 
 void ag_choose_method(ag_schedule *schedule) {
     ag_convolution *c = &schedule->convolution;
     c->bank->arithmetic->complete(c);
     schedule->method = NULL;
     schedule->cycles = INFINITY;
+    if (c->settings->forced_method) try_method(schedule, c->settings->forced_method);
+    if (schedule->method) return;
     for (const ag_method *const *each = ag_methods; *each; each++) {
-        const ag_method *method = *each;
-        if (method->layout != c->bank->layout) continue;
-        const double cycles = method->estimate(schedule);
-        const bool forced = method == c->settings->forced_method && cycles < INFINITY;
-        if (forced || cycles < schedule->cycles) {
-            schedule->method = method;
-            schedule->cycles = cycles;
-        }
-        if (forced) break;
+        try_method(schedule, *each);
     }
     AG_ASSERT(schedule->method);  // each layout has one that always applies
 }
@@ -63,7 +58,7 @@ bool ag_needs_wider_sums(const ag_schedule *schedule, unsigned flags) {
     if (!c->kernels->wider || !flags) return false;
     if (flags & AG_OVERFLOWED) return true;
     return !ag_outweighs_underflow(&c->out, ag_sum_terms(c->bank)) ||
-           (schedule->method == &ag_winograd &&
+           (ag_is_winograd(schedule->method) &&
             !ag_any_at_least_pow2(&c->in, AG_MIN_TRANSFORMED_EXPONENT));
 }
 

@@ -52,7 +52,7 @@ static double cycles_of(const ag_convolution *c, axis_work down, axis_work acros
     const int64_t depth = bank->channels + (int64_t)ag_tuned->gemm.end_terms;
     return ag_multiply_cycles(gemm, rows * groups, depth, bank->filters) +
            ag_multiply_cycles(gemm, 2 * pixels * groups, 0, bank->filters) +
-           ag_stream_cycles(taps * groups * tap_bytes, passes) +
+           ag_stream_cycles(taps * groups * tap_bytes, passes, 0) +
            taps * groups * passes * tuning->tap_cycles;
 }
 
@@ -67,7 +67,7 @@ static double estimate(ag_schedule *schedule) {
     const double cycles = cycles_of(c, down, across) * ag_tuned->direct.tap_margin;
     if (bank->must_skip_padding) return cycles;
     // The weights are examined only if this method would be chosen.
-    const bool wanted = cycles < schedule->cycles || c->settings->forced_method == &ag_tap_by_tap;
+    const bool wanted = cycles < schedule->cycles;
     const bool applies = wanted && keeps_accuracy(c, down.window_taps * across.window_taps) &&
                          ag_has_finite_weights(bank);
     return applies ? cycles : INFINITY;

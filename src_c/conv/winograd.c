@@ -8,21 +8,22 @@
 #include "conv/winograd_cache.h"
 #include "conv/winograd_choice.h"
 #include "conv/winograd_guard.h"
+#include "conv/winograd_products.h"
 #include "runtime/tuning.h"
 
 static void cut_into_blocks(ag_schedule *schedule, int64_t tasks) {
     const ag_filter_bank *bank = schedule->convolution.bank;
     const int64_t tiles = schedule->winograd.counts.all;
-    const int64_t usual = ag_tiles_per_block(bank, &schedule->winograd.tiling);
+    const bool keeps = schedule->method == &ag_winograd;
+    const int64_t block_tiles = ag_tiles_per_block(bank, &schedule->winograd.tiling, tiles, keeps);
     const int64_t chunks = ag_ceil_div(bank->filters, ag_chunk_filters());
     ag_grid *grid = &schedule->grid;
     *grid = ag_grid_of((int64_t[]){1, 1, tiles, bank->groups * chunks});
-    // One block that is up to half as large again beats two passes over the weights.
-    if (tiles > usual + usual / 2) ag_grid_cap_block(grid, AG_W, usual, AG_TILE_ROWS);
+    grid->block[AG_W] = block_tiles;
     grid->block[AG_C] = ag_groups_per_block(bank) * chunks;
-    // Sharing out tiles repeats the streaming of the weights. Sharing out filters repeats the input
-    // transforms, which costs more, so it is done only if the tiles make too few tasks.
-    ag_grid_split(grid, AG_W, tasks, 2 * AG_TILE_ROWS, AG_TILE_ROWS);
+    // Sharing out filters repeats the input transforms, so it is done only if the tiles make too
+    // few tasks. But sharing out tiles repeats the transforms of weights that are not kept.
+    if (keeps) ag_grid_split(grid, AG_W, tasks, 2 * AG_TILE_ROWS, AG_TILE_ROWS);
     const int64_t blocks = ag_grid_blocks(grid);
     if (bank->groups == 1 && blocks < tasks / 2)
         ag_grid_split(grid, AG_C, tasks / 4 * blocks, 1, 1);
@@ -82,12 +83,21 @@ static int64_t lay_out(ag_schedule *schedule) {
     winograd->scratch.staged =
         ag_reserve(&total, ag_max(ag_max(patch_bytes, output_bytes), direct_tile_bytes(c, tiling)));
     winograd->scratch.guard = ag_reserve(&total, ag_guard_bytes(across.count));
+    const bool keeps = schedule->method == &ag_winograd;
+    winograd->scratch.weights =
+        ag_reserve(&total, keeps ? 0 : ag_weight_scratch_bytes(c->bank, tiling));
     return total;
 }
 
-static ag_status prepare(ag_schedule *schedule, int64_t tasks) {
+static ag_status prepare_on_the_fly(ag_schedule *schedule, int64_t tasks) {
     cut_into_blocks(schedule, tasks);
     schedule->scratch_bytes = lay_out(schedule);
+    schedule->winograd.weights = NULL;
+    return AG_OK;
+}
+
+static ag_status prepare(ag_schedule *schedule, int64_t tasks) {
+    AG_TRY(prepare_on_the_fly(schedule, tasks));
     return ag_hold_winograd_weights(schedule->convolution.bank, &schedule->winograd.tiling,
                                     &schedule->winograd.weights);
 }
@@ -120,5 +130,15 @@ const ag_method ag_winograd = {
     .prepare = prepare,
     .run = ag_run_winograd_block,
     .release = release,
+    .describe = describe,
+};
+
+const ag_method ag_winograd_on_the_fly = {
+    .name = "winograd_on_the_fly",
+    .algorithm = "winograd",
+    .layout = AG_GEMM_LAYOUT,
+    .estimate = ag_estimate_winograd_on_the_fly,
+    .prepare = prepare_on_the_fly,
+    .run = ag_run_winograd_block,
     .describe = describe,
 };

@@ -10,8 +10,8 @@
 #include "conv/direct.h"
 #include "conv/winograd_choice.h"
 #include "conv/winograd_guard.h"
+#include "conv/winograd_products.h"
 #include "conv/winograd_weights.h"
-#include "gemm/multiply.h"
 
 typedef struct block {
     const ag_convolution *c;
@@ -189,69 +189,30 @@ static void list_even_tiles(block *work) {
     work->even_tiles = count;
 }
 
-// How many points from (i, j) on, row by row, have the same phases as that one.
-static int points_alike(const ag_axis_tiling *y, const ag_axis_tiling *x, int i, int j) {
-    if (x->long_phases < x->phases) return j < x->points - 1 ? x->points - 1 - j : 1;
-    const bool last_row_differs = y->long_phases < y->phases && i < y->points - 1;
-    return (y->points - last_row_differs - i) * x->points - j;
-}
-
-// The more points, the more the output transform magnifies the rounding error of a long sum. These
-// lengths of a part keep the accuracy bound.
-static int64_t max_part_depth(const block *work) {
-    if (work->c->bank->arithmetic->is_exact) return work->kernels->gemm.depth_block;
-    const int64_t points = ag_max(work->y->points, work->x->points);
-    return points == 8 ? 64 : points == 7 ? 128 : 256;
-}
-
 // Multiplies at every point for the chunk that starts at a group's filter `first`. Its products go
 // to `column` and on, in each tile's row.
-static void multiply_points(const block *work, int64_t group, int64_t first, int64_t filters,
-                            int64_t column) {
-    // Sums this short take less time than a call, so one call does several points. No arithmetic
-    // splits them into parts.
-    enum { SHORT_SUM = 32 };
+static void multiply_chunk(const block *work, int64_t group, int64_t first, int64_t filters,
+                           int64_t column) {
     const ag_filter_bank *bank = work->c->bank;
     const ag_winograd_schedule *schedule = work->schedule;
-    const ag_gemm_kernel *gemm = &work->kernels->gemm;
-    const ag_axis_tiling *y = work->y;
-    const ag_axis_tiling *x = work->x;
     int64_t *offsets = offset_lists(work);
     const int64_t first_channel = (group - work->first_group) * bank->channels;
-    ag_gemm_args args = {
-        .a = work->scratch + schedule->scratch.inputs + first_channel * work->kernels->term_bytes,
-        .a_rows = offsets,
-        .b = ag_chunk_matrices(schedule->weights, group, first),
-        .c = work->scratch + schedule->scratch.products + column * gemm->element_bytes,
-        .c_rows = offsets + work->tiles,
-        .rows = work->even_tiles,
-        .columns = filters,
-        .short_parts = true,
-        .epilogue = {.low = -INFINITY, .high = INFINITY},
-        .repeats = {.a = schedule->input_point_bytes, .c = schedule->product_point_bytes}};
-    const ag_size2d phase_steps = {x->phases * phase_bytes(work), phase_bytes(work)};
-    const int64_t phase_depth = ag_phase_depth(bank);
-    const int64_t max_depth = max_part_depth(work);
-    // With one group in the block, its phases are adjacent: along a row, or all if none is left
-    // out.
-    const bool join = work->channels == bank->channels;
-    for (int point = 0; point < y->points * x->points;) {
-        const int i = point / x->points;
-        const int j = point % x->points;
-        ag_size2d phases = {ag_phases_at(y, i), ag_phases_at(x, j)};
-        if (join && phases.width == x->phases)
-            phases = (ag_size2d){1, phases.height * phases.width};
-        ag_set_runs(&args, offsets + 2 * work->tiles, phases, phase_steps, phase_depth, join);
-        args.b_depth = args.runs * args.depth;
-        const int count = args.b_depth > SHORT_SUM ? 1 : points_alike(y, x, i, j);
-        args.repeats.count = count - 1;
-        args.repeats.b = args.b_depth * ag_packed_row_bytes(gemm, filters);
-        ag_multiply_in_parts(gemm, &args, max_depth);
-        args.a += count * args.repeats.a;
-        args.b += count * args.repeats.b;
-        args.c += count * args.repeats.c;
-        point += count;
-    }
+    ag_multiply_points(
+        &(ag_point_products){.bank = bank,
+                             .schedule = schedule,
+                             .group = group,
+                             .first = first,
+                             .args = {.a = work->scratch + schedule->scratch.inputs +
+                                           first_channel * work->kernels->term_bytes,
+                                      .a_rows = offsets,
+                                      .c = work->scratch + schedule->scratch.products +
+                                           column * work->kernels->gemm.element_bytes,
+                                      .c_rows = offsets + work->tiles,
+                                      .rows = work->even_tiles,
+                                      .columns = filters},
+                             .phase_bytes = phase_bytes(work),
+                             .runs = offsets + 2 * work->tiles,
+                             .weight_scratch = work->scratch + schedule->scratch.weights});
 }
 
 // ---- Making the outputs
@@ -380,7 +341,7 @@ static void compute_by_transforms(block *work, ag_range all_filters) {
         for (int64_t i = 0; i < ag_chunks_at_once(bank) && end < all_filters.end; i++) {
             const int64_t width = chunk_width(bank, end);
             if (work->even_tiles) {
-                multiply_points(work, end / bank->filters, end % bank->filters, width, end - first);
+                multiply_chunk(work, end / bank->filters, end % bank->filters, width, end - first);
             }
             end += width;
         }

@@ -14,11 +14,12 @@ static int64_t panels_in_a_group(const ag_filter_bank *bank) {
 }
 
 static void transform_panel(const void *context, int64_t task, char *scratch) {
+    (void)scratch;
     const ag_winograd_weights *weights = context;
     const ag_filter_bank *bank = weights->bank;
     const int64_t panels = panels_in_a_group(bank);
     const int64_t first = task % panels * ag_winograd_gemm(bank)->panel;
-    bank->arithmetic->transform_panel(weights, task / panels, first, scratch);
+    bank->arithmetic->transform_panel(weights, task / panels, first);
 }
 
 static ag_status transform(const ag_filter_bank *bank, const ag_tiling *tiling,
@@ -31,7 +32,6 @@ static ag_status transform(const ag_filter_bank *bank, const ag_tiling *tiling,
     const ag_status status = ag_run(&(ag_job){.run = transform_panel,
                                               .context = weights,
                                               .tasks = bank->groups * panels_in_a_group(bank),
-                                              .scratch_bytes = AG_TRANSFORM_SCRATCH,
                                               .threads = ag_threads_for((double)bytes / 4)});
     if (status != AG_OK) {
         ag_free_for_layer(weights);

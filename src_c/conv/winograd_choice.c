@@ -11,6 +11,7 @@
 enum {
     MIN_POINTS = 3,
     MIN_BLOCK_TILES = 2 * AG_TILE_ROWS,
+    MAX_USUAL_TILES = AG_MAX_BLOCK_TILES * 2 / 3,
 };
 
 // ---- Blocks
@@ -25,18 +26,26 @@ int64_t ag_groups_per_block(const ag_filter_bank *bank) {
     return ag_min(bank->groups, ag_chunks_at_once(bank));
 }
 
-// A block's inputs and products should stay in L2. But each block streams all the weights, so the
-// larger those are, the more tiles it pays to take at once.
-int64_t ag_tiles_per_block(const ag_filter_bank *bank, const ag_tiling *tiling) {
-    const int64_t groups = ag_groups_per_block(bank);
+// The transformed inputs of one tile, and its products for one chunk, in the groups of one block.
+static int64_t working_bytes(const ag_filter_bank *bank, const ag_tiling *tiling) {
     const int64_t products =
         tiling->y.points * tiling->x.points * ag_min(bank->filters, ag_chunk_filters());
-    const int64_t bytes =
-        groups * (tile_bytes(bank, tiling) + products * ag_winograd_gemm(bank)->element_bytes);
-    const int64_t budget = ag_clamp(groups * ag_winograd_group_bytes(bank, tiling) / 2,
-                                    ag_tuned->cache.l2_bytes, ag_tuned->winograd.max_input_bytes);
-    return ag_clamp(budget / bytes / AG_TILE_ROWS * AG_TILE_ROWS, MIN_BLOCK_TILES,
-                    AG_MAX_USUAL_TILES);
+    return ag_groups_per_block(bank) *
+           (tile_bytes(bank, tiling) + products * ag_winograd_gemm(bank)->element_bytes);
+}
+
+// A block's inputs and products should stay in L2. But each block streams or transforms all the
+// weights, so the more that costs, the more tiles it pays to take at once.
+int64_t ag_tiles_per_block(const ag_filter_bank *bank, const ag_tiling *tiling, int64_t tiles,
+                           bool keeps_weights) {
+    const ag_winograd_tuning *tuning = &ag_tuned->winograd;
+    const int64_t weight_bytes = ag_groups_per_block(bank) * ag_winograd_group_bytes(bank, tiling);
+    const int64_t least = keeps_weights ? ag_tuned->cache.l2_bytes : tuning->on_the_fly_bytes;
+    const int64_t budget = ag_clamp(weight_bytes / 2, least, tuning->max_input_bytes);
+    const int64_t fitting = budget / working_bytes(bank, tiling) / AG_TILE_ROWS * AG_TILE_ROWS;
+    const int64_t usual = ag_clamp(fitting, MIN_BLOCK_TILES, MAX_USUAL_TILES);
+    // One block that is up to half as large again beats two passes over the weights.
+    return tiles > usual + usual / 2 ? ag_even_share(tiles, usual, AG_TILE_ROWS) : tiles;
 }
 
 // ---- The cost of a tiling
@@ -82,16 +91,28 @@ static double weight_bytes(const ag_filter_bank *bank, const ag_tiling *tiling) 
     return (double)(bank->groups * ag_winograd_group_bytes(bank, tiling));
 }
 
-// Of one run, whose weights are transformed already.
+// What transforming all the weights on the fly adds to one block: the transforms themselves, and
+// the shorter parts of the sums.
+static double on_the_fly_cycles(const ag_filter_bank *bank, const ag_tiling *tiling, double tiles) {
+    const ag_gemm_kernel *gemm = ag_winograd_gemm(bank);
+    const double vectors = weight_bytes(bank, tiling) / (double)(gemm->lanes * gemm->element_bytes);
+    const double taps = (tiling->y.taps + tiling->x.taps) / 2.0;
+    const double parts = tiles * ag_tuned->gemm.end_terms / (double)ag_transformed_channels(bank);
+    return vectors *
+           (taps * ag_tuned->winograd.tap_cycles + parts / ag_tuned->gemm.vectors_per_cycle);
+}
+
+// Of one run. If it keeps its weights, they are transformed already.
 static double tiling_cycles(const ag_convolution *c, const ag_tiling *tiling,
-                            const ag_tile_counts *counts) {
+                            const ag_tile_counts *counts, bool keeps_weights) {
     const ag_winograd_tuning *tuning = &ag_tuned->winograd;
     const ag_filter_bank *bank = c->bank;
     const int64_t points = tiling->y.points * tiling->x.points;
     const int64_t chunks = ag_ceil_div(bank->filters, ag_chunk_filters());
     const double tiles = (double)counts->all;
     // Blocks along the tiles, each of which is a pass over the weights, and along the groups.
-    const double passes = (double)ag_ceil_div(counts->all, ag_tiles_per_block(bank, tiling));
+    const int64_t block_tiles = ag_tiles_per_block(bank, tiling, counts->all, keeps_weights);
+    const double passes = (double)ag_ceil_div(counts->all, block_tiles);
     const double group_blocks = (double)bank->groups / (double)ag_groups_per_block(bank);
 
     const double calls = tuning->call_cycles * passes * (double)(points * bank->groups * chunks);
@@ -99,15 +120,21 @@ static double tiling_cycles(const ag_convolution *c, const ag_tiling *tiling,
         group_blocks * tuning->row_cycles * (tiles / (double)counts->tiles.width + passes);
     const double transforms =
         tiles * group_blocks * transform_operations(bank, tiling) * tuning->operation_cycles;
-    const double streaming = ag_stream_cycles(weight_bytes(bank, tiling), passes);
+    const double streamed =
+        keeps_weights ? weight_bytes(bank, tiling) : (double)(bank->groups * ag_group_bytes(bank));
+    const double block_bytes = (double)(block_tiles * working_bytes(bank, tiling));
+    const double streaming = ag_stream_cycles(streamed, passes, block_bytes);
     // Transformed inputs that outgrow L2 are fetched, written back, and read again for each chunk.
     const double input_bytes = (double)(counts->all * tile_bytes(bank, tiling) * bank->groups);
     const bool spills =
         input_bytes / passes / group_blocks > (double)(3 * ag_tuned->cache.l2_bytes);
     const double spill =
         spills ? input_bytes * (double)(chunks + 2) / ag_tuned->cache.last_rate : 0;
-    const double rest = calls + rows + transforms + streaming + spill;
-    return product_cycles(bank, tiling, counts->all) +
+
+    const double weights =
+        keeps_weights ? 0 : passes * on_the_fly_cycles(bank, tiling, tiles / passes);
+    const double rest = calls + rows + transforms + weights;
+    return product_cycles(bank, tiling, counts->all) + streaming + spill +
            rest * (bank->arithmetic->is_exact ? tuning->integer_share : 1);
 }
 
@@ -123,13 +150,18 @@ static double weight_cycles(const ag_convolution *c, const ag_tiling *tiling) {
 
 // ---- The candidates
 
+// In float16, only the transform across may have the most points.
+static int max_points_down(const ag_filter_bank *bank) {
+    return bank->kernels->winograd->max_points - (bank->arithmetic->sum_type == AG_FLOAT16);
+}
+
 static ag_axis_tiling tile_axis(const ag_filter_bank *bank, int64_t window, int64_t stride,
                                 int64_t dilation, int points) {
     const int64_t common = ag_gcd(stride, dilation);
     ag_axis_tiling axis = {.lattice = dilation / common, .stride = stride / common};
     // A window too long for any transform is cut in two. Every other output is a convolution with
     // twice the stride, and so with phases of half the taps.
-    if (ag_ceil_div(window, axis.stride) >= bank->kernels->winograd->max_points) {
+    if (ag_ceil_div(window, axis.stride) >= max_points_down(bank)) {
         axis.lattice *= 2;
         axis.stride *= 2;
     }
@@ -161,24 +193,42 @@ static bool must_keep_to_cached_tiles(const ag_convolution *c) {
 }
 
 // Lists the tilings to choose from, largest first, and returns how many there are.
-static int list_candidates(const ag_convolution *c, ag_tiling candidates[AG_MAX_POINTS]) {
+static int list_candidates(const ag_convolution *c, bool keeps_weights,
+                           ag_tiling candidates[AG_MAX_POINTS]) {
     const ag_filter_bank *bank = c->bank;
     if (c->settings->algorithm == AG_DIRECT || !bank->suits_winograd) return 0;
+    if (!keeps_weights && !bank->kernels->winograd->transform_weights) return 0;
     // Its rounding could turn a sum of non-negative terms negative, unless a clamp follows.
     if (bank->has_one_sign && c->epilogue.low < 0) return 0;
     const int forced = c->settings->forced_points;
-    const bool few = !forced && must_keep_to_cached_tiles(c);
+    const bool few = keeps_weights && !forced && must_keep_to_cached_tiles(c);
     int count = 0;
     for (int points = bank->kernels->winograd->max_points; points >= MIN_POINTS; points--) {
         if ((forced && points != forced) || (few && count == AG_KEPT_TILES)) continue;
+        const int down = (int)ag_min(points, max_points_down(bank));
         const ag_tiling tiling = {
-            .y = tile_axis(bank, bank->window.height, c->stride.height, c->dilation.height, points),
+            .y = tile_axis(bank, bank->window.height, c->stride.height, c->dilation.height, down),
             .x = tile_axis(bank, bank->window.width, c->stride.width, c->dilation.width, points)};
         // The largest tile suits only large images, so it is not among the few.
         const bool largest = ag_max(tiling.y.outputs, tiling.x.outputs) == AG_MAX_OUTPUTS;
         if (is_possible(bank, &tiling) && !(few && largest)) candidates[count++] = tiling;
     }
     return count;
+}
+
+// The cheapest tiling that transforms its weights on the fly, if there is any.
+static double cheapest_on_the_fly(const ag_convolution *c, ag_tiling *cheapest) {
+    ag_tiling candidates[AG_MAX_POINTS];
+    const int count = list_candidates(c, false, candidates);
+    double best = INFINITY;
+    for (int i = 0; i < count; i++) {
+        const ag_tile_counts counts = ag_count_tiles(&candidates[i], &c->out);
+        const double cycles = tiling_cycles(c, &candidates[i], &counts, false);
+        if (cycles >= best) continue;
+        best = cycles;
+        *cheapest = candidates[i];
+    }
+    return best;
 }
 
 // ---- The standing tile
@@ -196,8 +246,9 @@ static ag_convolution with_products(const ag_convolution *given, double products
     return c;
 }
 
-// The geometric mean of a tiling's cost over that of direct convolution, on the usual planes. Each
-// run bears a share of transforming the weights, so a small gain does not buy a large packing.
+// The geometric mean of a tiling's cost over that of the methods that keep nothing, on the usual
+// planes. Each run bears a share of transforming the weights, so a small gain does not buy a large
+// packing.
 static double usual_share(const ag_convolution *c, const ag_tiling *tiling) {
     const ag_winograd_tuning *tuning = &ag_tuned->winograd;
     const double transforming = weight_cycles(c, tiling) / tuning->standing_runs;
@@ -205,8 +256,10 @@ static double usual_share(const ag_convolution *c, const ag_tiling *tiling) {
     for (int octave = 0; octave < tuning->usual_octaves; octave++) {
         const ag_convolution usual = with_products(c, ldexp(tuning->min_usual_products, octave));
         const ag_tile_counts counts = ag_count_tiles(tiling, &usual.out);
-        const double cycles = tiling_cycles(&usual, tiling, &counts) + transforming;
-        share *= fmin(cycles / ag_direct_cycles(&usual), 1);  // as direct runs where it is cheaper
+        const double cycles = tiling_cycles(&usual, tiling, &counts, true) + transforming;
+        ag_tiling unused;
+        const double others = fmin(ag_direct_cycles(&usual), cheapest_on_the_fly(&usual, &unused));
+        share *= fmin(cycles / others, 1);  // as another runs where it is cheaper
     }
     return pow(share, 1.0 / tuning->usual_octaves);
 }
@@ -214,7 +267,7 @@ static double usual_share(const ag_convolution *c, const ag_tiling *tiling) {
 bool ag_find_standing_tile(const ag_convolution *c, ag_tiling *standing) {
     if (!c->settings->plane_varies) return false;
     ag_tiling candidates[AG_MAX_POINTS];
-    const int count = list_candidates(c, candidates);
+    const int count = list_candidates(c, true, candidates);
     const double direct = 1 / ag_tuned->winograd.margin;
     double best = direct;
     for (int i = 0; i < count; i++) {
@@ -231,7 +284,7 @@ bool ag_find_standing_tile(const ag_convolution *c, ag_tiling *standing) {
 double ag_estimate_winograd(ag_schedule *schedule) {
     const ag_convolution *c = &schedule->convolution;
     ag_tiling candidates[AG_MAX_POINTS];
-    const int count = list_candidates(c, candidates);
+    const int count = list_candidates(c, true, candidates);
     ag_tiling standing;
     const bool has_standing = ag_find_standing_tile(c, &standing);
     const bool weights_count = c->settings->single_use || c->settings->plane_varies;
@@ -239,7 +292,7 @@ double ag_estimate_winograd(ag_schedule *schedule) {
     for (int i = 0; i < count; i++) {
         const ag_tile_counts counts = ag_count_tiles(&candidates[i], &c->out);
         const bool stands = has_standing && ag_have_same_points(&candidates[i], &standing);
-        const double cycles = tiling_cycles(c, &candidates[i], &counts) +
+        const double cycles = tiling_cycles(c, &candidates[i], &counts, true) +
                               (weights_count && !stands ? weight_cycles(c, &candidates[i]) : 0);
         if (cycles >= best) continue;
         best = cycles;
@@ -247,4 +300,15 @@ double ag_estimate_winograd(ag_schedule *schedule) {
         schedule->winograd.counts = counts;
     }
     return best * ag_tuned->winograd.margin;
+}
+
+double ag_estimate_winograd_on_the_fly(ag_schedule *schedule) {
+    const ag_convolution *c = &schedule->convolution;
+    ag_tiling tiling;
+    const double cycles = cheapest_on_the_fly(c, &tiling) * ag_tuned->winograd.margin;
+    if (cycles < schedule->cycles) {
+        schedule->winograd.tiling = tiling;
+        schedule->winograd.counts = ag_count_tiles(&tiling, &c->out);
+    }
+    return cycles;
 }

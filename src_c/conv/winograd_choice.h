@@ -3,16 +3,17 @@
 
 #include "conv/method.h"
 
-// The most tiles that ag_tiles_per_block gives, and that any block has.
-enum { AG_MAX_USUAL_TILES = 96, AG_MAX_BLOCK_TILES = AG_MAX_USUAL_TILES * 3 / 2 };
+enum { AG_MAX_BLOCK_TILES = 144 };
 
-// As `estimate` in ag_method. It sets the schedule's `tiling` and `counts`.
+// As `estimate` in ag_method. They set the schedule's `tiling` and `counts`.
 double ag_estimate_winograd(ag_schedule *schedule);
+double ag_estimate_winograd_on_the_fly(ag_schedule *schedule);
 
 // A layer whose plane varies has one "standing" tile, which does not depend on the plane, and whose
 // weights it always keeps. False if it has none, as its plane is fixed or Winograd seldom pays.
 bool ag_find_standing_tile(const ag_convolution *c, ag_tiling *standing);
 
 // The size of block that the estimate assumed.
-int64_t ag_tiles_per_block(const ag_filter_bank *bank, const ag_tiling *tiling);
+int64_t ag_tiles_per_block(const ag_filter_bank *bank, const ag_tiling *tiling, int64_t tiles,
+                           bool keeps_weights);
 int64_t ag_groups_per_block(const ag_filter_bank *bank);

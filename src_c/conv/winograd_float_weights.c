@@ -1,98 +1,119 @@
 #include "conv/winograd_float_weights.h"
 
-#include "kernels/winograd_points.h"
+#include <string.h>
 
-// What each tap is multiplied by, for each point: [point][tap].
-typedef float factor_matrix[AG_MAX_POINTS][AG_MAX_POINTS];
-
-// The taps are the coefficients of a polynomial. Its transform at a point is its value there, over
-// the product of that point's distances to the others. At infinity it is the last tap.
-static void find_factors(const ag_axis_tiling *axis, factor_matrix factors) {
+// A point's scale is one over the product of its distances to the other finite points.
+static void find_scales(float *scales, const ag_axis_tiling *axis, const float *pairs) {
     const int finite = axis->points - 1;
     double points[AG_MAX_POINTS] = {0};  // any that is left after the pairs is zero
-    for (int i = 0; i < finite / 2 * 2; i++) {
-        points[i] = ag_winograd_pairs[axis->points][i / 2] * (i % 2 ? -1 : 1);
-    }
+    for (int i = 0; i < finite / 2 * 2; i++) points[i] = pairs[i / 2] * (i % 2 ? -1 : 1);
     for (int i = 0; i < finite; i++) {
-        double factor = 1;
+        double distances = 1;
         for (int other = 0; other < finite; other++) {
-            if (other != i) factor /= points[i] - points[other];
+            if (other != i) distances *= points[i] - points[other];
         }
-        for (int tap = 0; tap < axis->taps; tap++) {
-            factors[i][tap] = (float)factor;
-            factor *= points[i];
-        }
+        scales[i] = (float)(1 / distances);
     }
-    for (int tap = 0; tap < axis->taps; tap++) factors[finite][tap] = tap == axis->taps - 1;
+    scales[finite] = 1;
 }
 
-// One panel of filters on its way from the bank to the matrices of all points.
-typedef struct panel {
-    const ag_filter_bank *bank;
-    const ag_tiling *tiling;
-    const char *from;
-    char *to[AG_MAX_POINTS][AG_MAX_POINTS];
-    int64_t row_bytes;  // of one channel, in both
-    factor_matrix y_factors;
-    factor_matrix x_factors;
-} panel;
-
-// A short phase lacks the last tap, and so also the last point.
-static int points_of_phase(const ag_axis_tiling *axis, int64_t phase) {
-    return axis->points - (phase >= axis->long_phases);
+void ag_start_transform(ag_panel_transform *transform, const ag_filter_bank *bank,
+                        const ag_tiling *tiling) {
+    const ag_point_pairs *pairs = bank->kernels->winograd->pairs;
+    transform->bank = bank;
+    transform->tiling = tiling;
+    find_scales(transform->y_scales, &tiling->y, (*pairs)[tiling->y.points]);
+    find_scales(transform->x_scales, &tiling->x, (*pairs)[tiling->x.points]);
 }
 
-static int taps_of_phase(const ag_axis_tiling *axis, int64_t phase) {
-    return axis->taps - (phase >= axis->long_phases);
-}
-
-// Transforms a few channels of one phase: down into scratch, as [point][tap], and then across.
-static void transform_channels(const panel *at, ag_size2d phase, int64_t channel, int64_t channels,
-                               char *scratch) {
-    const ag_winograd_kernels *kernels = at->bank->kernels->winograd;
-    const ag_axis_tiling *y = &at->tiling->y;
-    const ag_axis_tiling *x = &at->tiling->x;
-    const int64_t tap_bytes = at->bank->channels * at->row_bytes;
-    const int64_t window_row_bytes = at->bank->window.width * tap_bytes;
-    const int64_t bytes = channels * at->row_bytes;
-    const int64_t elements = bytes / kernels->term_bytes;
-    const int rows = points_of_phase(y, phase.height);
-    const int columns = points_of_phase(x, phase.width);
-    const char *from = at->from + phase.height * window_row_bytes + channel * at->row_bytes;
-    char *to[AG_MAX_POINTS];
-    for (int tap = 0; tap < taps_of_phase(x, phase.width); tap++) {
-        for (int i = 0; i < rows; i++) to[i] = scratch + (i * x->taps + tap) * bytes;
-        kernels->combine(at->y_factors, taps_of_phase(y, phase.height),
-                         from + (phase.width + tap * x->stride) * tap_bytes,
-                         y->stride * window_row_bytes, to, rows, elements);
-    }
-    for (int i = 0; i < rows; i++) {
-        for (int j = 0; j < columns; j++) {
-            const int64_t phases_before = phase.height * ag_phases_at(x, j) + phase.width;
-            to[j] = at->to[i][j] + phases_before * tap_bytes + channel * at->row_bytes;
-        }
-        kernels->combine(at->x_factors, taps_of_phase(x, phase.width),
-                         scratch + i * x->taps * bytes, bytes, to, columns, elements);
-    }
-}
-
-void ag_transform_float_panel(const ag_winograd_weights *weights, int64_t group, int64_t first,
-                              char *scratch) {
-    const ag_filter_bank *bank = weights->bank;
+void ag_choose_panel(ag_panel_transform *transform, int64_t group, int64_t first) {
+    const ag_filter_bank *bank = transform->bank;
     const ag_gemm_kernel *gemm = ag_winograd_gemm(bank);
+    transform->panel = ag_panels_from(bank, group, first);
+    transform->row_bytes = ag_packed_row_bytes(gemm, ag_min(gemm->panel, bank->filters - first));
+}
+
+// The points +p and -p share most of their work, unless there is only one tap.
+ag_point_rows ag_point_rows_from(const ag_tiling *tiling, ag_size2d phase, int first) {
+    const ag_axis_tiling *y = &tiling->y;
+    const bool is_pair = first < (y->points - 1) / 2 * 2 && ag_taps_of_phase(y, phase.height) > 1;
+    const int left = ag_points_of_phase(y, phase.height) - first;
+    return (ag_point_rows){.first = first, .count = is_pair ? 2 : left > 0};
+}
+
+void ag_transform_channels(const ag_panel_transform *transform, ag_size2d phase, ag_range channels,
+                           const ag_point_rows *rows) {
+    const ag_filter_bank *bank = transform->bank;
+    const ag_winograd_kernels *kernels = bank->kernels->winograd;
+    const ag_axis_tiling *y = &transform->tiling->y;
+    const ag_axis_tiling *x = &transform->tiling->x;
+    const int64_t tap_bytes = bank->channels * transform->row_bytes;
+    const int64_t window_row_bytes = bank->window.width * tap_bytes;
+    // Zero takes only the first row of the window, and infinity only the last.
+    const bool is_infinity = rows->first == y->points - 1;
+    const bool is_pair = rows->count == 2;
+    const int64_t first_row = phase.height + (is_infinity ? (y->taps - 1) * y->stride : 0);
+    ag_weight_transform_args args = {
+        .points = x->points,
+        .taps = ag_taps_of_phase(x, phase.width),
+        .from = transform->panel + first_row * window_row_bytes + phase.width * tap_bytes +
+                channels.first * transform->row_bytes,
+        .rows = is_pair ? ag_taps_of_phase(y, phase.height) : 1,
+        .row_stride = y->stride * window_row_bytes,
+        .tap_stride = x->stride * tap_bytes,
+        .p = is_pair ? (*kernels->pairs)[y->points][rows->first / 2] : 0,
+        .width = (channels.end - channels.first) * transform->row_bytes / kernels->term_bytes};
+    memcpy(args.to, rows->to, sizeof args.to);
+    for (int i = 0; ag_points_of_phase(x, phase.width) < x->points && i < rows->count; i++) {
+        args.to[i][x->points - 1] = args.to[i][0];
+    }
+    kernels->transform_weights(&args);
+}
+
+// Transforms and scales some channels of one phase, into the panels of all points.
+static void keep_channels(const ag_panel_transform *transform, ag_size2d phase, ag_range channels,
+                          char *panels[AG_MAX_POINTS][AG_MAX_POINTS]) {
+    static const int64_t one_row = 0;
+    const ag_filter_bank *bank = transform->bank;
+    const ag_winograd_kernels *kernels = bank->kernels->winograd;
+    const ag_axis_tiling *x = &transform->tiling->x;
+    const int across = ag_points_of_phase(x, phase.width);
+    const int64_t width =
+        (channels.end - channels.first) * transform->row_bytes / kernels->term_bytes;
+    ag_point_rows rows = ag_point_rows_from(transform->tiling, phase, 0);
+    while (rows.count) {
+        for (int point = 0; point < rows.count * across; point++) {
+            const int i = point / across;
+            const int j = point % across;
+            const int64_t phases_before = phase.height * ag_phases_at(x, j) + phase.width;
+            const int64_t row = phases_before * bank->channels + channels.first;
+            rows.to[i][j] = panels[rows.first + i][j] + row * transform->row_bytes;
+        }
+        ag_transform_channels(transform, phase, channels, &rows);
+        for (int point = 0; point < rows.count * across; point++) {
+            const int i = point / across;
+            const int j = point % across;
+            const float scale = transform->y_scales[rows.first + i] * transform->x_scales[j];
+            kernels->scale(rows.to[i][j], &one_row, 1, width, scale);
+        }
+        rows = ag_point_rows_from(transform->tiling, phase, rows.first + rows.count);
+    }
+}
+
+void ag_transform_float_panel(const ag_winograd_weights *weights, int64_t group, int64_t first) {
+    const ag_filter_bank *bank = weights->bank;
     const ag_tiling *tiling = &weights->tiling;
-    panel at = {.bank = bank,
-                .tiling = tiling,
-                .from = ag_panels_from(bank, group, first),
-                .row_bytes = ag_packed_row_bytes(gemm, ag_min(gemm->panel, bank->filters - first))};
-    ag_find_panels(weights, group, first, at.to);
-    find_factors(&tiling->y, at.y_factors);
-    find_factors(&tiling->x, at.x_factors);
-    for (int64_t channel = 0; channel < bank->channels; channel += AG_TRANSFORMED_CHANNELS) {
-        const int64_t channels = ag_min(AG_TRANSFORMED_CHANNELS, bank->channels - channel);
+    ag_panel_transform transform;
+    ag_start_transform(&transform, bank, tiling);
+    ag_choose_panel(&transform, group, first);
+    char *panels[AG_MAX_POINTS][AG_MAX_POINTS];
+    ag_find_panels(weights, group, first, panels);
+    const int64_t at_once = ag_transformed_channels(bank);
+    for (int64_t channel = 0; channel < bank->channels; channel += at_once) {
+        const ag_range channels = {channel, ag_min(channel + at_once, bank->channels)};
         for (int64_t i = 0; i < tiling->y.phases; i++) {
             for (int64_t j = 0; j < tiling->x.phases; j++) {
-                transform_channels(&at, (ag_size2d){i, j}, channel, channels, scratch);
+                keep_channels(&transform, (ag_size2d){i, j}, channels, panels);
             }
         }
     }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "runtime/cpu.h"
+#include "runtime/range_flags.h"
 
 // The loudest pixel may have this many times the energy of the quietest window's loudest. At these
 // ratios, 8 and 4 in amplitude, one such pixel leaves the other outputs within the accuracy bound
@@ -20,7 +21,7 @@ static int64_t measured_bytes(int64_t columns) {
     return (AG_MAX_POINTS + 3) * padded_width(columns) * 4;
 }
 
-// A tile of tiny values is measured again, after the measures of its whole row.
+// A tile whose squares leave the range is measured again, after the measures of its whole row.
 int64_t ag_guard_bytes(int64_t columns) {
     return measured_bytes(columns) + measured_bytes(AG_MAX_POINTS);
 }
@@ -47,18 +48,21 @@ static ag_extremes_args measure(const ag_convolution *c, const ag_tiling *tiling
     const int64_t real_end = ag_min(left + columns, row->real.end);
     if (real_first < real_end) {
         const ag_size2d step = {ag_window_step(patch, AG_H), ag_window_step(patch, AG_W)};
-        ag_vector->energies(&(ag_energy_args){
-            .source = source,
-            .from = patch->image.data + (real_first - row->real.first) * step.width +
-                    group * channels * patch->image.stride[AG_C],
-            .rows = y->points,
-            .columns = real_end - real_first,
-            .step = step,
-            .phases = {y->phases, x->phases},
-            .phase_step = {ag_tap_step(patch, AG_H), ag_tap_step(patch, AG_W)},
-            .channels = channels,
-            .to = energies + real_first - left,
-            .to_width = width});
+        const bool in_own_type = source == AG_ENERGY_OF_FLOATS;
+        void (*kernel)(const ag_energy_args *) =
+            in_own_type ? c->kernels->winograd->energies : ag_vector->energies;
+        kernel(&(ag_energy_args){.source = source,
+                                 .from = patch->image.data +
+                                         (real_first - row->real.first) * step.width +
+                                         group * channels * patch->image.stride[AG_C],
+                                 .rows = y->points,
+                                 .columns = real_end - real_first,
+                                 .step = step,
+                                 .phases = {y->phases, x->phases},
+                                 .phase_step = {ag_tap_step(patch, AG_H), ag_tap_step(patch, AG_W)},
+                                 .channels = channels,
+                                 .to = energies + real_first - left,
+                                 .to_width = width});
         // The kernel repeats the last column, but padding may follow.
         for (int i = 0; real_end < left + columns && i < y->points; i++) {
             memset(energies + i * width + real_end - left, 0, AG_ENERGY_COLUMNS * 4);
@@ -107,28 +111,39 @@ static float max_share(const ag_tiling *tiling) {
     return side_in_common > 1 ? 0.25f : side_in_common == 1 ? 0.4f : 1;
 }
 
+// Whether the squares, in the input's own type, may have overflowed, or underflowed so far that a
+// quiet window would not show. In float16 each may lose 2^-25, and a window may be 16 times
+// quieter.
+static bool is_beyond_range(const ag_convolution *c, const ag_tiling *tiling, loudness tile) {
+    if (c->reads == AG_FLOAT32) return tile.loudest < 1 / AG_TINY_FLOAT_GAIN;
+    const int64_t squares = c->bank->channels * tiling->y.phases * tiling->x.phases;
+    return !isfinite(tile.total) || tile.loudest < (float)squares * 0x1p-17f;
+}
+
 void ag_mark_uneven_tiles(const ag_convolution *c, const ag_tiling *tiling,
                           const ag_tile_inputs *row, char *scratch, bool *uneven) {
     const ag_axis_tiling *x = &tiling->x;
     const bool halves = c->reads == AG_FLOAT16;
-    const ag_energy_source source = halves ? AG_ENERGY_OF_HALVES : AG_ENERGY_OF_FLOATS;
+    const ag_energy_source wide_source = halves ? AG_ENERGY_OF_HALVES : AG_ENERGY_OF_TINY_FLOATS;
     const float max_ratio = halves ? MAX_FLOAT16_RATIO : MAX_FLOAT32_RATIO;
     const float share = max_share(tiling);
     const int64_t groups = row->patch.image.size[AG_C] / c->bank->channels;
+    // Squares that leave the range say nothing of the layer's own sums.
+    const unsigned flags = halves ? ag_swap_range_flags(0) : 0;
     for (int64_t group = 0; group < groups; group++) {
-        const ag_extremes_args all = measure(c, tiling, row, group, 0, row->tiles, source, scratch);
+        const ag_extremes_args all =
+            measure(c, tiling, row, group, 0, row->tiles, AG_ENERGY_OF_FLOATS, scratch);
         for (int64_t i = 0; i < row->tiles; i++) {
             const int64_t outputs = ag_min(x->outputs, row->wanted.width - i * x->outputs);
             loudness tile = loudness_of(&all, i * x->outputs, x->points, outputs);
-            if (!halves && tile.loudest < 1 / AG_TINY_FLOAT_GAIN) {
-                // The squares may have underflowed, and then a window of zeros would not show.
-                const ag_extremes_args one =
-                    measure(c, tiling, row, group, i, 1, AG_ENERGY_OF_TINY_FLOATS,
-                            scratch + measured_bytes(all.columns));
+            if (is_beyond_range(c, tiling, tile)) {
+                const ag_extremes_args one = measure(c, tiling, row, group, i, 1, wide_source,
+                                                     scratch + measured_bytes(all.columns));
                 tile = loudness_of(&one, 0, x->points, outputs);
             }
             uneven[i] |= !isfinite(tile.total) || tile.loudest > max_ratio * tile.quietest ||
                          tile.loudest > share * tile.total;
         }
     }
+    if (halves) ag_swap_range_flags(flags);
 }

@@ -28,9 +28,7 @@ static void transform_windows(char *panels[][AG_MAX_POINTS], int64_t offset,
     }
 }
 
-void ag_transform_integer_panel(const ag_winograd_weights *weights, int64_t group, int64_t first,
-                                char *scratch) {
-    (void)scratch;
+void ag_transform_integer_panel(const ag_winograd_weights *weights, int64_t group, int64_t first) {
     const ag_filter_bank *bank = weights->bank;
     AG_ASSERT(ag_winograd_gemm(bank)->lanes == FILTERS && bank->channels % 2 == 0);
     char *panels[AG_MAX_POINTS][AG_MAX_POINTS];

@@ -4,5 +4,4 @@
 #include "conv/winograd_weights.h"
 
 // As `transform_panel` in ag_arithmetic.
-void ag_transform_integer_panel(const ag_winograd_weights *weights, int64_t group, int64_t first,
-                                char *scratch);
+void ag_transform_integer_panel(const ag_winograd_weights *weights, int64_t group, int64_t first);

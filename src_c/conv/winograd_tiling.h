@@ -58,6 +58,15 @@ static inline int64_t ag_phases_at(const ag_axis_tiling *axis, int point) {
     return point == axis->points - 1 ? axis->long_phases : axis->phases;
 }
 
+// So a short phase has one tap less, and one point less.
+static inline int ag_taps_of_phase(const ag_axis_tiling *axis, int64_t phase) {
+    return axis->taps - (phase >= axis->long_phases);
+}
+
+static inline int ag_points_of_phase(const ag_axis_tiling *axis, int64_t phase) {
+    return axis->points - (phase >= axis->long_phases);
+}
+
 // The products that one tile takes, for each channel and filter.
 static inline int64_t ag_tile_products(const ag_tiling *tiling) {
     return ((tiling->y.points - 1) * tiling->y.phases + tiling->y.long_phases) *

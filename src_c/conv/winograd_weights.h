@@ -8,6 +8,7 @@
 #include "conv/winograd_tiling.h"
 #include "runtime/cpu.h"
 #include "runtime/memory.h"
+#include "runtime/tuning.h"
 
 typedef struct ag_winograd_weights {
     const ag_filter_bank *bank;
@@ -17,15 +18,13 @@ typedef struct ag_winograd_weights {
     _Alignas(AG_CACHE_LINE) char packed[];
 } ag_winograd_weights;
 
-// Transforming works on so many channels of a panel at once, which sets the size of its scratch.
-enum {
-    AG_TRANSFORMED_CHANNELS = 8,
-    AG_TRANSFORM_SCRATCH =
-        AG_MAX_POINTS * AG_MAX_POINTS * AG_TRANSFORMED_CHANNELS * AG_MAX_PANEL * 4,
-};
-
 static inline const ag_gemm_kernel *ag_winograd_gemm(const ag_filter_bank *bank) {
     return &bank->kernels->winograd->gemm;
+}
+
+// Transforming floats works on so many channels of a panel at once, which stay in L1.
+static inline int64_t ag_transformed_channels(const ag_filter_bank *bank) {
+    return ag_even_share(bank->channels, ag_tuned->winograd.transformed_channels, 8);
 }
 
 // The filters in a chunk. They are whole panels, in any arithmetic.

@@ -64,7 +64,7 @@ void ag_multiply_in_parts(const ag_gemm_kernel *gemm, const ag_gemm_args *args, 
         multiply_by_rows(gemm, args);
         return;
     }
-    AG_ASSERT(!args->epilogue.multipliers && !args->repeats.count);
+    AG_ASSERT(!args->epilogue.multipliers);
     // A part is a few whole runs, or a stretch of one. Each adds to what the last left in C.
     const int64_t depth = ag_even_share(args->depth, max_depth, 16);
     const int64_t runs = depth < args->depth ? 1 : ag_even_share(args->runs, max_depth / depth, 1);
@@ -95,9 +95,12 @@ double ag_multiply_cycles(const ag_gemm_kernel *gemm, double rows, int64_t depth
     return rows * (double)vectors * (terms + tuning->end_terms) / tuning->vectors_per_cycle;
 }
 
-double ag_stream_cycles(double bytes, double passes) {
+double ag_stream_cycles(double bytes, double passes, double other_bytes) {
     const ag_cache_tuning *cache = &ag_tuned->cache;
-    if (bytes >= (double)cache->last_bytes) return bytes * passes / cache->memory_rate;
-    if (bytes > (double)(2 * cache->l2_bytes)) return bytes * passes / cache->last_rate;
-    return bytes * passes / cache->l2_rate;
+    const double between = bytes + other_bytes;  // two reads of the same weight
+    const double rate = between >= (double)cache->last_bytes    ? cache->memory_rate
+                        : bytes > (double)(2 * cache->l2_bytes) ? cache->last_rate
+                                                                : cache->l2_rate;
+    // The rest of a network has pushed the weights out since the layer last ran.
+    return bytes / fmin(rate, cache->cold_rate) + bytes * (passes - 1) / rate;
 }

@@ -29,5 +29,6 @@ static inline void ag_multiply(const ag_gemm_kernel *gemm, const ag_gemm_args *a
 
 // Estimates the cycles of a product whose operands are in cache.
 double ag_multiply_cycles(const ag_gemm_kernel *gemm, double rows, int64_t depth, int64_t columns);
-// Estimates what it adds to read weights of this size `passes` times.
-double ag_stream_cycles(double bytes, double passes);
+// Estimates what it adds to read weights of this size `passes` times, where each pass
+// also works on `other_bytes`.
+double ag_stream_cycles(double bytes, double passes, double other_bytes);

@@ -49,9 +49,10 @@ enum {
     // rounding errors add up, the sum is then within 9.3e-3.
     AG_HALF_PART = 64,
     AG_HALF_DEPTH_BLOCK = 1024,
-    // The largest Winograd transform. A larger one would break the accuracy bound.
-    AG_MAX_HALF_POINTS = 5,
-    AG_MAX_HALF_OUTPUTS = 3,
+    // The largest Winograd transform, which only one axis of a tile may have. Anything larger
+    // would break the accuracy bound.
+    AG_MAX_HALF_POINTS = 6,
+    AG_MAX_HALF_OUTPUTS = 4,
 };
 
 _Static_assert(AG_HALF_DEPTH_BLOCK % AG_HALF_PART == 0, "a full call is whole parts");
@@ -105,8 +106,8 @@ typedef struct ag_gemm_args {
     int64_t rows, columns;
     bool short_parts;  // for float16: divides AG_HALF_PART and `depth_block` by two in this call
     ag_epilogue epilogue;
-    // After this product, `count` more of the same shape, which must have no addend. Each has its
-    // operands `a`, `b` and `c` bytes after those of the one before.
+    // After this product, `count` more of the same shape. Each has its operands `a`, `b` and `c`
+    // bytes after those of the one before. An addend moves on as C does.
     struct {
         int64_t count, a, b, c;
     } repeats;
@@ -187,13 +188,28 @@ typedef struct ag_transform_args {
     const ag_epilogue *epilogue;  // for the second output transform, which ignores `outer`
 } ag_transform_args;
 
+// Transforms float weights, over `width` adjacent elements, which are whole vectors. The taps along
+// an axis are the coefficients of a polynomial. It is evaluated down the `rows` at +p and -p, and
+// then across the `taps` at all points, into to[0][point] and to[1][point]. A single row has the
+// same value anywhere, and only goes to to[0]. The results still lack each point's scale.
+typedef struct ag_weight_transform_args {
+    int points, taps;
+    const char *from;
+    int64_t rows, row_stride, tap_stride;
+    float p;
+    // A short phase has no point at infinity. That is stored first, so it can be given the place of
+    // another point, which then overwrites it.
+    char *to[2][AG_MAX_POINTS];
+    int64_t width;
+} ag_weight_transform_args;
+
 // The squares of tiny floats underflow. Once multiplied by this, even the smallest has a square
 // that is a normal number.
 #define AG_TINY_FLOAT_GAIN 0x1p100f
 enum { AG_ENERGY_COLUMNS = 4 };
 
 typedef enum ag_energy_source {
-    AG_ENERGY_OF_FLOATS,
+    AG_ENERGY_OF_FLOATS,       // which are as wide as the kernel's lanes
     AG_ENERGY_OF_TINY_FLOATS,  // each times AG_TINY_FLOAT_GAIN
     AG_ENERGY_OF_HALVES,
 } ag_energy_source;
@@ -289,10 +305,14 @@ typedef struct ag_winograd_kernels {
     void (*transform_input)(const ag_transform_args *args);
     // With an epilogue, returns whether every result was finite before it.
     bool (*transform_output)(const ag_transform_args *args);
-    // Transforms float weights: to[row][i] is the sum over `terms` of factors[row][term] times
-    // from[term][i], for whole vectors. NULL for integers.
-    void (*combine)(const float factors[][AG_MAX_POINTS], int terms, const char *from,
-                    int64_t from_stride, char *const *to, int rows, int64_t width);
+
+    // Floats only, from here on.
+    const ag_point_pairs *pairs;
+    void (*transform_weights)(const ag_weight_transform_args *args);
+    // Multiplies `width` elements from each data + rows[i] on.
+    void (*scale)(char *data, const int64_t *rows, int64_t count, int64_t width, float factor);
+    // As that of ag_vector_kernels, but in this arithmetic, and for AG_ENERGY_OF_FLOATS only.
+    void (*energies)(const ag_energy_args *args);
 } ag_winograd_kernels;
 
 // The kernels of one arithmetic (float32, float16 or bytes) on one instruction set.

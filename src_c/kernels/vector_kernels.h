@@ -16,7 +16,7 @@
 #include "kernels/rows/integers.h"
 #include "kernels/rows/rowwise.h"
 #include "kernels/sweep.h"
-#include "kernels/winograd/energy.h"
+#include "kernels/winograd/loudness.h"
 
 // The table of them.
 #define VECTOR_KERNELS                      \

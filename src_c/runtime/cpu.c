@@ -91,9 +91,8 @@ typedef struct target {
 #define SCALAR_FLOATS                                                                \
     .f32 = &ag_scalar_f32, .vector = &ag_scalar_vector, .frames = &ag_scalar_frames, \
     .tuning = &ag_arm_tuning
-#define NEON_FLOATS                                                            \
-    .f32 = &ag_neon_f32, .vector = &ag_neon_vector, .frames = &ag_neon_frames, \
-    .tuning = &ag_arm_tuning
+#define NEON_FLOATS .f32 = &ag_neon_f32, .vector = &ag_neon_vector, .frames = &ag_neon_frames
+#define ARMV8_2_FLOATS NEON_FLOATS, .f16 = &ag_neon_f16, .tuning = &ag_arm_tuning
 #define AVX2_FLOATS                                                            \
     .f32 = &ag_avx2_f32, .vector = &ag_avx2_vector, .frames = &ag_avx2_frames, \
     .tuning = &ag_avx2_tuning
@@ -106,10 +105,10 @@ static const target targets[] = {
     {"scalar", 0, SCALAR_FLOATS, .i8 = &ag_scalar_i8},
 #if defined(__aarch64__)
 #define ARCHITECTURE "aarch64"
-    {"neon", NEON, NEON_FLOATS, .i8 = &ag_neon_i8},
-    {"neon-fp16", NEON | FP16, NEON_FLOATS, .f16 = &ag_neon_f16, .i8 = &ag_neon_i8},
-    {"neon-dot", NEON | DOTPROD, NEON_FLOATS, .f16 = &ag_neon_f16, .i8 = &ag_dot_i8},
-    {"neon-i8mm", NEON | DOTPROD | I8MM, NEON_FLOATS, .f16 = &ag_neon_f16, .i8 = I8MM_BYTES},
+    {"neon", NEON, NEON_FLOATS, .tuning = &ag_armv8_0_tuning, .i8 = &ag_neon_i8},
+    {"neon-fp16", NEON | FP16, ARMV8_2_FLOATS, .i8 = &ag_neon_i8},
+    {"neon-dot", NEON | DOTPROD, ARMV8_2_FLOATS, .i8 = &ag_dot_i8},
+    {"neon-i8mm", NEON | DOTPROD | I8MM, ARMV8_2_FLOATS, .i8 = I8MM_BYTES},
 #elif defined(__x86_64__)
 #define ARCHITECTURE "x86_64"
     {"avx2", AVX2, AVX2_FLOATS, .i8 = &ag_avx2_i8},

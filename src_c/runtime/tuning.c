@@ -4,6 +4,8 @@
 //   [count]   Counted roughly from the code.
 //   [layers]  Set by hand on the layers of benchmarks/layers.py: modelled on the Cortex-A76
 //             and A72, and timed on a Zen 5. The model flatters large Winograd tiles.
+//   [networks] Set by hand on the five networks of benchmarks/race.py, modelled. One choice serves
+//             any number of threads, so it weighs the figures for one core and for four alike.
 //   [calls]   Set by hand on benchmarks/calls.py, timed on a Zen 5 alone.
 //   [awkward] Set by hand on layers with wide dilations, few filters or thin groups, each against
 //             the usual layout and method: timed on a Zen 5, and modelled on the Cortex-A76.
@@ -22,8 +24,7 @@
     .l1_bytes = 24 << 10,  /* [spec] of 32 KiB on a Cortex-A53 or A72 */                           \
     .l2_bytes = 192 << 10, /* [spec] of 256 KiB a core, though four A53s may share 512 KiB */      \
     .l2_rate = 100,        /* [layers] */                                                          \
-    .last_rate = 28,       /* [layers] */                                                          \
-    .memory_rate = 8       /* [layers] */
+    .last_rate = 28        /* [layers] */
 
 #define COMMON_GEMM                                                                                \
     .vectors_per_cycle = 2,         /* [spec] of the Cortex-A76 and of x86; the A72 does one */    \
@@ -82,6 +83,7 @@
     .min_rows = 3,                 /* [layers] */                                                  \
     .call_cycles = 25,             /* [layers] */                                                  \
     .row_cycles = 700,             /* [layers] */                                                  \
+    .on_the_fly_bytes = 384 << 10, /* [networks] */                                                \
     .integer_weight_cycles = 0.5,  /* [layers] */                                                  \
     .integer_share = 0.5,          /* [layers] on the A72 */                                       \
     .margin = 1.05,                /* [layers] */                                                  \
@@ -97,28 +99,51 @@
     .cycles_per_thread = 10000, /* [calls] on two cores */                                         \
     .min_memcpy_bytes = 2048    /* [calls] */
 
+#define COMMON_ARM                                                                                 \
+    .gemm = {COMMON_GEMM},                                                                         \
+    .direct = {COMMON_DIRECT},                                                                     \
+    .scatter = {COMMON_SCATTER,                                                                    \
+                .band_cycles = 24}, /* [awkward] */                                                \
+    .bundles = {COMMON_BUNDLES,                                                                    \
+                .load_terms = 0.5}, /* [count] loads have pipes of their own */                    \
+    .layouts = {COMMON_LAYOUTS},                                                                   \
+    .depthwise = {COMMON_DEPTHWISE,                                                                \
+                  .min_loads_to_align = INT64_MAX}, /* never: few short vectors straddle lines */  \
+    COMMON_OTHERS
+
+#define ARM_WINOGRAD                                                                               \
+    COMMON_WINOGRAD,                                                                               \
+    .operation_cycles = 0.6, /* [layers] */                                                        \
+    .weight_cycles = 0.3,    /* [count] */                                                         \
+    .tap_cycles = 0.55       /* [networks] */
+
 const ag_tuning ag_arm_tuning = {
     .cache = {COMMON_CACHE,
-              .last_bytes = 2 << 20},  // [spec] a Raspberry Pi 5's L3; a Pi 4 has only 1 MiB of L2
-    .gemm = {COMMON_GEMM},
-    .direct = {COMMON_DIRECT},
-    .scatter = {COMMON_SCATTER,
-                .band_cycles = 24},  // [awkward]
-    .bundles = {COMMON_BUNDLES,
-                .load_terms = 0.5},  // [count] loads have pipes of their own
-    .layouts = {COMMON_LAYOUTS},
-    .depthwise = {COMMON_DEPTHWISE,
-                  .min_loads_to_align = INT64_MAX},  // never: few short vectors straddle lines
-    .winograd = {COMMON_WINOGRAD,
-                 .operation_cycles = 0.65,  // [layers]
-                 .weight_cycles = 0.3},     // [count]
-    COMMON_OTHERS,
+              .last_bytes = 2 << 20,  // [spec] a Raspberry Pi 5's L3
+              .memory_rate = 5,       // [networks]
+              .cold_rate = 5},        // [networks]
+    .winograd = {ARM_WINOGRAD,
+                 .transformed_channels = 64},  // [networks]
+    COMMON_ARM,
+};
+
+// A cycle here is one of the Cortex-A76, and so two of these cores' own.
+const ag_tuning ag_armv8_0_tuning = {
+    .cache = {COMMON_CACHE,
+              .last_bytes = 1 << 20,  // [spec] a Raspberry Pi 4's L2
+              .memory_rate = 5,       // [networks]
+              .cold_rate = 5},        // [networks]
+    .winograd = {ARM_WINOGRAD,
+                 .transformed_channels = 32},  // [networks]
+    COMMON_ARM,
 };
 
 // Nothing was fitted on a CPU that has only AVX2. These are between the other two records.
 const ag_tuning ag_avx2_tuning = {
     .cache = {COMMON_CACHE,
-              .last_bytes = 16 << 20},
+              .last_bytes = 16 << 20,
+              .memory_rate = 8,
+              .cold_rate = 28},
     .gemm = {COMMON_GEMM},
     .direct = {COMMON_DIRECT},
     .scatter = {COMMON_SCATTER,
@@ -130,13 +155,17 @@ const ag_tuning ag_avx2_tuning = {
                   .min_loads_to_align = INT64_MAX},
     .winograd = {COMMON_WINOGRAD,
                  .operation_cycles = 0.65,
-                 .weight_cycles = 0.15},
+                 .weight_cycles = 0.15,
+                 .tap_cycles = 0.6,
+                 .transformed_channels = 32},
     COMMON_OTHERS,
 };
 
 const ag_tuning ag_avx512_tuning = {
     .cache = {COMMON_CACHE,
-              .last_bytes = 16 << 20},  // [spec] half of a Zen 5's L3
+              .last_bytes = 16 << 20,  // [spec] half of a Zen 5's L3
+              .memory_rate = 8,        // [layers]
+              .cold_rate = 28},        // [spec] that L3 holds most networks
     .gemm = {COMMON_GEMM},
     .direct = {COMMON_DIRECT},
     .scatter = {COMMON_SCATTER,
@@ -148,7 +177,9 @@ const ag_tuning ag_avx512_tuning = {
                   .min_loads_to_align = 9},  // [layers] each load off a line costs two
     .winograd = {COMMON_WINOGRAD,
                  .operation_cycles = 0.9,  // [layers] each load and store moves a whole line
-                 .weight_cycles = 0.15},   // [calls]
+                 .weight_cycles = 0.15,    // [calls]
+                 .tap_cycles = 0.9,        // [layers]
+                 .transformed_channels = 16},  // [layers] a panel is four times as wide
     COMMON_OTHERS,
 };
 // clang-format on

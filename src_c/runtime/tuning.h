@@ -14,6 +14,7 @@ typedef struct ag_cache_tuning {
     double l2_rate;
     double last_rate;
     double memory_rate;
+    double cold_rate;  // from wherever a network's weights are
 } ag_cache_tuning;
 
 typedef struct ag_gemm_tuning {
@@ -89,6 +90,10 @@ typedef struct ag_winograd_tuning {
     double call_cycles;         // of the GEMM kernel
     double row_cycles;          // of setting up a row of tiles
     double weight_cycles;       // of transforming the weights, for each byte that results
+    // For transforming on the fly.
+    double tap_cycles;             // of each vector that results, for each tap along an axis
+    int64_t transformed_channels;  // at once: a multiple of 8, and at most 64
+    int64_t on_the_fly_bytes;      // that a block may work on, however small the weights are
     double integer_weight_cycles;
     double integer_share;     // of all but the products: a step of an integer sum is slower
     double margin;            // by which it must beat direct, to be worth a second set of weights
@@ -119,6 +124,8 @@ typedef struct ag_tuning {
 
 // For Arm's out-of-order cores, and also where there are only scalar kernels.
 extern const ag_tuning ag_arm_tuning;
+// For ARMv8.0, whose cores share a small L2 and have no L3.
+extern const ag_tuning ag_armv8_0_tuning;
 extern const ag_tuning ag_avx2_tuning;
 extern const ag_tuning ag_avx512_tuning;
 

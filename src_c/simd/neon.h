@@ -14,6 +14,7 @@ enum { LANES = 4, REGISTERS = 32 };
 typedef float32x4_t vec;
 
 #include "simd/integer_lanes.h"
+#include "simd/neon_pairs.h"
 
 INLINE vec vec_splat(float x) { return vdupq_n_f32(x); }
 INLINE vec vec_load(const void *from) { return vld1q_f32(from); }

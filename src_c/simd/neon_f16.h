@@ -13,6 +13,8 @@
 enum { LANES = 8, REGISTERS = 32 };
 typedef float16x8_t vec;
 
+#include "simd/neon_pairs.h"
+
 INLINE vec vec_splat(float x) { return vdupq_n_f16((float16_t)x); }
 INLINE vec vec_load(const void *from) { return vld1q_f16(from); }
 INLINE void vec_store(void *to, vec x) { vst1q_f16(to, x); }
@@ -80,6 +82,15 @@ INLINE vec vec_at_least(vec x, vec low) { return vec_max(x, low); }
 
 INLINE float vec_sum(vec x) {
     return vaddvq_f32(vcvt_f32_f16(vget_low_f16(x)) + vcvt_high_f32_f16(x));
+}
+
+// All but the last add are in float16.
+INLINE floats4 vec_sum4(const vec x[4]) {
+    vec sums[3];
+    __asm__("faddp %0.8h, %1.8h, %2.8h" : "=w"(sums[0]) : "w"(x[0]), "w"(x[1]));
+    __asm__("faddp %0.8h, %1.8h, %2.8h" : "=w"(sums[1]) : "w"(x[2]), "w"(x[3]));
+    __asm__("faddp %0.8h, %1.8h, %2.8h" : "=w"(sums[2]) : "w"(sums[0]), "w"(sums[1]));
+    return (floats4)vpaddq_f32(vcvt_f32_f16(vget_low_f16(sums[2])), vcvt_high_f32_f16(sums[2]));
 }
 
 // The 16 bytes of a quad are eight elements here.

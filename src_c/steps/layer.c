@@ -128,7 +128,7 @@ static bool strip_traits(const ag_step *step, ag_strip_traits *traits) {
     if (((const ag_layer_options *)step->options)->form != AG_CONVOLUTION) return false;
     const ag_layer_schedule *whole = step->schedule;
     const ag_schedule *schedule = whole->phases.schedules;
-    if (schedule->method == &ag_winograd) return false;  // its tiles span rows
+    if (ag_is_winograd(schedule->method)) return false;  // its tiles span rows
     ag_tensor x;
     // Sums that may overflow are checked before the layer runs.
     if (ag_may_overflow(whole->layer, ag_tensor_of(&step->views[X], &x))) return false;

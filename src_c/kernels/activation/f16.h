@@ -1,4 +1,4 @@
-// Activations in float16 arithmetic: see ag_kernels.activate. Each is within 2e-3 of |x|.
+// Activations in float16 arithmetic: see ag_kernels.activate. Each is within 2.5e-3 of |x|.
 //
 // Needs: a float16 vocabulary.
 #pragma once

@@ -114,7 +114,6 @@ static void gemm(const ag_gemm_args *restrict args) {
     AG_ASSERT(args->runs >= 1 && args->depth >= 0 && args->rows >= 0);
     AG_ASSERT(args->b_stride || args->b_first + args->runs * args->depth <= args->b_depth);
     AG_ASSERT(args->repeats.count >= 0);
-    AG_ASSERT(args->repeats.count == 0 || !args->epilogue.addend);
 
     // The rows are cut into full tiles and a last, shorter one. But a tile of one or two rows
     // spends its time waiting for loads, so 6 + 1 rows are done as 4 + 3, and 6 + 2 as 4 + 4.
@@ -154,6 +153,9 @@ static void gemm(const ag_gemm_args *restrict args) {
         panel.a = args->a;
         panel.c = args->c;
         for (int64_t repeats_left = args->repeats.count;; repeats_left--) {
+            if (args->epilogue.addend) {
+                move_addend(&epilogue, args->epilogue.addend + (panel.c - args->c));
+            }
             int64_t row = full_tiles * GEMM_ROWS;
             if (full_tiles) {
                 gemm_shapes[GEMM_ROWS - 1][last_vector](&panel, args->a_rows, args->c_rows,

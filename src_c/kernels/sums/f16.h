@@ -39,6 +39,10 @@ INLINE void place_bias(epilogue_state *state, const char *bias, int64_t terms) {
     if (terms > MAX_TERMS_WITH_EARLY_BIAS) state->late_bias = bias;
 }
 
+INLINE void move_addend(epilogue_state *state, const char *addend) {
+    state->after_bias.addend = addend;
+}
+
 INLINE const char *initial_sums(const epilogue_state *state, const char *bias) {
     return state->late_bias ? (const char *)zero_sums : bias;
 }

@@ -34,6 +34,9 @@ INLINE void place_bias(epilogue_state *state, const char *bias, int64_t terms) {
     (void)terms;
 }
 
+// Gives the tiles that follow another addend.
+INLINE void move_addend(epilogue_state *state, const char *addend) { state->addend = addend; }
+
 // Where a row of a tile loads its first values from, given the bias of its columns.
 INLINE const char *initial_sums(const epilogue_state *state, const char *bias) {
     (void)state;

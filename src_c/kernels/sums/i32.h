@@ -63,6 +63,12 @@ INLINE void place_bias(epilogue_state *state, const char *bias, int64_t terms) {
     (void)terms;
 }
 
+INLINE void move_addend(epilogue_state *state, const char *addend) {
+    (void)state;
+    (void)addend;
+    AG_UNREACHABLE();
+}
+
 INLINE const char *initial_sums(const epilogue_state *state, const char *bias) {
     (void)state;
     return bias;

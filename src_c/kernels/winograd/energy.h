@@ -1,11 +1,11 @@
 // Measures the inputs of Winograd tiles, for the guard that finds those too uneven to transform
 // accurately. The "energy" of a pixel is the sum of the squares of its channels, and a pixel with
-// more of it is "louder". See ag_energy_args and ag_extremes_args.
+// more of it is "louder". See ag_energy_args.
 //
-// Needs: a float32 vocabulary.
+// Needs: a vector vocabulary.
 #pragma once
 
-#include "kernels/f32_vectors.h"
+#include "kernels/vectors.h"
 
 _Static_assert(AG_ENERGY_COLUMNS * sizeof(float) == sizeof(floats4),
                "vec_sum4 finishes the columns");
@@ -19,7 +19,7 @@ INLINE void add_squares(vec *sums, const char **columns, ag_energy_source source
         EACH (v, vectors) {
             const char *at = columns[i] + v * step;
             vec x = halves ? vec_load_halves(at, lanes) : load_lanes(at, lanes);
-            if (source == AG_ENERGY_OF_TINY_FLOATS) x *= AG_TINY_FLOAT_GAIN;
+            if (source == AG_ENERGY_OF_TINY_FLOATS) x *= vec_splat(AG_TINY_FLOAT_GAIN);
             sums[i] = vec_fma(sums[i], x, x);
         }
         columns[i] += vectors * step;
@@ -66,58 +66,14 @@ INLINE void energy_loops(const ag_energy_args *args, ag_energy_source source, ag
     }
 }
 
-static void energies(const ag_energy_args *given) {
+static void energies_in_lanes(const ag_energy_args *given) {
+    AG_ASSERT(given->source == AG_ENERGY_OF_FLOATS);
     AG_ASSERT(given->phases.height >= 1 && given->phases.width >= 1);
     const ag_energy_args args = *given;  // a copy, so that the stores cannot alias it
-    const bool one_phase = args.phases.height * args.phases.width == 1;
-    switch (args.source) {
-    case AG_ENERGY_OF_FLOATS:
-        // The usual case gets a copy of the loops without the two over phases.
-        if (one_phase) {
-            energy_loops(&args, AG_ENERGY_OF_FLOATS, (ag_size2d){.height = 1, .width = 1});
-        } else {
-            energy_loops(&args, AG_ENERGY_OF_FLOATS, args.phases);
-        }
-        break;
-    case AG_ENERGY_OF_TINY_FLOATS:
-        energy_loops(&args, AG_ENERGY_OF_TINY_FLOATS, args.phases);
-        break;
-    case AG_ENERGY_OF_HALVES: energy_loops(&args, AG_ENERGY_OF_HALVES, args.phases); break;
-    }
-}
-
-static void energy_extremes(const ag_extremes_args *given) {
-    AG_ASSERT(given->window_rows <= AG_MAX_OUTPUTS);
-    AG_ASSERT(given->window.height <= AG_MAX_POINTS && given->window.width <= AG_MAX_POINTS);
-    const ag_extremes_args args = *given;  // a copy, so that the stores cannot alias it
-    for (int64_t x = 0; x < args.columns; x += LANES) {
-        vec windows[AG_MAX_POINTS];
-        EACH (y, AG_MAX_POINTS) windows[y] = vec_load(args.energies + y * args.width + x);
-        vec total = windows[0];
-        vec loudest = windows[0];
-        EACH (y, AG_MAX_POINTS - 1) {
-            total += windows[y + 1];
-            loudest = vec_at_least(loudest, windows[y + 1]);
-        }
-        vec_store(args.total + x, total);
-        vec_store(args.loudest + x, loudest);
-
-        // windows[y] becomes the loudest pixel of the window whose top left is at (y, x). Each
-        // round here makes the windows one column wider.
-        for (int64_t tap = 1; tap < args.window.width; tap++) {
-            EACH (y, AG_MAX_POINTS) {
-                vec next = vec_load(args.energies + y * args.width + x + tap);
-                windows[y] = vec_at_least(windows[y], next);
-            }
-        }
-        // Each round makes the windows one row taller.
-        for (int64_t tap = 1; tap < args.window.height; tap++) {
-            EACH (y, AG_MAX_POINTS - 1) windows[y] = vec_at_least(windows[y], windows[y + 1]);
-        }
-        vec quietest = windows[0];
-        EACH (y, AG_MAX_OUTPUTS - 1) {
-            if (y + 1 < args.window_rows) quietest = vec_at_most(quietest, windows[y + 1]);
-        }
-        vec_store(args.quietest + x, quietest);
+    // The usual case gets a copy of the loops without the two over phases.
+    if (args.phases.height * args.phases.width == 1) {
+        energy_loops(&args, AG_ENERGY_OF_FLOATS, (ag_size2d){.height = 1, .width = 1});
+    } else {
+        energy_loops(&args, AG_ENERGY_OF_FLOATS, args.phases);
     }
 }

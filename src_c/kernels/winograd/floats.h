@@ -5,7 +5,7 @@
 //
 // - The input transform makes a value for each point p from n inputs. It is their dot product with
 //   the coefficients of the polynomial that has every finite point but p as a root.
-// - The weight transform (`combine`) evaluates the kernel at p, and scales it.
+// - The weight transform (winograd/weights.h) evaluates the kernel at p, which is then scaled.
 // - The GEMM multiplies the two at each point, and sums over the channels.
 // - The output transform makes output i as the sum over the points of p^i times their products.
 //
@@ -17,9 +17,9 @@
 #pragma once
 
 #include "kernels/math/clamp.h"
-#include "kernels/vectors.h"
-
-enum { MAX_POINTS = LANES_ARE_F16 ? (int)AG_MAX_HALF_POINTS : AG_MAX_POINTS };
+#include "kernels/winograd/energy.h"
+#include "kernels/winograd/steps.h"
+#include "kernels/winograd/weights.h"
 
 // ---- The input transform
 
@@ -34,36 +34,37 @@ INLINE void multiply_by_root_pair(vec *terms, int points, float p) {
     }
 }
 
-INLINE void input_step(int64_t offset, int lanes, const ag_transform_args *args, int points,
-                       const char *from, char *to) {
-    const float *pair = ag_winograd_pairs[points];
-    int pairs = (points - 1) / 2;
+INLINE void transform_inputs(const vec *inputs, int points, vec *results) {
+    const int pairs = (points - 1) / 2;
     // If 0 is a point, it is a root for all the others. That factor of x moves on by one term.
-    int zero = points % 2 == 0;
-    vec inputs[AG_MAX_POINTS];
-    vec results[AG_MAX_POINTS];
-    from = opaque(from + offset);
-    to = (char *)opaque(to + offset);
-    EACH (i, points) inputs[i] = load_lanes(from + i * args->from_step, lanes);
+    const int zero = points % 2 == 0;
     // One round for each pair of points, and a last one for zero and infinity.
     UNROLL
     for (int j = 0; j <= pairs; j++) {
         vec terms[AG_MAX_POINTS];
         EACH (i, points) terms[i] = inputs[i];
         EACH (other, pairs) {
-            if (other != j) multiply_by_root_pair(terms, points, pair[other]);
+            if (other != j) multiply_by_root_pair(terms, points, pair_of(points, other));
         }
         if (j < pairs) {
             // The factor that remains is x + p for the point +p, and x - p for the point -p.
-            results[2 * j] = terms[zero + 1] + terms[zero] * vec_splat(pair[j]);
-            results[2 * j + 1] = terms[zero + 1] - terms[zero] * vec_splat(pair[j]);
+            const vec scaled = terms[zero] * vec_splat(pair_of(points, j));
+            results[2 * j] = terms[zero + 1] + scaled;
+            results[2 * j + 1] = terms[zero + 1] - scaled;
         } else {
             // Zero's result, then infinity's. If zero is not a point, these are one and the same.
             results[2 * j] = terms[0];
             results[points - 1] = terms[zero];
         }
     }
-    EACH (i, points) store_lanes(to + i * args->to_step, results[i], lanes);
+}
+
+INLINE void input_step(int64_t offset, int lanes, int vectors, const ag_transform_args *args,
+                       int points, const char *from, char *to) {
+    step_values inputs, results;
+    load_step(inputs, points, vectors, lanes, from + offset, args->from_step);
+    EACH (v, vectors) transform_inputs(inputs[v], points, results[v]);
+    store_step(results, points, vectors, lanes, to + offset, args->to_step);
 }
 
 INLINE void input_loops(const ag_transform_args *args, int points) {
@@ -71,8 +72,8 @@ INLINE void input_loops(const ag_transform_args *args, int points) {
         const char *from = args->from + i * args->outer.from_stride;
         char *to = args->to + i * args->outer.to_stride;
         for (int64_t j = 0; j < args->inner.count; j++) {
-            EACH_VECTOR(args->width, input_step, args, points, from + j * args->inner.from_stride,
-                        to + j * args->inner.to_stride);
+            EACH_STEP(args->width, input_step, args, points, from + j * args->inner.from_stride,
+                      to + j * args->inner.to_stride);
         }
     }
 }
@@ -96,7 +97,7 @@ INLINE void evaluate(const vec *products, int points, vec *results, int outputs)
             vec minus = products[2 * j + 1];
             vec term = i % 2 ? plus - minus : plus + minus;
             float power = 1;
-            EACH (n, i) power *= ag_winograd_pairs[points][j];
+            EACH (n, i) power *= pair_of(points, j);
             if (!started) {
                 sum = term * vec_splat(power);
             } else if (power == 1) {
@@ -110,29 +111,25 @@ INLINE void evaluate(const vec *products, int points, vec *results, int outputs)
     }
 }
 
-// The first of a tile's two output transforms goes from scratch to scratch, where there is room for
-// whole vectors. But the lanes beyond `width` hold stale values. In float16 those are not loaded,
-// as they could overflow and raise the flags of runtime/range_flags.h.
+// The first of a tile's two output transforms goes from scratch to scratch.
+INLINE void output_step(int64_t offset, int lanes, int vectors, const ag_transform_args *args,
+                        int points, int outputs, const char *from, char *to) {
+    step_values products, results;
+    load_step(products, points, vectors, lanes, from + offset, args->from_step);
+    EACH (v, vectors) evaluate(products[v], points, results[v], outputs);
+    store_step(results, outputs, vectors, LANES, to + offset, args->to_step);
+}
+
+// Scratch has room for whole vectors, but the lanes beyond `width` hold stale values. In float16
+// those are not loaded, as they could overflow and raise the flags of runtime/range_flags.h.
 INLINE void output_loops(const ag_transform_args *args, int points, int outputs) {
+    const int64_t width = LANES_ARE_F16 ? args->width : (args->width + LANES - 1) & -LANES;
     for (int64_t i = 0; i < args->outer.count; i++) {
         const char *from = args->from + i * args->outer.from_stride;
         char *to = args->to + i * args->outer.to_stride;
         for (int64_t j = 0; j < args->inner.count; j++) {
-            for (int64_t offset = 0; offset < args->width * ELEMENT_BYTES; offset += VECTOR_BYTES) {
-                vec products[AG_MAX_POINTS], results[AG_MAX_POINTS];
-                const char *source = opaque(from + j * args->inner.from_stride + offset);
-                char *target = (char *)opaque(to + j * args->inner.to_stride + offset);
-                int64_t left = LANES_ARE_F16 ? args->width - offset / ELEMENT_BYTES : LANES;
-                if (__builtin_expect(left >= LANES, 1)) {
-                    EACH (n, points) products[n] = vec_load(source + n * args->from_step);
-                } else {
-                    EACH (n, points) {
-                        products[n] = vec_load_first(source + n * args->from_step, (int)left);
-                    }
-                }
-                evaluate(products, points, results, outputs);
-                EACH (n, outputs) vec_store(target + n * args->to_step, results[n]);
-            }
+            EACH_STEP(width, output_step, args, points, outputs, from + j * args->inner.from_stride,
+                      to + j * args->inner.to_stride);
         }
     }
 }
@@ -147,28 +144,39 @@ typedef struct finish_state {
     vec nan_unless_finite;  // zero for as long as every result has been finite
 } finish_state;
 
-INLINE void finish_step(int64_t offset, int lanes, const ag_transform_args *args, int points,
-                        int outputs, finish_state *state, const char *from, int64_t to) {
-    vec products[AG_MAX_POINTS];
-    vec results[AG_MAX_POINTS];
-    from = opaque(from + offset);
-    to += offset;
-    EACH (i, points) products[i] = load_lanes(from + i * args->from_step, lanes);
-    // The first point is 1, whose product counts once in every result. So one add biases them all.
-    products[0] += load_lanes(state->bias + offset, lanes);
+// The point 1 has a product that counts once in every result. With that, one add biases them all.
+INLINE void evaluate_with_bias(vec *products, int points, vec bias, vec *results, int outputs) {
+    const bool starts_with_one = points == 1 || pair_of(points, 0) == 1;
+    if (starts_with_one) products[0] += bias;
     evaluate(products, points, results, outputs);
-    // Every product feeds the first or the last result, so it is enough to test those two. Zero
-    // times a finite number is zero, and zero times infinity or NaN is NaN.
-    state->nan_unless_finite =
-        vec_fma(state->nan_unless_finite, results[0] + results[outputs - 1], vec_splat(0));
-    if (__builtin_expect(state->addend != NULL, 0)) {
-        const char *addend = opaque(state->addend + to);
-        EACH (i, outputs) results[i] += load_lanes(addend + state->rows[i], lanes);
+    if (starts_with_one) return;
+    EACH (i, outputs) results[i] += bias;
+}
+
+INLINE void finish_step(int64_t offset, int lanes, int vectors, const ag_transform_args *args,
+                        int points, int outputs, finish_state *state, const char *from,
+                        int64_t to) {
+    step_values products, results;
+    to += offset;
+    load_step(products, points, vectors, lanes, from + offset, args->from_step);
+    EACH (v, vectors) {
+        const vec bias = load_lanes(state->bias + offset + v * VECTOR_BYTES, lanes);
+        evaluate_with_bias(products[v], points, bias, results[v], outputs);
+        // Every product feeds the first or the last result, so it is enough to test those two.
+        // Zero times a finite number is zero, and zero times infinity or NaN is NaN.
+        const vec ends = results[v][0] + results[v][outputs - 1];
+        state->nan_unless_finite = vec_fma(state->nan_unless_finite, ends, vec_splat(0));
     }
-    clamp_all(results, outputs, &state->bounds);
-    char *target = (char *)opaque(args->to + to);
-    EACH (i, outputs) {
-        store_lanes(target + state->rows[outputs - 1 - i], results[outputs - 1 - i], lanes);
+    if (__builtin_expect(state->addend != NULL, 0)) {
+        EACH (i, outputs) {
+            const char *addend = opaque(state->addend + to + state->rows[i]);
+            EACH (v, vectors) results[v][i] += load_lanes(addend + v * VECTOR_BYTES, lanes);
+        }
+    }
+    EACH (v, vectors) clamp_all(results[v], outputs, &state->bounds);
+    EACH (turn, outputs) {
+        const int i = outputs - 1 - turn;
+        store_element(results, i, vectors, lanes, (char *)opaque(args->to + to) + state->rows[i]);
     }
 }
 
@@ -185,15 +193,15 @@ INLINE bool finish_loop(const ag_transform_args *args, int points, int outputs) 
         state.rows[i] = opaque_offset((i < args->kept ? i : args->kept - 1) * args->to_step);
     }
     for (int64_t j = 0; j < args->inner.count; j++) {
-        EACH_VECTOR(args->width, finish_step, args, points, outputs, &state,
-                    args->from + j * args->inner.from_stride, j * args->inner.to_stride);
+        EACH_STEP(args->width, finish_step, args, points, outputs, &state,
+                  args->from + j * args->inner.from_stride, j * args->inner.to_stride);
     }
     return vec_sum(state.nan_unless_finite) == 0;
 }
 
 INLINE bool output_transform(const ag_transform_args *args, int points, int outputs) {
     // This also keeps the compiler from generating code for transforms that do not exist.
-    if (!ag_winograd_exists(points, outputs)) AG_UNREACHABLE();
+    if (!ag_winograd_exists(points, outputs) || outputs > MAX_OUTPUTS) AG_UNREACHABLE();
     if (args->epilogue) return finish_loop(args, points, outputs);
     output_loops(args, points, outputs);
     return true;
@@ -208,39 +216,16 @@ static bool winograd_output(const ag_transform_args *given) {
     return finite;
 }
 
-// ---- The weight transform: see ag_winograd_kernels.combine
-
-INLINE void combine_terms(const float factors[][AG_MAX_POINTS], int terms, const char *from,
-                          int64_t from_stride, char *const *to, int rows, int64_t width) {
-    for (int row = 0; row < rows; row++) {
-        vec factor[AG_MAX_POINTS];
-        char *target = to[row];
-        EACH (term, terms) factor[term] = vec_splat(factors[row][term]);
-        for (int64_t offset = 0; offset < width * ELEMENT_BYTES; offset += VECTOR_BYTES) {
-            vec sum = vec_load(from + offset) * factor[0];
-            UNROLL
-            for (int term = 1; term < terms; term++) {
-                sum = vec_fma(sum, vec_load(from + term * from_stride + offset), factor[term]);
-            }
-            vec_store(target + offset, sum);
-        }
-    }
-}
-
-static void combine(const float factors[][AG_MAX_POINTS], int terms, const char *from,
-                    int64_t from_stride, char *const *to, int rows, int64_t width) {
-    AG_ASSERT(rows <= MAX_POINTS);
-    WITH_CONSTANT(count, terms, MAX_POINTS - 1,
-                  combine_terms(factors, count, from, from_stride, to, rows, width));
-}
-
 // The ag_winograd_kernels of a float target, which multiplies with its own GEMM.
-#define WINOGRAD_KERNELS                     \
-    {                                        \
-        .gemm = GEMM_KERNEL,                 \
-        .term_bytes = ELEMENT_BYTES,         \
-        .max_points = MAX_POINTS,            \
-        .transform_input = winograd_input,   \
-        .transform_output = winograd_output, \
-        .combine = combine,                  \
+#define WINOGRAD_KERNELS                       \
+    {                                          \
+        .gemm = GEMM_KERNEL,                   \
+        .term_bytes = ELEMENT_BYTES,           \
+        .max_points = MAX_POINTS,              \
+        .transform_input = winograd_input,     \
+        .transform_output = winograd_output,   \
+        .pairs = &POINT_PAIRS,                 \
+        .transform_weights = winograd_weights, \
+        .scale = winograd_scale,               \
+        .energies = energies_in_lanes,         \
     }
