@@ -61,6 +61,23 @@ def test_every_scale_at_which_columns_stop_sharing_their_loads(draw, format):
         cases.preprocess(draw, (2, width), (1, 64), format).check()
 
 
+@pytest.mark.parametrize("channels", ["rgb", "gray"])
+@pytest.mark.parametrize("format", FORMATS)
+def test_halving_between_guard_pages(draw, format, channels):
+    for plane, size, fit in [
+        ((2, 2), 1, "stretch"),
+        ((6, 130), (3, 65), "stretch"),
+        ((8, 70), (4, 50), "letterbox"),
+        ((8, 150), (4, 33), "crop"),
+        ((20, 64), (3, 32), "crop"),
+    ]:
+        case = cases.preprocess(draw, plane, size, format, channels=channels, fit=fit)
+        expected = case.run()
+        case.check(expected)
+        for frame in views.guarded(case.input, at_end=True), np.asfortranarray(case.input):
+            assert_same_bits(case.run(frame=frame), expected)
+
+
 @pytest.mark.parametrize("plane", [(3, 9000), (9000, 3), (700, 700)], ids=str)
 def test_antialiasing_averages_thousands_of_pixels(draw, plane):
     case = cases.preprocess(draw, plane, 2, antialias=True)

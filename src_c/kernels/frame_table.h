@@ -68,6 +68,7 @@ typedef struct ag_line_args {
     ag_pixel_packing packing;
     ag_yuv_factors yuv;
     const char *rows[3];
+    const char *row_below;  // for `halve`: the one under rows[0], which shares the other two
     // For the first row, and for the others. For AG_PACKED_YUYV they lead to the pixel's pair.
     const uint32_t *offsets[2];
     // If `has_windows`: the same, but from the offset of the first column of each window.
@@ -86,7 +87,7 @@ typedef struct ag_line_args {
 // blend of two planes, rounded to a whole level, less its mean, times its scale.
 typedef struct ag_finish_args {
     const int16_t *upper[3], *lower[3];
-    int16_t fraction;  // the weight of `lower`
+    int16_t fraction;  // the weight of `lower`, which is not read if this is 0
     float means[3], scales[3];
     int64_t pixels, channels;
     bool interleaved;  // three channels are adjacent, from to[0]; else each has a row of its own
@@ -100,6 +101,9 @@ typedef struct ag_frame_kernels {
     int64_t window_columns, window_bytes;
     void (*interpolate)(const ag_line_args *args);
     void (*filter)(const ag_line_args *args);
+    // For a picture that is halved both ways. Its one line has the bits of an even blend of two
+    // from `interpolate`, but the columns that pad it hold any levels.
+    void (*halve)(const ag_line_args *args);
     // Replaces the first of a line's three planes with their weighted sum.
     void (*mix_planes)(int16_t *line, int64_t width, const int16_t weights[3]);
     // sums += weight * line, and line = round(sums).

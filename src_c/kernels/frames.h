@@ -41,10 +41,13 @@ INLINE void yuv_to_rgb(svec rgb[3], svec y, svec u, svec v, const ag_yuv_factors
     }
 }
 
+typedef enum line_method { INTERPOLATE, FILTER, HALVE } line_method;
+
 // What is constant in one copy of a kernel.
 typedef struct line_form {
     ag_pixel_packing packing;
-    bool has_windows, filters;
+    line_method method;
+    bool has_windows;
 } line_form;
 
 // Reads the bytes of a vector of columns in one of the rows, and multiplies them by a level if
@@ -69,6 +72,7 @@ INLINE void read_bytes(svec bytes[8], int row, line_form form, const ag_line_arg
 INLINE void decode(svec left[3], svec right[3], line_form form, const ag_line_args *args,
                    int64_t column, int64_t pair) {
     const ag_pair_bytes step = ag_pair_bytes_of(form.packing);
+    const svec odd = form.method == HALVE ? svec_splat(0) : svec_load(args->odd + column);
     svec bytes[8], more[8];
     read_bytes(bytes, 0, form, args, column, pair);
     // Two pixels' Y, and the chroma of the left one's pair and of the pair after it.
@@ -100,16 +104,21 @@ INLINE void decode(svec left[3], svec right[3], line_form form, const ag_line_ar
         break;
     case AG_PACKED_YUYV:
         EACH (i, 2) {
-            y[i] = svec_select(svec_load(args->odd + column), bytes[2 * i + 2], bytes[2 * i]);
+            y[i] = svec_select(odd, bytes[2 * i + 2], bytes[2 * i]);
             u[i] = bytes[4 * i + 1];
             v[i] = bytes[4 * i + 3];
         }
         break;
     default: AG_UNREACHABLE();
     }
-    const svec odd = svec_load(args->odd + column);
+    if (form.method != HALVE) {
+        u[1] = svec_select(odd, u[1], u[0]);
+        v[1] = svec_select(odd, v[1], v[0]);
+    }
+    // A halved column is one pair, so its chroma is converted once.
+    const int second = form.method != HALVE;
     yuv_to_rgb(left, y[0], u[0], v[0], &args->yuv);
-    yuv_to_rgb(right, y[1], svec_select(odd, u[1], u[0]), svec_select(odd, v[1], v[0]), &args->yuv);
+    yuv_to_rgb(right, y[1], u[second], v[second], &args->yuv);
 }
 
 // ---- From a row to a line
@@ -150,42 +159,78 @@ INLINE void filter_columns(line_form form, const ag_line_args *args, int64_t col
     }
 }
 
+// The pixels of adjacent columns are adjacent, so colours need no list of offsets, and no weights.
+INLINE void halve_colours(svec means[3], line_form form, const ag_line_args *args, int64_t column) {
+    const int pair_bytes = ag_pair_bytes_of(form.packing).first;
+    const int64_t offset = args->offsets[0][0] + column * pair_bytes;
+    svec upper[4], lower[4];
+    svec_add_pairs(upper, args->rows[0] + offset, pair_bytes / 2);
+    svec_add_pairs(lower, args->row_below + offset, pair_bytes / 2);
+    EACH (c, ag_planes_of(form.packing))
+        means[c] = (upper[c] + lower[c]) * svec_splat(AG_LEVEL / 4);
+}
+
+// The compiler sees that both rows have the same chroma, if they do, and converts it once.
+INLINE void halve_yuv(svec means[3], line_form form, const ag_line_args *args, int64_t column) {
+    ag_line_args below = *args;
+    below.rows[0] = args->row_below;
+    svec left[2][3], right[2][3];
+    decode(left[0], right[0], form, args, column, 0);
+    decode(left[1], right[1], form, &below, column, 0);
+    EACH (c, 3) {
+        means[c] =
+            svec_mean(svec_mean(left[0][c], right[0][c]), svec_mean(left[1][c], right[1][c]));
+    }
+}
+
+INLINE void halve_columns(line_form form, const ag_line_args *args, int64_t column) {
+    svec means[3];
+    if (ag_packs_yuv(form.packing)) {
+        halve_yuv(means, form, args, column);
+    } else {
+        halve_colours(means, form, args, column);
+    }
+    EACH (c, ag_planes_of(form.packing))
+        svec_store(args->line + c * args->width + column, means[c]);
+}
+
 INLINE void make_line(line_form form, const ag_line_args *given) {
     // No store can change a copy, so its fields stay in registers.
     const ag_line_args args = *given;
     for (int64_t column = 0; column < args.width; column += PIXELS) {
-        if (form.filters) {
-            filter_columns(form, &args, column);
-        } else {
-            interpolate_columns(form, &args, column);
+        switch (form.method) {
+        case INTERPOLATE: interpolate_columns(form, &args, column); break;
+        case FILTER: filter_columns(form, &args, column); break;
+        case HALVE: halve_columns(form, &args, column); break;
         }
     }
 }
 
-INLINE void make_line_of(ag_pixel_packing packing, bool filters, const ag_line_args *args) {
+INLINE void make_line_of(ag_pixel_packing packing, line_method method, const ag_line_args *args) {
     if (args->has_windows) {
-        make_line((line_form){packing, true, filters}, args);
+        make_line((line_form){packing, method, true}, args);
     } else {
-        make_line((line_form){packing, false, filters}, args);
+        make_line((line_form){packing, method, false}, args);
     }
 }
 
-INLINE void make_any_line(bool filters, const ag_line_args *args) {
+INLINE void make_any_line(line_method method, const ag_line_args *args) {
     AG_ASSERT(args->width % PIXELS == 0);
     switch (args->packing) {
-    case AG_GRAY_OF_1: make_line_of(AG_GRAY_OF_1, filters, args); return;
-    case AG_GRAY_OF_2: make_line_of(AG_GRAY_OF_2, filters, args); return;
-    case AG_COLOURS_OF_3: make_line_of(AG_COLOURS_OF_3, filters, args); return;
-    case AG_COLOURS_OF_4: make_line_of(AG_COLOURS_OF_4, filters, args); return;
-    case AG_SEMIPLANAR: make_line_of(AG_SEMIPLANAR, filters, args); return;
-    case AG_PLANAR: make_line_of(AG_PLANAR, filters, args); return;
-    case AG_PACKED_YUYV: make_line_of(AG_PACKED_YUYV, filters, args); return;
+    case AG_GRAY_OF_1: make_line_of(AG_GRAY_OF_1, method, args); return;
+    case AG_GRAY_OF_2: make_line_of(AG_GRAY_OF_2, method, args); return;
+    case AG_COLOURS_OF_3: make_line_of(AG_COLOURS_OF_3, method, args); return;
+    case AG_COLOURS_OF_4: make_line_of(AG_COLOURS_OF_4, method, args); return;
+    case AG_SEMIPLANAR: make_line_of(AG_SEMIPLANAR, method, args); return;
+    case AG_PLANAR: make_line_of(AG_PLANAR, method, args); return;
+    case AG_PACKED_YUYV: make_line_of(AG_PACKED_YUYV, method, args); return;
     }
     AG_UNREACHABLE();
 }
 
-static void interpolate(const ag_line_args *args) { make_any_line(false, args); }
-static void filter(const ag_line_args *args) { make_any_line(true, args); }
+static void interpolate(const ag_line_args *args) { make_any_line(INTERPOLATE, args); }
+static void filter(const ag_line_args *args) { make_any_line(FILTER, args); }
+static void halve(const ag_line_args *args) { make_any_line(HALVE, args); }
 
 // ---- On lines
 
@@ -221,14 +266,17 @@ static void round_line(int16_t *line, const float *sums, int64_t count) {
 // ---- From lines to a row of the result
 
 // Makes so many adjacent `channels`, from channel `first` on.
-INLINE void finish_pixels(int first, int channels, const ag_finish_args *args, int64_t x) {
+INLINE void finish_pixels(int first, int channels, bool blends, const ag_finish_args *args,
+                          int64_t x) {
     vec values[3][PIXEL_VECTORS];
     EACH (i, channels) {
         const int c = first + i;
-        const svec blended =
-            blend_levels(svec_load(args->upper[c] + x), svec_load(args->lower[c] + x),
-                         svec_splat(args->fraction));
-        svec_to_floats(values[i], svec_over_64(blended));
+        svec levels = svec_load(args->upper[c] + x);
+        if (blends) {
+            levels =
+                blend_levels(levels, svec_load(args->lower[c] + x), svec_splat(args->fraction));
+        }
+        svec_to_floats(values[i], svec_over_64(levels));
         EACH (v, PIXEL_VECTORS) values[i][v] = (values[i][v] - args->means[c]) * args->scales[c];
     }
     EACH (v, PIXEL_VECTORS) {
@@ -242,23 +290,31 @@ INLINE void finish_pixels(int first, int channels, const ag_finish_args *args, i
 }
 
 // The last vector ends with the row, and so may repeat some of the one before.
-INLINE void finish_row(int first, int channels, const ag_finish_args *given) {
+INLINE void finish_row(int first, int channels, bool blends, const ag_finish_args *given) {
     const ag_finish_args args = *given;
     const int64_t last = args.pixels - PIXELS;
-    for (int64_t x = 0; x < last; x += PIXELS) finish_pixels(first, channels, &args, x);
-    finish_pixels(first, channels, &args, last);
+    for (int64_t x = 0; x < last; x += PIXELS) finish_pixels(first, channels, blends, &args, x);
+    finish_pixels(first, channels, blends, &args, last);
 }
 
 // Planes are written one at a time, as they often lie a multiple of 4 kB apart, in the same sets of
 // the cache.
-static void finish(const ag_finish_args *args) {
-    AG_ASSERT(args->pixels >= PIXELS && (args->channels == 3 || !args->interleaved));
+INLINE void finish_channels(bool blends, const ag_finish_args *args) {
     if (args->interleaved) {
-        finish_row(0, 3, args);
+        finish_row(0, 3, blends, args);
         return;
     }
     EACH (c, 3) {
-        if (c < args->channels) finish_row(c, 1, args);
+        if (c < args->channels) finish_row(c, 1, blends, args);
+    }
+}
+
+static void finish(const ag_finish_args *args) {
+    AG_ASSERT(args->pixels >= PIXELS && (args->channels == 3 || !args->interleaved));
+    if (args->fraction) {
+        finish_channels(true, args);
+    } else {
+        finish_channels(false, args);
     }
 }
 
@@ -270,6 +326,7 @@ static void finish(const ag_finish_args *args) {
         .window_bytes = WINDOW_BYTES,   \
         .interpolate = interpolate,     \
         .filter = filter,               \
+        .halve = halve,                 \
         .mix_planes = mix_planes,       \
         .add_line = add_line,           \
         .round_line = round_line,       \

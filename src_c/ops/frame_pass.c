@@ -89,7 +89,8 @@ static bool list_places(frame_task *task) {
     return true;
 }
 
-// The line of row `y` of the frame. It lasts at least until that of row y + 2 is asked for.
+// The line of row `y` of the frame, and in halving also of the row under it. It lasts at least
+// until that of row y + 2 is asked for.
 static const int16_t *line_of(frame_task *task, int64_t y) {
     // BT.601's shares of red, green and blue in gray: 0.299, 0.587 and 0.114.
     static const int16_t rgb_shares[] = {9798, 19235, 3735}, bgr_shares[] = {3735, 19235, 9798};
@@ -101,10 +102,14 @@ static const int16_t *line_of(frame_task *task, int64_t y) {
 
     task->kept[slot] = y;
     task->line.line = line;
-    ag_find_frame_rows(source, schedule->frame, task->n, y, task->scratch + schedule->at.staging,
-                       task->line.rows);
+    char *staging = task->scratch + schedule->at.staging;
+    ag_find_frame_rows(source, schedule->frame, task->n, y, staging, task->line.rows);
     if (schedule->filters) {
         ag_frames->filter(&task->line);
+    } else if (schedule->halves) {
+        task->line.row_below = ag_find_frame_row(source, schedule->frame, task->n, y + 1,
+                                                 staging + 3 * source->staged_bytes);
+        ag_frames->halve(&task->line);
     } else {
         ag_frames->interpolate(&task->line);
     }
@@ -139,9 +144,9 @@ static void choose_lines(frame_task *task, int64_t y) {
         lower = upper;
     } else {
         const ag_neighbours rows = ag_neighbours_of(&schedule->y, y);
+        task->finish.fraction = schedule->halves ? 0 : rows.fraction;
         upper = line_of(task, rows.first);
-        lower = rows.fraction ? line_of(task, rows.first + 1) : upper;
-        task->finish.fraction = rows.fraction;
+        lower = task->finish.fraction ? line_of(task, rows.first + 1) : upper;
     }
     const int64_t channels = schedule->out.size[AG_C];
     const bool is_gray = channels == 1 || ag_planes_of(schedule->source.packing) == 1;
@@ -273,7 +278,7 @@ static int64_t lay_out_scratch(ag_frame_schedule *schedule) {
     schedule->at.odd = ag_reserve(&total, columns * shorts);
     schedule->at.fractions = ag_reserve(&total, columns * shorts);
     schedule->at.weights = ag_reserve(&total, 2 * schedule->pairs * columns * words);
-    schedule->at.staging = ag_reserve(&total, 3 * schedule->source.staged_bytes);
+    schedule->at.staging = ag_reserve(&total, 4 * schedule->source.staged_bytes);
     schedule->at.lines = ag_reserve(&total, schedule->slots * line_length(schedule) * shorts);
     schedule->at.sums = ag_reserve(&total, line_length(schedule) * words);
     schedule->at.blended = ag_reserve(&total, row_length * shorts);
@@ -298,6 +303,7 @@ void ag_prepare_frame_pass(ag_frame_schedule *schedule) {
     const ag_image *out = &schedule->out;
     const bool shrinks = x->scaled < x->source || schedule->y.scaled < schedule->y.source;
     schedule->filters = schedule->options.antialias && shrinks;
+    schedule->halves = !schedule->filters && x->step == 2 && schedule->y.step == 2;
     schedule->line_width = ag_round_up(length_of(x->covered), ag_frames->pixels);
     schedule->row_width = ag_round_up(out->size[AG_W], ag_frames->pixels);
     schedule->pairs = schedule->filters ? ag_ceil_div(ag_max_triangle_taps(x), 2) : 0;

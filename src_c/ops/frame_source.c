@@ -116,11 +116,16 @@ static const char *find_row(const ag_frame_source *source, const char *data, int
     return staging;
 }
 
+const char *ag_find_frame_row(const ag_frame_source *source, const char *data, int64_t n, int64_t y,
+                              char *staging) {
+    return find_row(source, data, n, y, 0, source->bytes.size[AG_W], staging);
+}
+
 void ag_find_frame_rows(const ag_frame_source *source, const char *data, int64_t n, int64_t y,
                         char *staging, const char *rows[3]) {
     const int64_t height = source->height;
     const int64_t width = source->bytes.size[AG_W];
-    rows[0] = find_row(source, data, n, y, 0, width, staging);
+    rows[0] = ag_find_frame_row(source, data, n, y, staging);
     if (source->packing == AG_SEMIPLANAR) {
         rows[1] =
             find_row(source, data, n, height + y / 2, 0, width, staging + source->staged_bytes);

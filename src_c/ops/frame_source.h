@@ -37,6 +37,9 @@ typedef struct ag_frame_source {
 // Takes a frame that passed ag_measure_frame. Of YUV that is wanted as gray, only Y is read.
 ag_frame_source ag_frame_source_of(const ag_tensor *frame, const ag_frame_options *options);
 
+// Row `y` of picture `n`, without any rows of chroma. `staging` has room for one row.
+const char *ag_find_frame_row(const ag_frame_source *source, const char *data, int64_t n, int64_t y,
+                              char *staging);
 // Sets ag_line_args.rows for row `y` of picture `n`. `staging` has room for three rows.
 void ag_find_frame_rows(const ag_frame_source *source, const char *data, int64_t n, int64_t y,
                         char *staging, const char *rows[3]);

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "simd/avx2.h"
+#include "simd/x86_pixels.h"
 
 #define PROVIDES_PIXELS
 
@@ -22,6 +23,7 @@ INLINE svec svec_add_saturated(svec a, svec b) {
 INLINE svec svec_scale(svec x, svec fraction) {
     return (svec)_mm256_mulhrs_epi16((__m256i)x, (__m256i)fraction);
 }
+INLINE svec svec_mean(svec a, svec b) { return (svec)_mm256_avg_epu16((__m256i)a, (__m256i)b); }
 INLINE svec svec_over_64(svec x) { return svec_scale(x, svec_splat(512)); }
 INLINE svec svec_select(svec mask, svec if_set, svec if_clear) {
     return (svec)_mm256_blendv_epi8((__m256i)if_clear, (__m256i)if_set, (__m256i)mask);
@@ -73,6 +75,27 @@ INLINE void svec_pick(svec bytes[8], const char *from, const uint32_t *offsets, 
         const svec early = places + svec_splat((int16_t)(INT16_MIN + 0x70 + k));
         bytes[k] = (svec)(_mm256_shuffle_epi8(windows[0], (__m256i)early) |
                           _mm256_shuffle_epi8(windows[1], (__m256i)(early ^ 0x80)));
+    }
+}
+
+// Each half of a vector takes two pairs, whose bytes are put side by side and added. That leaves 4
+// by 4 words to transpose.
+INLINE void svec_add_pairs(svec sums[4], const char *from, int pixel_bytes) {
+    const __m256i order = _mm256_broadcastsi128_si256(bytes_by_channel(pixel_bytes));
+    __m256i added[4];
+    EACH (i, 4) {
+        const __m128i low = _mm_loadu_si128((const void *)(from + 4 * i * pixel_bytes));
+        const __m128i high = _mm_loadu_si128((const void *)(from + 4 * (i + 4) * pixel_bytes));
+        const __m256i pixels = _mm256_inserti128_si256(_mm256_castsi128_si256(low), high, 1);
+        added[i] = _mm256_maddubs_epi16(_mm256_shuffle_epi8(pixels, order), _mm256_set1_epi8(1));
+    }
+    const __m256i first[] = {_mm256_unpacklo_epi32(added[0], added[1]),
+                             _mm256_unpackhi_epi32(added[0], added[1])};
+    const __m256i last[] = {_mm256_unpacklo_epi32(added[2], added[3]),
+                            _mm256_unpackhi_epi32(added[2], added[3])};
+    EACH (half, 2) {
+        sums[2 * half] = (svec)_mm256_unpacklo_epi64(first[half], last[half]);
+        sums[2 * half + 1] = (svec)_mm256_unpackhi_epi64(first[half], last[half]);
     }
 }
 

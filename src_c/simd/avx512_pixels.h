@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "simd/avx512.h"
+#include "simd/x86_pixels.h"
 
 #define PROVIDES_PIXELS
 
@@ -22,6 +23,7 @@ INLINE svec svec_add_saturated(svec a, svec b) {
 INLINE svec svec_scale(svec x, svec fraction) {
     return (svec)_mm512_mulhrs_epi16((__m512i)x, (__m512i)fraction);
 }
+INLINE svec svec_mean(svec a, svec b) { return (svec)_mm512_avg_epu16((__m512i)a, (__m512i)b); }
 INLINE svec svec_over_64(svec x) { return svec_scale(x, svec_splat(512)); }
 INLINE svec svec_select(svec mask, svec if_set, svec if_clear) {
     return (mask & if_set) | (~mask & if_clear);
@@ -95,6 +97,27 @@ INLINE void svec_pick(svec bytes[8], const char *from, const uint32_t *offsets, 
                              _mm512_sllv_epi16(even_pairs[i + 1], (__m512i)(16 - shift));
         bytes[2 * i] = (svec)pair & 255;
         bytes[2 * i + 1] = (svec)_mm512_srli_epi16(pair, 8);
+    }
+}
+
+// Each quarter of a vector takes two pairs, whose bytes are put side by side and added. Word k of
+// each quarter then belongs to sums[k].
+INLINE void svec_add_pairs(svec sums[4], const char *from, int pixel_bytes) {
+    const ivec quarter = {0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3};
+    const ivec word = {0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3};
+    const __m512i order = _mm512_broadcast_i32x4(bytes_by_channel(pixel_bytes));
+    __m512i added[4];
+    EACH (i, 4) {
+        const __m512i pixels =
+            _mm512_permutexvar_epi32((__m512i)(quarter * pixel_bytes + word),
+                                     _mm512_loadu_si512(from + 16 * i * pixel_bytes));
+        added[i] = _mm512_maddubs_epi16(_mm512_shuffle_epi8(pixels, order), _mm512_set1_epi8(1));
+    }
+    EACH (k, pixel_bytes) {
+        const __m512i words = (__m512i)(quarter * 16 + word * 4 + k);
+        sums[k] = (svec)_mm512_mask_blend_epi32(
+            0xFF00, _mm512_permutex2var_epi32(added[0], words, added[1]),
+            _mm512_permutex2var_epi32(added[2], words, added[3]));
     }
 }
 

@@ -18,6 +18,7 @@ INLINE svec svec_min(svec a, svec b) { return vminq_s16(a, b); }
 INLINE svec svec_max(svec a, svec b) { return vmaxq_s16(a, b); }
 INLINE svec svec_add_saturated(svec a, svec b) { return vqaddq_s16(a, b); }
 INLINE svec svec_scale(svec x, svec fraction) { return vqrdmulhq_s16(x, fraction); }
+INLINE svec svec_mean(svec a, svec b) { return vrhaddq_s16(a, b); }
 INLINE svec svec_over_64(svec x) { return vrshrq_n_s16(x, 6); }
 INLINE svec svec_select(svec mask, svec if_set, svec if_clear) {
     return vbslq_s16((uint16x8_t)mask, if_set, if_clear);
@@ -63,6 +64,22 @@ INLINE void svec_pick(svec bytes[8], const char *from, const uint32_t *offsets, 
     EACH (k, 8) {
         const svec indices = places + svec_splat((int16_t)(0x4000 + k));
         bytes[k] = (svec)vqtbl2q_u8(window, (uint8x16_t)indices);
+    }
+}
+
+INLINE void svec_add_pairs(svec sums[4], const char *from, int pixel_bytes) {
+    const uint8_t *bytes = (const uint8_t *)from;
+    if (pixel_bytes == 1) {
+        sums[0] = (svec)vpaddlq_u8(vld1q_u8(bytes));
+    } else if (pixel_bytes == 2) {
+        const uint8x16x2_t planes = vld2q_u8(bytes);
+        EACH (k, 2) sums[k] = (svec)vpaddlq_u8(planes.val[k]);
+    } else if (pixel_bytes == 3) {
+        const uint8x16x3_t planes = vld3q_u8(bytes);
+        EACH (k, 3) sums[k] = (svec)vpaddlq_u8(planes.val[k]);
+    } else {
+        const uint8x16x4_t planes = vld4q_u8(bytes);
+        EACH (k, 4) sums[k] = (svec)vpaddlq_u8(planes.val[k]);
     }
 }
 

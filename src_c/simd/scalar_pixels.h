@@ -28,6 +28,8 @@ INLINE svec svec_add_saturated(svec a, svec b) {
 }
 // x * fraction / 2^15, rounded half up. They must not both be -2^15.
 INLINE svec svec_scale(svec x, svec fraction) { return (svec)((x * fraction + 0x4000) >> 15); }
+// (a + b) / 2, rounded half up. Neither may be negative.
+INLINE svec svec_mean(svec a, svec b) { return (svec)((a + b + 1) >> 1); }
 INLINE svec svec_over_64(svec x) { return svec_scale(x, 512); }
 // Each lane of `mask` is 0 or -1.
 INLINE svec svec_select(svec mask, svec if_set, svec if_clear) { return mask ? if_set : if_clear; }
@@ -44,6 +46,12 @@ INLINE void svec_gather(svec bytes[8], const char *from, const uint32_t *offsets
 INLINE void svec_pick(svec bytes[8], const char *from, const uint32_t *offsets, svec places) {
     AG_ASSERT(places == 0);
     svec_gather(bytes, from, offsets, false);
+}
+
+// Reads 2 * PIXELS adjacent pixels of 1 to 4 bytes. Lane i of sums[k] becomes the sum of the
+// unsigned bytes k of pixels 2i and 2i + 1. A few bytes after the pixels may be read.
+INLINE void svec_add_pairs(svec sums[4], const char *from, int pixel_bytes) {
+    EACH (k, pixel_bytes) sums[k] = (svec)((uint8_t)from[k] + (uint8_t)from[pixel_bytes + k]);
 }
 
 // These two convert values from 0 to 2^15 - 1. The second rounds to nearest.
