@@ -133,6 +133,7 @@ class FrameOptions(Parameters):
     std: float | tuple[float, float, float]
     antialias: bool
     yuv: _Yuv
+    picture_width: int
     def __init__(
         self,
         size: _Size,
@@ -144,6 +145,7 @@ class FrameOptions(Parameters):
         std: ArrayLike = 1.0,
         antialias: bool = False,
         yuv: _Yuv = "bt601",
+        picture_width: int = 0,
     ) -> None: ...
     def to_frame(self, points: ArrayLike, frame_shape: _Size) -> _Array: ...
 

@@ -166,6 +166,7 @@ cdef extern from "armgemm.h" nogil:
         float std[3]
         bint antialias
         ag_yuv yuv
+        int64_t picture_width
 
     ag_status ag_frame_options_check(const ag_frame_options *)
     ctypedef struct ag_nms_options:

@@ -39,6 +39,7 @@ def frame_options(options: FrameOptions | None) -> bytes:
         fields[field] = getattr(options, field)
     for field in ("fill", "mean", "std"):
         fields[field] = tuple(np.broadcast_to(getattr(options, field), 3).tolist())
+    fields["picture_width"] = options.picture_width or None
     return listed([attributes(fields)])
 
 

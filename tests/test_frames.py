@@ -63,10 +63,12 @@ def test_every_scale_at_which_columns_stop_sharing_their_loads(draw, format):
 
 @pytest.mark.parametrize("channels", ["rgb", "gray"])
 @pytest.mark.parametrize("format", FORMATS)
-def test_halving_between_guard_pages(draw, format, channels):
+def test_whole_number_scales_between_guard_pages(draw, format, channels):
     for plane, size, fit in [
         ((2, 2), 1, "stretch"),
         ((6, 130), (3, 65), "stretch"),
+        ((6, 130), (5, 65), "stretch"),
+        ((6, 210), (4, 70), "stretch"),
         ((8, 70), (4, 50), "letterbox"),
         ((8, 150), (4, 33), "crop"),
         ((20, 64), (3, 32), "crop"),
@@ -157,6 +159,36 @@ def test_a_frame_may_have_any_strides(case):
     for view in (*usual, *views.STRIDED):
         print(view.__name__)
         assert_same_bits(case.run(frame=view(case.input)), expected)
+
+
+def padded_by_a_camera(frame, format, pitch):
+    """As V4L2 lays it out: each row of I420's chroma has half the padding of one of Y."""
+
+    def padded(rows, width):
+        wider = np.full((len(rows), width, *rows.shape[2:]), 255, np.uint8)
+        wider[:, : rows.shape[1]] = rows
+        return wider
+
+    if format != "i420":
+        return padded(frame, pitch)
+    luma, chroma = np.split(frame, [len(frame) // 3 * 2])
+    chroma = padded(chroma.reshape(len(luma), -1), pitch // 2)
+    return np.concatenate([padded(luma, pitch), chroma.reshape(-1, pitch)])
+
+
+@pytest.mark.parametrize("antialias", [False, True])
+@pytest.mark.parametrize("format", FORMATS)
+def test_the_columns_after_the_picture_are_padding(draw, format, antialias):
+    frame = cases.frame(draw, (30, 100), format)
+    padded = views.guarded(padded_by_a_camera(frame, format, 128), at_end=True)
+    for size in (50, 37, 200):
+        options = ag.FrameOptions(size, format, fit="letterbox", antialias=antialias)
+        told = options.replace(picture_width=100)
+        assert_same_bits(ag.preprocess(padded, told), ag.preprocess(frame, options))
+        for shape in (padded.shape, padded.shape[:2]):
+            assert told.to_frame([size, size], shape).tolist() == [100, 30]
+    with pytest.raises(ValueError, match="picture_width is 130, but the frame's width is only 128"):
+        ag.preprocess(padded, options.replace(picture_width=130))
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1])
@@ -299,6 +331,8 @@ def test_options_are_a_value():
         ({"mean": np.nan}, "mean is nan"),
         ({"std": (1, 0, 1)}, "std is 0"),
         ({"std": 1e-38}, "overflow"),
+        ({"picture_width": -1}, "picture_width must be .*, not -1"),
+        ({"picture_width": 5, "format": "i420"}, "i420 needs an even width"),
     ],
     ids=str,
 )

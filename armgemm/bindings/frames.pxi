@@ -38,18 +38,19 @@ cdef class FrameOptions(Parameters):
     one number, or one for each channel of the result.
     With `antialias`, shrinking averages all pixels as Pillow does, not the nearest four as OpenCV.
     `yuv` is "bt601", "bt709", "bt601-full" or "bt709-full".
+    Unless `picture_width` is 0, the frame's columns from that one on are padding.
     """
 
     cdef ag_frame_options value
 
     __signature__ = _SignatureOf(
         lambda size, format="rgb", channels="rgb", fit="stretch", fill=0, mean=0.0, std=1.0,
-        antialias=False, yuv="bt601": None
+        antialias=False, yuv="bt601", picture_width=0: None
     )
 
     def __cinit__(
         self, size, format="rgb", channels="rgb", fit="stretch", fill=0, mean=0.0, std=1.0,
-        antialias=False, yuv="bt601",
+        antialias=False, yuv="bt601", picture_width=0,
     ):
         cdef ag_frame_options *value = &self.value
         value.size = to_size(size, "size")
@@ -58,6 +59,7 @@ cdef class FrameOptions(Parameters):
         value.fit = <ag_fit>to_choice(fit, FRAME_FITS, "fit")
         value.antialias = to_flag(antialias, "antialias")
         value.yuv = <ag_yuv>to_choice(yuv, YUV_STANDARDS, "yuv")
+        value.picture_width = to_int(picture_width, "picture_width")
         for c in range(3):
             value.fill[c] = to_int(to_each_channel(fill, value.channels, "fill")[c], "fill")
             value.mean[c] = to_float(to_each_channel(mean, value.channels, "mean")[c], "mean")
@@ -73,6 +75,7 @@ cdef class FrameOptions(Parameters):
             std=one_if_all_equal(value.std),
             antialias=value.antialias,
             yuv=str(yuv),
+            picture_width=value.picture_width,
         )
 
     def to_frame(self, points, frame_shape):
@@ -121,6 +124,7 @@ cdef FrameOptions frame_options_of(const ag_frame_options *value):
         std=[value.std[c] for c in range(count)],
         antialias=value.antialias,
         yuv=name_of(value.yuv, YUV_STANDARDS),
+        picture_width=value.picture_width,
     )
 
 

@@ -1,13 +1,12 @@
 """Convert an ONNX model to an .agm file, which runs from C or with NumPy alone."""
 
 from argparse import ArgumentParser, Namespace
+from inspect import signature
 from pathlib import Path
 
 import armgemm as ag
 
 from .run import add_precision
-
-FRAME_FIELDS = ("size", "format", "channels", "fit", "fill", "mean", "std", "antialias", "yuv")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,13 +26,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     frames.add_argument("--std", type=float, nargs="+", metavar="X")
     frames.add_argument("--antialias", action="store_true", default=None, help="shrink as Pillow")
     frames.add_argument("--yuv", help="bt601, bt709, bt601-full or bt709-full")
+    frames.add_argument("--picture-width", type=int, metavar="N", help="if the rows are padded")
 
 
 def frame_options(options: Namespace) -> ag.FrameOptions | None:
     given = {name: value for name, value in vars(options).items() if value is not None}
-    fields = {name: given[name] for name in FRAME_FIELDS if name in given}
+    fields = {name: given[name] for name in signature(ag.FrameOptions).parameters if name in given}
     if fields and "size" not in fields:
-        raise ValueError(f"--{next(iter(fields))} needs --size, which is that of the model's input")
+        flag = next(iter(fields)).replace("_", "-")
+        raise ValueError(f"--{flag} needs --size, which is that of the model's input")
     return ag.FrameOptions(**fields) if fields else None
 
 

@@ -321,6 +321,9 @@ typedef struct ag_frame_options {
     float mean[3], std[3];
     bool antialias;  // shrinking averages all pixels as Pillow does, not the nearest four as OpenCV
     ag_yuv yuv;
+    // Unless it is 0, the frame's columns from this one on are padding. AG_I420 needs it for a
+    // pitch, as its second row of chroma starts halfway along the padded row.
+    int64_t picture_width;
 } ag_frame_options;
 
 // From AG_RGB to AG_RGB, with AG_STRETCH, a `std` of 1 and AG_BT601. `size` remains to be set.

@@ -61,22 +61,33 @@ typedef struct ag_yuv_factors {
     int16_t black, luma, red_v, green_u, green_v, blue_u;
 } ag_yuv_factors;
 
+// How the pixels of a row become a column of a line. The last three are for scales at which
+// AG_INTERPOLATE has regular weights. They give its bits, except in the columns that pad a line.
+typedef enum ag_line_method {
+    AG_FILTER,       // the weighted sum of any number of pixels
+    AG_INTERPOLATE,  // a blend of two pixels
+    AG_SAMPLE,       // one pixel
+    AG_HALVE,        // the mean of two pixels, which follow those of the column before
+    AG_HALVE_TWO,    // the same, and then the mean of that and of what `row_below` gives
+} ag_line_method;
+
 // Makes a line, whose planes are `width` apart: whole vectors. YUV becomes red,
 // green and blue, and other colours keep their order. Each list has an item for each column of the
 // line, and describes the first of the adjacent pixels that the column is made of.
 typedef struct ag_line_args {
+    ag_line_method method;
     ag_pixel_packing packing;
     ag_yuv_factors yuv;
     const char *rows[3];
-    const char *row_below;  // for `halve`: the one under rows[0], which shares the other two
+    const char *row_below;  // the one under rows[0], which shares the other two
     // For the first row, and for the others. For AG_PACKED_YUYV they lead to the pixel's pair.
     const uint32_t *offsets[2];
     // If `has_windows`: the same, but from the offset of the first column of each window.
     const int16_t *places[2];
     bool has_windows;
     const int16_t *odd;        // -1 for the second of two pixels that share chroma, else 0
-    const int16_t *fractions;  // for `interpolate`: the weight of the second of two pixels
-    // For `filter`: the weights of so many `pairs` of pixels, as [pixel][column].
+    const int16_t *fractions;  // for AG_INTERPOLATE: the weight of the second of two pixels
+    // For AG_FILTER: the weights of so many `pairs` of pixels, as [pixel][column].
     const float *weights;
     int64_t pairs;
     int16_t *line;
@@ -99,11 +110,7 @@ typedef struct ag_frame_kernels {
     int64_t pixels;  // in a vector
     // Where the bytes of each so many columns lie in a window of so many, they are quicker to read.
     int64_t window_columns, window_bytes;
-    void (*interpolate)(const ag_line_args *args);
-    void (*filter)(const ag_line_args *args);
-    // For a picture that is halved both ways. Its one line has the bits of an even blend of two
-    // from `interpolate`, but the columns that pad it hold any levels.
-    void (*halve)(const ag_line_args *args);
+    void (*make_line)(const ag_line_args *args);
     // Replaces the first of a line's three planes with their weighted sum.
     void (*mix_planes)(int16_t *line, int64_t width, const int16_t weights[3]);
     // sums += weight * line, and line = round(sums).

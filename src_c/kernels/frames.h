@@ -41,14 +41,16 @@ INLINE void yuv_to_rgb(svec rgb[3], svec y, svec u, svec v, const ag_yuv_factors
     }
 }
 
-typedef enum line_method { INTERPOLATE, FILTER, HALVE } line_method;
-
 // What is constant in one copy of a kernel.
 typedef struct line_form {
     ag_pixel_packing packing;
-    line_method method;
+    ag_line_method method;
     bool has_windows;
 } line_form;
+
+INLINE bool halves(line_form form) {
+    return form.method == AG_HALVE || form.method == AG_HALVE_TWO;
+}
 
 // Reads the bytes of a vector of columns in one of the rows, and multiplies them by a level if
 // they are colours.
@@ -72,7 +74,7 @@ INLINE void read_bytes(svec bytes[8], int row, line_form form, const ag_line_arg
 INLINE void decode(svec left[3], svec right[3], line_form form, const ag_line_args *args,
                    int64_t column, int64_t pair) {
     const ag_pair_bytes step = ag_pair_bytes_of(form.packing);
-    const svec odd = form.method == HALVE ? svec_splat(0) : svec_load(args->odd + column);
+    const svec odd = halves(form) ? svec_splat(0) : svec_load(args->odd + column);
     svec bytes[8], more[8];
     read_bytes(bytes, 0, form, args, column, pair);
     // Two pixels' Y, and the chroma of the left one's pair and of the pair after it.
@@ -111,26 +113,27 @@ INLINE void decode(svec left[3], svec right[3], line_form form, const ag_line_ar
         break;
     default: AG_UNREACHABLE();
     }
-    if (form.method != HALVE) {
-        u[1] = svec_select(odd, u[1], u[0]);
-        v[1] = svec_select(odd, v[1], v[0]);
-    }
-    // A halved column is one pair, so its chroma is converted once.
-    const int second = form.method != HALVE;
+    // A halved column is one pair, so its pixels share the work on their chroma.
+    u[1] = halves(form) ? u[0] : svec_select(odd, u[1], u[0]);
+    v[1] = halves(form) ? v[0] : svec_select(odd, v[1], v[0]);
     yuv_to_rgb(left, y[0], u[0], v[0], &args->yuv);
-    yuv_to_rgb(right, y[1], u[second], v[second], &args->yuv);
+    yuv_to_rgb(right, y[1], u[1], v[1], &args->yuv);
 }
 
 // ---- From a row to a line
 
-INLINE void interpolate_columns(line_form form, const ag_line_args *args, int64_t column) {
+// Each of these makes the levels of a vector of columns.
+
+INLINE void interpolate(svec levels[3], line_form form, const ag_line_args *args, int64_t column) {
     svec left[3], right[3];
     decode(left, right, form, args, column, 0);
     const svec fraction = svec_load(args->fractions + column);
-    EACH (c, ag_planes_of(form.packing)) {
-        svec_store(args->line + c * args->width + column,
-                   blend_levels(left[c], right[c], fraction));
-    }
+    EACH (c, ag_planes_of(form.packing)) levels[c] = blend_levels(left[c], right[c], fraction);
+}
+
+INLINE void sample(svec levels[3], line_form form, const ag_line_args *args, int64_t column) {
+    svec unused[3];
+    decode(levels, unused, form, args, column, 0);
 }
 
 INLINE void add_weighted(vec sums[PIXEL_VECTORS], svec levels, const float *weights) {
@@ -140,7 +143,7 @@ INLINE void add_weighted(vec sums[PIXEL_VECTORS], svec levels, const float *weig
 }
 
 // The sums are floats, as a column may have thousands of pixels, with weights too small for int16.
-INLINE void filter_columns(line_form form, const ag_line_args *args, int64_t column) {
+INLINE void filter(svec levels[3], line_form form, const ag_line_args *args, int64_t column) {
     vec sums[3][PIXEL_VECTORS];
     EACH (c, 3) {
         EACH (v, PIXEL_VECTORS) sums[c][v] = vec_splat(0);
@@ -154,68 +157,76 @@ INLINE void filter_columns(line_form form, const ag_line_args *args, int64_t col
             add_weighted(sums[c], right[c], weights + args->width);
         }
     }
-    EACH (c, ag_planes_of(form.packing)) {
-        svec_store(args->line + c * args->width + column, svec_of_floats(sums[c]));
-    }
+    EACH (c, ag_planes_of(form.packing)) levels[c] = svec_of_floats(sums[c]);
 }
 
-// The pixels of adjacent columns are adjacent, so colours need no list of offsets, and no weights.
-INLINE void halve_colours(svec means[3], line_form form, const ag_line_args *args, int64_t column) {
+// Colours are added up as they lie, with no offsets and no weights.
+INLINE void halve_colours(svec levels[3], line_form form, const ag_line_args *args,
+                          int64_t column) {
     const int pair_bytes = ag_pair_bytes_of(form.packing).first;
     const int64_t offset = args->offsets[0][0] + column * pair_bytes;
     svec upper[4], lower[4];
     svec_add_pairs(upper, args->rows[0] + offset, pair_bytes / 2);
+    if (form.method == AG_HALVE) {
+        EACH (c, ag_planes_of(form.packing)) levels[c] = upper[c] * svec_splat(AG_LEVEL / 2);
+        return;
+    }
     svec_add_pairs(lower, args->row_below + offset, pair_bytes / 2);
-    EACH (c, ag_planes_of(form.packing))
-        means[c] = (upper[c] + lower[c]) * svec_splat(AG_LEVEL / 4);
+    EACH (c, ag_planes_of(form.packing)) {
+        levels[c] = (upper[c] + lower[c]) * svec_splat(AG_LEVEL / 4);
+    }
 }
 
-// The compiler sees that both rows have the same chroma, if they do, and converts it once.
-INLINE void halve_yuv(svec means[3], line_form form, const ag_line_args *args, int64_t column) {
+// The compiler sees where both rows have the same chroma, and converts it once.
+INLINE void halve_yuv(svec levels[3], line_form form, const ag_line_args *args, int64_t column) {
+    svec left[3], right[3];
+    decode(left, right, form, args, column, 0);
+    EACH (c, 3) levels[c] = svec_mean(left[c], right[c]);
+    if (form.method == AG_HALVE) return;
     ag_line_args below = *args;
     below.rows[0] = args->row_below;
-    svec left[2][3], right[2][3];
-    decode(left[0], right[0], form, args, column, 0);
-    decode(left[1], right[1], form, &below, column, 0);
-    EACH (c, 3) {
-        means[c] =
-            svec_mean(svec_mean(left[0][c], right[0][c]), svec_mean(left[1][c], right[1][c]));
-    }
+    decode(left, right, form, &below, column, 0);
+    EACH (c, 3) levels[c] = svec_mean(levels[c], svec_mean(left[c], right[c]));
 }
 
-INLINE void halve_columns(line_form form, const ag_line_args *args, int64_t column) {
-    svec means[3];
+INLINE void halve(svec levels[3], line_form form, const ag_line_args *args, int64_t column) {
     if (ag_packs_yuv(form.packing)) {
-        halve_yuv(means, form, args, column);
+        halve_yuv(levels, form, args, column);
     } else {
-        halve_colours(means, form, args, column);
+        halve_colours(levels, form, args, column);
     }
-    EACH (c, ag_planes_of(form.packing))
-        svec_store(args->line + c * args->width + column, means[c]);
 }
 
-INLINE void make_line(line_form form, const ag_line_args *given) {
+INLINE void make_columns(line_form form, const ag_line_args *given) {
     // No store can change a copy, so its fields stay in registers.
     const ag_line_args args = *given;
     for (int64_t column = 0; column < args.width; column += PIXELS) {
+        svec levels[3];
         switch (form.method) {
-        case INTERPOLATE: interpolate_columns(form, &args, column); break;
-        case FILTER: filter_columns(form, &args, column); break;
-        case HALVE: halve_columns(form, &args, column); break;
+        case AG_FILTER: filter(levels, form, &args, column); break;
+        case AG_INTERPOLATE: interpolate(levels, form, &args, column); break;
+        case AG_SAMPLE: sample(levels, form, &args, column); break;
+        case AG_HALVE:
+        case AG_HALVE_TWO: halve(levels, form, &args, column); break;
+        }
+        EACH (c, ag_planes_of(form.packing)) {
+            svec_store(args.line + c * args.width + column, levels[c]);
         }
     }
 }
 
-INLINE void make_line_of(ag_pixel_packing packing, line_method method, const ag_line_args *args) {
+// These three turn the arguments that choose a copy of the kernel into constants.
+
+INLINE void make_line_of(ag_pixel_packing packing, ag_line_method method,
+                         const ag_line_args *args) {
     if (args->has_windows) {
-        make_line((line_form){packing, method, true}, args);
+        make_columns((line_form){packing, method, true}, args);
     } else {
-        make_line((line_form){packing, method, false}, args);
+        make_columns((line_form){packing, method, false}, args);
     }
 }
 
-INLINE void make_any_line(line_method method, const ag_line_args *args) {
-    AG_ASSERT(args->width % PIXELS == 0);
+INLINE void make_line_by(ag_line_method method, const ag_line_args *args) {
     switch (args->packing) {
     case AG_GRAY_OF_1: make_line_of(AG_GRAY_OF_1, method, args); return;
     case AG_GRAY_OF_2: make_line_of(AG_GRAY_OF_2, method, args); return;
@@ -228,9 +239,17 @@ INLINE void make_any_line(line_method method, const ag_line_args *args) {
     AG_UNREACHABLE();
 }
 
-static void interpolate(const ag_line_args *args) { make_any_line(INTERPOLATE, args); }
-static void filter(const ag_line_args *args) { make_any_line(FILTER, args); }
-static void halve(const ag_line_args *args) { make_any_line(HALVE, args); }
+static void make_line(const ag_line_args *args) {
+    AG_ASSERT(args->width % PIXELS == 0);
+    switch (args->method) {
+    case AG_FILTER: make_line_by(AG_FILTER, args); return;
+    case AG_INTERPOLATE: make_line_by(AG_INTERPOLATE, args); return;
+    case AG_SAMPLE: make_line_by(AG_SAMPLE, args); return;
+    case AG_HALVE: make_line_by(AG_HALVE, args); return;
+    case AG_HALVE_TWO: make_line_by(AG_HALVE_TWO, args); return;
+    }
+    AG_UNREACHABLE();
+}
 
 // ---- On lines
 
@@ -324,9 +343,7 @@ static void finish(const ag_finish_args *args) {
         .pixels = PIXELS,               \
         .window_columns = WINDOW_LANES, \
         .window_bytes = WINDOW_BYTES,   \
-        .interpolate = interpolate,     \
-        .filter = filter,               \
-        .halve = halve,                 \
+        .make_line = make_line,         \
         .mix_planes = mix_planes,       \
         .add_line = add_line,           \
         .round_line = round_line,       \

@@ -56,6 +56,7 @@ typedef struct saved_options {
     float std[3];
     int64_t antialias;
     int64_t yuv;
+    int64_t picture_width;
 } saved_options;
 
 static const char *format_name(int64_t index) {
@@ -77,6 +78,7 @@ static const ag_field fields[] = {
     {"std", offsetof(saved_options, std), AG_REAL, 3, .fallback = 1},
     AG_FLAG_FIELD("antialias", saved_options, antialias),
     AG_CHOICE_FIELD("yuv", saved_options, yuv, yuv_name),
+    AG_INTEGER_FIELD("picture_width", saved_options, picture_width, 0, AG_MAX_FRAME_SIDE, 0),
     {0},
 };
 
@@ -92,7 +94,8 @@ ag_status ag_read_frames(ag_reader *in, ag_model *model, int64_t input) {
                                 .channels = (ag_frame_format)saved->channels,
                                 .fit = (ag_fit)saved->fit,
                                 .antialias = saved->antialias,
-                                .yuv = (ag_yuv)saved->yuv};
+                                .yuv = (ag_yuv)saved->yuv,
+                                .picture_width = saved->picture_width};
     for (int c = 0; c < 3; c++) {
         options.fill[c] = saved->fill[c];
         options.mean[c] = saved->mean[c];

@@ -20,6 +20,8 @@ typedef struct frame_task {
 
 static int64_t length_of(ag_range range) { return range.end - range.first; }
 
+static bool filters(const ag_frame_schedule *schedule) { return schedule->method == AG_FILTER; }
+
 // The elements of a line, in all of its planes.
 static int64_t line_length(const ag_frame_schedule *schedule) {
     return ag_planes_of(schedule->source.packing) * schedule->line_width;
@@ -42,7 +44,7 @@ static void list_columns(frame_task *task) {
     for (int64_t column = 0; column < width; column++) {
         const int64_t position = ag_min(x->covered.first + column, x->covered.end - 1);
         int64_t first;
-        if (schedule->filters) {
+        if (filters(schedule)) {
             // All columns read equally many pixels, so those near the right edge start early.
             const ag_triangle triangle = ag_triangle_of(x, position);
             first = ag_min(triangle.taps.first, x->source - ag_max_triangle_taps(x));
@@ -59,7 +61,8 @@ static void list_columns(frame_task *task) {
         chroma_offsets[column] = (uint32_t)(first / 2 * step.chroma);
         odd[column] = first % 2 ? -1 : 0;
     }
-    task->line = (ag_line_args){.packing = packing,
+    task->line = (ag_line_args){.method = schedule->method,
+                                .packing = packing,
                                 .yuv = ag_yuv_factors_of(schedule->options.yuv),
                                 .offsets = {offsets, chroma_offsets},
                                 .odd = odd,
@@ -89,8 +92,8 @@ static bool list_places(frame_task *task) {
     return true;
 }
 
-// The line of row `y` of the frame, and in halving also of the row under it. It lasts at least
-// until that of row y + 2 is asked for.
+// The line of row `y` of the frame, and under AG_HALVE_TWO also of the row under it. It lasts at
+// least until that of row y + 2 is asked for.
 static const int16_t *line_of(frame_task *task, int64_t y) {
     // BT.601's shares of red, green and blue in gray: 0.299, 0.587 and 0.114.
     static const int16_t rgb_shares[] = {9798, 19235, 3735}, bgr_shares[] = {3735, 19235, 9798};
@@ -104,15 +107,11 @@ static const int16_t *line_of(frame_task *task, int64_t y) {
     task->line.line = line;
     char *staging = task->scratch + schedule->at.staging;
     ag_find_frame_rows(source, schedule->frame, task->n, y, staging, task->line.rows);
-    if (schedule->filters) {
-        ag_frames->filter(&task->line);
-    } else if (schedule->halves) {
+    if (schedule->method == AG_HALVE_TWO) {
         task->line.row_below = ag_find_frame_row(source, schedule->frame, task->n, y + 1,
                                                  staging + 3 * source->staged_bytes);
-        ag_frames->halve(&task->line);
-    } else {
-        ag_frames->interpolate(&task->line);
     }
+    ag_frames->make_line(&task->line);
     if (schedule->out.size[AG_C] < ag_planes_of(source->packing)) {
         ag_frames->mix_planes(line, schedule->line_width,
                               source->blue_first ? bgr_shares : rgb_shares);
@@ -139,12 +138,12 @@ static const int16_t *filter_lines(frame_task *task, int64_t y) {
 static void choose_lines(frame_task *task, int64_t y) {
     const ag_frame_schedule *schedule = task->schedule;
     const int16_t *upper, *lower;
-    if (schedule->filters) {
+    if (filters(schedule)) {
         upper = filter_lines(task, y);
         lower = upper;
     } else {
         const ag_neighbours rows = ag_neighbours_of(&schedule->y, y);
-        task->finish.fraction = schedule->halves ? 0 : rows.fraction;
+        task->finish.fraction = schedule->method == AG_HALVE_TWO ? 0 : rows.fraction;
         upper = line_of(task, rows.first);
         lower = task->finish.fraction ? line_of(task, rows.first + 1) : upper;
     }
@@ -211,10 +210,14 @@ static void make_fill_row(frame_task *task) {
     finish_into(task, &row);
 }
 
-static void write_fill(const frame_task *task, int64_t y, ag_range columns) {
-    if (!length_of(columns)) return;
-    const ag_image to = result_row(task, y, columns);
-    const ag_image from = scratch_row(task, task->schedule->at.fill, length_of(columns));
+static void write_fill(const frame_task *task, ag_range rows, ag_range columns) {
+    if (!length_of(rows) || !length_of(columns)) return;
+    ag_image to = result_row(task, rows.first, columns);
+    ag_image from = scratch_row(task, task->schedule->at.fill, length_of(columns));
+    to.size[AG_H] = length_of(rows);
+    to.stride[AG_H] = task->schedule->out.stride[AG_H];
+    from.size[AG_H] = length_of(rows);
+    from.stride[AG_H] = 0;
     ag_copy_image(&to, &from);
 }
 
@@ -241,26 +244,32 @@ static void run_band(const void *context, int64_t index, char *scratch) {
     if (schedule->options.fit == AG_LETTERBOX) make_fill_row(&task);
 
     const ag_size2d size = schedule->options.size;
-    const ag_range rows = schedule->y.covered;
     const ag_range columns = schedule->x.covered;
     const int64_t band = index % schedule->bands;
+    const int64_t first = band * size.height / schedule->bands;
     const int64_t end = (band + 1) * size.height / schedule->bands;
-    for (int64_t y = band * size.height / schedule->bands; y < end; y++) {
-        if (y < rows.first || y >= rows.end) {
-            write_fill(&task, y, (ag_range){0, size.width});
-        } else {
-            write_fill(&task, y, (ag_range){0, columns.first});
-            write_picture(&task, y);
-            write_fill(&task, y, (ag_range){columns.end, size.width});
-        }
-    }
+    const ag_range rows = {ag_clamp(schedule->y.covered.first, first, end),
+                           ag_clamp(schedule->y.covered.end, first, end)};
+    write_fill(&task, (ag_range){first, rows.first}, (ag_range){0, size.width});
+    write_fill(&task, rows, (ag_range){0, columns.first});
+    for (int64_t y = rows.first; y < rows.end; y++) write_picture(&task, y);
+    write_fill(&task, rows, (ag_range){columns.end, size.width});
+    write_fill(&task, (ag_range){rows.end, end}, (ag_range){0, size.width});
 }
 
 // ---- Preparing
 
+static ag_line_method choose_method(const ag_frame_schedule *schedule) {
+    const ag_frame_axis *x = &schedule->x, *y = &schedule->y;
+    if (schedule->options.antialias && (x->step > 1 || y->step > 1)) return AG_FILTER;
+    if (x->step == 2) return y->step == 2 ? AG_HALVE_TWO : AG_HALVE;
+    // The centre of an odd number of pixels is that of one of them.
+    return x->source % (2 * x->scaled) == x->scaled ? AG_SAMPLE : AG_INTERPOLATE;
+}
+
 // A power of two, so that a row finds its slot with a mask.
 static int64_t count_slots(const ag_frame_schedule *schedule) {
-    const int64_t wanted = schedule->filters ? ag_max_triangle_taps(&schedule->y) / 2 + 1 : 2;
+    const int64_t wanted = filters(schedule) ? ag_max_triangle_taps(&schedule->y) / 2 + 1 : 2;
     const int64_t line_bytes = line_length(schedule) * (int64_t)sizeof(int16_t);
     const int64_t allowed = ag_min(MAX_SLOTS, MAX_KEPT_BYTES / line_bytes);
     int64_t slots = 2;
@@ -292,8 +301,8 @@ static double count_cycles(const ag_frame_schedule *schedule) {
     const ag_frame_axis *y = &schedule->y;
     const double rows = (double)length_of(y->covered);
     const double under = rows * y->step;
-    const double lines = schedule->filters || under < 2 * rows ? under : 2 * rows;
-    const double per_column = schedule->filters ? 5.0 * (double)schedule->pairs : 3;
+    const double lines = filters(schedule) || under < 2 * rows ? under : 2 * rows;
+    const double per_column = filters(schedule) ? 5.0 * (double)schedule->pairs : 3;
     return (double)schedule->out.size[AG_N] * lines * (double)schedule->line_width * per_column +
            2.0 * (double)ag_pixels(schedule->out.size);
 }
@@ -301,12 +310,10 @@ static double count_cycles(const ag_frame_schedule *schedule) {
 void ag_prepare_frame_pass(ag_frame_schedule *schedule) {
     const ag_frame_axis *x = &schedule->x;
     const ag_image *out = &schedule->out;
-    const bool shrinks = x->scaled < x->source || schedule->y.scaled < schedule->y.source;
-    schedule->filters = schedule->options.antialias && shrinks;
-    schedule->halves = !schedule->filters && x->step == 2 && schedule->y.step == 2;
+    schedule->method = choose_method(schedule);
     schedule->line_width = ag_round_up(length_of(x->covered), ag_frames->pixels);
     schedule->row_width = ag_round_up(out->size[AG_W], ag_frames->pixels);
-    schedule->pairs = schedule->filters ? ag_ceil_div(ag_max_triangle_taps(x), 2) : 0;
+    schedule->pairs = filters(schedule) ? ag_ceil_div(ag_max_triangle_taps(x), 2) : 0;
     schedule->slots = count_slots(schedule);
 
     const int64_t bytes = sizeof(float);

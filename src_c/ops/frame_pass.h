@@ -15,8 +15,7 @@ typedef struct ag_frame_schedule {
     const char *frame;
     ag_image out;
     // From ag_prepare_frame_pass.
-    bool filters;        // it antialiases, as the options ask and the picture shrinks
-    bool halves;         // otherwise, each of its pixels is the mean of a square of four
+    ag_line_method method;
     int64_t line_width;  // see kernels/frame_table.h
     int64_t row_width;   // the result's width, in whole vectors
     int64_t pairs;       // of pixels in a column's filter

@@ -71,7 +71,8 @@ ag_frame_source ag_frame_source_of(const ag_tensor *frame, const ag_frame_option
                               .blue_first = info.blue_first};
     const int64_t *size = source.bytes.size;
     int64_t *stride = source.bytes.stride;
-    source.height = picture_height(size[AG_H], &info);
+    source.picture.height = picture_height(size[AG_H], &info);
+    source.picture.width = options->picture_width ? options->picture_width : size[AG_W];
     if (info.is_yuv && options->channels == AG_GRAY) {
         source.packing = info.channels == 2 ? AG_GRAY_OF_2 : AG_GRAY_OF_1;
     }
@@ -86,7 +87,7 @@ ag_frame_source ag_frame_source_of(const ag_tensor *frame, const ag_frame_option
     }
     const int64_t pixel_bytes = ag_pair_bytes_of(source.packing).first / 2;
     source.is_packed = stride[AG_W] == pixel_bytes && (stride[AG_C] == 1 || size[AG_C] == 1);
-    source.staged_bytes = size[AG_W] * pixel_bytes + AG_GATHERED_BYTES;
+    source.staged_bytes = source.picture.width * pixel_bytes + AG_GATHERED_BYTES;
     source.end = 1;
     for (int axis = 0; axis < AG_IMAGE_AXES; axis++) {
         source.end += ag_max((size[axis] - 1) * stride[axis], 0);
@@ -118,22 +119,24 @@ static const char *find_row(const ag_frame_source *source, const char *data, int
 
 const char *ag_find_frame_row(const ag_frame_source *source, const char *data, int64_t n, int64_t y,
                               char *staging) {
-    return find_row(source, data, n, y, 0, source->bytes.size[AG_W], staging);
+    return find_row(source, data, n, y, 0, source->picture.width, staging);
 }
 
 void ag_find_frame_rows(const ag_frame_source *source, const char *data, int64_t n, int64_t y,
                         char *staging, const char *rows[3]) {
-    const int64_t height = source->height;
-    const int64_t width = source->bytes.size[AG_W];
+    const int64_t height = source->picture.height;
+    const int64_t width = source->picture.width;
     rows[0] = ag_find_frame_row(source, data, n, y, staging);
     if (source->packing == AG_SEMIPLANAR) {
         rows[1] =
             find_row(source, data, n, height + y / 2, 0, width, staging + source->staged_bytes);
     } else if (source->packing == AG_PLANAR) {
-        // The rows of U and then those of V lie two to a row of the array.
+        // The rows of U and then those of V lie two to a row of the array, each with half its
+        // padding.
+        const int64_t half = source->bytes.size[AG_W] / 2;
         for (int i = 1; i <= 2; i++) {
             const int64_t half_row = (i - 1) * (height / 2) + y / 2;
-            rows[i] = find_row(source, data, n, height + half_row / 2, half_row % 2 * (width / 2),
+            rows[i] = find_row(source, data, n, height + half_row / 2, half_row % 2 * half,
                                width / 2, staging + i * source->staged_bytes);
         }
     }

@@ -19,7 +19,8 @@ static inline int64_t ag_batch_rank(ag_frame_format format) {
     return ag_format_info_of(format).channels ? 4 : 3;
 }
 
-// Checks the shape of a frame of a known format, and gives the size of its picture.
+// Checks the shape of a frame of a known format, and gives the size of its picture with any
+// padding.
 ag_status ag_measure_frame(const ag_tensor *frame, ag_frame_format format, ag_size2d *picture);
 
 // A batch of frames, made ready for reading. It holds no address.
@@ -27,7 +28,7 @@ typedef struct ag_frame_source {
     ag_image bytes;
     int64_t start;  // from the tensor's data to that of `bytes`
     int64_t end;    // from the data of `bytes` to just past their highest one
-    int64_t height;
+    ag_size2d picture;
     ag_pixel_packing packing;
     bool blue_first;
     bool is_packed;        // as `packing` says; if not, each row is copied so that it is

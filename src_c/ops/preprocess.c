@@ -44,13 +44,17 @@ ag_status ag_frame_options_check(const ag_frame_options *options) {
     AG_REQUIRE_GIVEN(options);
     AG_TRY(ag_check_range("size's height", options->size.height, 1, AG_MAX_FRAME_SIDE));
     AG_TRY(ag_check_range("size's width", options->size.width, 1, AG_MAX_FRAME_SIDE));
-    AG_REQUIRE(ag_format_info_of(options->format).name, "format is %d, which is no ag_frame_format",
-               (int)options->format);
+    const ag_format_info format = ag_format_info_of(options->format);
+    AG_REQUIRE(format.name, "format is %d, which is no ag_frame_format", (int)options->format);
     const ag_frame_format channels = options->channels;
     AG_REQUIRE(channels == AG_RGB || channels == AG_BGR || channels == AG_GRAY,
                "channels is %d, but must be AG_RGB, AG_BGR or AG_GRAY", (int)channels);
     AG_TRY(check_fit(options->fit));
     AG_TRY(check_yuv(options->yuv));
+    AG_TRY(ag_check_range("picture_width", options->picture_width, 0, AG_MAX_FRAME_SIDE));
+    AG_REQUIRE(!format.is_yuv || options->picture_width % 2 == 0,
+               "picture_width is %" PRId64 ", but the format %s needs an even width",
+               options->picture_width, format.name);
     for (int c = 0; c < channels_of(options); c++) {
         AG_TRY(ag_check_range("fill", options->fill[c], 0, UINT8_MAX));
         AG_TRY(check_normalization(options->mean[c], options->std[c]));
@@ -58,9 +62,15 @@ ag_status ag_frame_options_check(const ag_frame_options *options) {
     return AG_OK;
 }
 
-static ag_status check_picture(ag_size2d picture) {
-    AG_TRY(ag_check_range("the frame's height", picture.height, 1, AG_MAX_FRAME_SIDE));
-    return ag_check_range("the frame's width", picture.width, 1, AG_MAX_FRAME_SIDE);
+// Checks the size of a frame, and takes the padding off its width.
+static ag_status find_picture(const ag_frame_options *options, ag_size2d *size) {
+    AG_TRY(ag_check_range("the frame's height", size->height, 1, AG_MAX_FRAME_SIDE));
+    AG_TRY(ag_check_range("the frame's width", size->width, 1, AG_MAX_FRAME_SIDE));
+    AG_REQUIRE(options->picture_width <= size->width,
+               "picture_width is %" PRId64 ", but the frame's width is only %" PRId64,
+               options->picture_width, size->width);
+    if (options->picture_width) size->width = options->picture_width;
+    return AG_OK;
 }
 
 ag_status ag_frame_size(const ag_tensor *frame, const ag_frame_options *options, ag_size2d *size) {
@@ -68,7 +78,7 @@ ag_status ag_frame_size(const ag_tensor *frame, const ag_frame_options *options,
     AG_TRY(ag_frame_options_check(options));
     ag_size2d picture;
     AG_TRY(ag_measure_frame(frame, options->format, &picture));
-    AG_TRY(check_picture(picture));
+    AG_TRY(find_picture(options, &picture));
     *size = picture;
     return AG_OK;
 }
@@ -163,7 +173,7 @@ static float to_source(const ag_frame_axis *axis, double position) {
 ag_status ag_to_frame(const ag_frame_options *options, ag_size2d frame_size, float *points,
                       int64_t count) {
     AG_TRY(ag_frame_options_check(options));
-    AG_TRY(check_picture(frame_size));
+    AG_TRY(find_picture(options, &frame_size));
     AG_TRY(ag_check_range("count", count, 0, AG_MAX_BYTES));
     if (count) AG_REQUIRE_GIVEN(points);
     ag_frame_axis y, x;

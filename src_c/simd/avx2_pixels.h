@@ -40,8 +40,13 @@ INLINE __m256i splat_eight_bytes(const char *from) {
 INLINE void svec_gather(svec bytes[8], const char *from, const uint32_t *offsets, bool times_64) {
     __m256i loaded[8], pairs[4];
     EACH (i, 8) {
-        loaded[i] = _mm256_blend_epi32(splat_eight_bytes(from + offsets[i]),
-                                       splat_eight_bytes(from + offsets[i + 8]), 0xF0);
+        // One load gets two offsets, as loads are what this is short of.
+        uint64_t low, high;
+        __builtin_memcpy(&low, offsets + i / 2 * 2, sizeof low);
+        __builtin_memcpy(&high, offsets + i / 2 * 2 + 8, sizeof high);
+        const int shift = i % 2 * 32;
+        loaded[i] = _mm256_blend_epi32(splat_eight_bytes(from + (uint32_t)(low >> shift)),
+                                       splat_eight_bytes(from + (uint32_t)(high >> shift)), 0xF0);
     }
     EACH (i, 4) pairs[i] = _mm256_unpacklo_epi8(loaded[2 * i], loaded[2 * i + 1]);
     const __m256i first[] = {_mm256_unpacklo_epi16(pairs[0], pairs[1]),
