@@ -9,7 +9,7 @@ from campaign import Campaign, in_child, read_options
 from support import capped
 
 from .judging import LIMITS, OUTCOMES, judge
-from .mutations import Stock, mutant
+from .mutations import Stock
 from .originals import networks, parsed, single_nodes
 
 
@@ -23,11 +23,11 @@ class FileCampaign(Campaign):
         self.originals = [[parsed(*each) for each in group] for group in groups]
         self.stock = Stock(model for group in self.originals for model in group)
 
-    def draw(self, rng):
-        return mutant(rng, rng.choice(rng.choice(self.originals)), self.stock)
+    def original(self, rng):
+        return rng.choice(rng.choice(self.originals))
 
     def judge(self, rng):
-        return judge(rng.getrandbits(64), self.draw)
+        return judge(rng.getrandbits(64), self)
 
     def save(self, rng, stem):
         """A file is known only once it has been tried, so that is done again, in a child."""
@@ -38,7 +38,7 @@ class FileCampaign(Campaign):
 
         def try_again():
             with capped(self.spare_bytes, self.cpu_seconds_a_case):
-                judge(rng.getrandbits(64), self.draw, keep)
+                judge(rng.getrandbits(64), self, keep)
 
         in_child(try_again)
 

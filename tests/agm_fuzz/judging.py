@@ -12,7 +12,8 @@ import armgemm as ag
 from campaign import FAULT
 
 from . import draw
-from .mutations import damaged
+from .edges import missed_edge
+from .mutations import damaged, mutant
 from .records import OPEN, write
 
 RAN, FAILED, REFUSED = "ran", "loaded but failed", "refused"
@@ -89,6 +90,13 @@ def try_mutant(rng, model, keep):
     return outcome, None
 
 
+def try_case(rng, fuzzer, keep):
+    if rng.random() < 0.01:
+        missed = missed_edge(rng, write(fuzzer.original(rng)), keep)
+        return FAULT if missed else REFUSED, missed
+    return try_mutant(rng, mutant(rng, fuzzer.original(rng), fuzzer.stock), keep)
+
+
 # ---- Leaks. Python never frees some of its own memory, so LeakSanitizer cannot be used.
 
 held_bytes = getattr(ctypes.CDLL(None), "__sanitizer_get_current_allocated_bytes", None)
@@ -96,13 +104,13 @@ if held_bytes:
     held_bytes.restype = ctypes.c_size_t
 
 
-def judge(seed, draw_mutant, keep=lambda contents: contents):
+def judge(seed, fuzzer, keep=lambda contents: contents):
     """Under ASan, a case leaks if the heap grows each time that it is tried. Caches soon stop."""
     for _ in range(6):
         before = held_bytes() if held_bytes else 0
         rng = random.Random(seed)
         ag.set_num_threads(rng.choice([1, 1, 1, 1, 3]))
-        verdict = try_mutant(rng, draw_mutant(rng), keep)
+        verdict = try_case(rng, fuzzer, keep)
         if not held_bytes or held_bytes() <= before:
             return verdict
         gc.collect()

@@ -14,8 +14,9 @@ from .records import read
 FRAMES = {
     "photos": ag.FrameOptions((5, 6), fit="letterbox", fill=114, std=255, antialias=True),
     "camera": ag.FrameOptions((8, 4), "nv12", "bgr", fit="crop", mean=(1, 2, 3), yuv="bt709"),
+    "padded": ag.FrameOptions((6, 4), "i420", picture_width=8),
 }
-FRAME_SHAPES = {"rgb": (6, 8, 3), "nv12": (12, 12)}
+FRAME_SHAPES = {"rgb": (6, 8, 3), "nv12": (12, 12), "i420": (12, 12)}
 
 
 def control(net):

@@ -1,13 +1,16 @@
 """An .agm file as plain data that can be changed at will. It shares no code with the package."""
 
 import struct
+from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 MAGIC = b"\x89AGM\r\n\x1a\n"
 HEADER_BYTES = ALIGNMENT = 64
 OPEN = ABSENT = -1
+MAX_RANK = 8
 
 
 @dataclass(eq=False)
@@ -77,32 +80,46 @@ def constant(array, shape=None):
 # ---- Reading, of files that are valid
 
 
+class Field(NamedTuple):
+    """An int32 of the directory, and the range outside which a reader must refuse it."""
+
+    offset: int
+    low: int
+    high: int
+
+
 class Reader:
     def __init__(self, data):
-        self.data, self.at = data, 0
+        self.data, self.at = data, HEADER_BYTES
+        self.end = HEADER_BYTES + struct.unpack_from("<Q", data, 16)[0]  # of the part being read
+        self.fields = defaultdict(list)  # by kind
 
     def numbers(self, code, count):
         values = struct.unpack_from(f"<{count}{code}", self.data, self.at)
         self.at += count * struct.calcsize(f"<{code}")
         return list(values)
 
-    def integer(self):
+    def integer(self, kind, low, high):
+        self.fields[kind].append(Field(self.at, low, high))
         return self.numbers("i", 1)[0]
 
-    def counted(self, code):
-        return self.numbers(code, self.integer())
+    def count(self, kind, item_bytes=1):
+        return self.integer(f"count of {kind}", 0, (self.end - self.at - 4) // item_bytes)
 
     def listed(self, read_item):
-        return [read_item() for _ in range(self.integer())]
+        return [read_item() for _ in range(self.count(read_item.__name__))]
+
+    def shape(self):
+        return self.numbers("q", self.integer("rank", 0, MAX_RANK))
 
     def text(self):
-        return bytes(self.counted("B")).decode()
+        return bytes(self.numbers("B", self.count("characters"))).decode()
 
     def attribute(self):
         name, kind = self.text(), chr(self.numbers("B", 1)[0])
         if kind == "c":
             return name, self.listed(self.text)
-        return name, self.counted({"i": "q", "r": "f"}[kind])
+        return name, self.numbers({"i": "q", "r": "f"}[kind], self.count("numbers", 4))
 
     def attributes(self):
         return dict(self.listed(self.attribute))
@@ -114,8 +131,9 @@ def aligned(size):
 
 def read_constants(reader, offset):
     constants = []
-    for _ in range(reader.integer()):
-        name, shape, repeats = reader.text(), reader.counted("q"), reader.integer()
+    for _ in range(reader.count("constants")):
+        name, shape = reader.text(), reader.shape()
+        repeats = reader.integer("repeats", 0, 2 ** len(shape) - 1)
         reader.numbers("Q", 2)
         sizes = [1 if repeats >> axis & 1 else size for axis, size in enumerate(shape)]
         stored = np.frombuffer(reader.data, name, int(np.prod(sizes)), offset)
@@ -126,30 +144,41 @@ def read_constants(reader, offset):
 
 def read_graphs(reader, constants):
     def read_value():
-        name, shape, index = reader.text(), reader.counted("q"), reader.integer()
+        name, shape = reader.text(), reader.shape()
+        index = reader.integer("constant", ABSENT, len(constants) - 1)
         return Value(name, shape, None if index == ABSENT else constants[index])
 
-    def read_wires():
-        return [None if index == ABSENT else values[index] for index in reader.counted("i")]
+    def read_wires(kind, low=0):
+        count = reader.count("wires", 4)
+        indices = [reader.integer(kind, low, len(values) - 1) for _ in range(count)]
+        return [None if index == ABSENT else values[index] for index in indices]
 
     def read_node():
         _name, _origin, primitive = reader.text(), reader.text(), reader.text()
-        attributes, may_round = reader.attributes(), reader.integer()
-        return Node(primitive, attributes, read_wires(), read_wires(), may_round)
+        attributes, may_round = reader.attributes(), reader.integer("may_round", 0, 1)
+        return Node(
+            primitive, attributes, read_wires("operand", ABSENT), read_wires("result"), may_round
+        )
+
+    def read_graph():
+        return Graph(read_wires("input"), reader.listed(read_node), read_wires("output"))
 
     values = reader.listed(read_value)
-    return reader.listed(lambda: Graph(read_wires(), reader.listed(read_node), read_wires()))
+    return reader.listed(read_graph)
 
 
 def read(data):
     """It drops the names and the metadata."""
-    (directory_bytes,) = struct.unpack_from("<Q", data, 16)
-    reader = Reader(data)
-    reader.at = HEADER_BYTES
+    return read_model(Reader(data))
+
+
+def read_model(reader):
+    directory_end = reader.end
     precision = reader.text()
-    constants = read_constants(reader, HEADER_BYTES + aligned(directory_bytes))
-    reader.integer()
+    constants = read_constants(reader, aligned(directory_end))
+    reader.end = reader.count("tables") + reader.at
     model = Model(read_graphs(reader, constants), precision)
+    reader.end = directory_end
     for _ in "inputs", "outputs":
         reader.listed(lambda: (reader.text(), reader.listed(reader.text)))
     for value in model.graphs[-1].inputs:
