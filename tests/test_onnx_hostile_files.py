@@ -185,7 +185,31 @@ def test_searching_a_fragmented_arena_counts():
         model(repeated(1), repeated(17))
 
 
+def test_copies_that_are_not_worth_searching_for_are_made():
+    """Each concat would have `x` made in place, but its first reader needs the rows adjacent."""
+    given, x, flat = opened(2), opened(2), opened(1)
+    negate = {"functions": ["negate"], "operands": [0]}
+    concats = [Node("concat", {"axis": [1]}, [x, given], [opened(2)]) for _ in range(300)]
+    nodes = [
+        Node("map", negate, [given], [x]),
+        Node("reshape", {}, [x, integers(8)], [flat]),
+        Node("map", negate, [flat], [opened(1)]),
+        *concats,
+    ]
+    model = ag.load(write(Model([Graph([given], nodes, [n.results[0] for n in nodes[2:]])])))
+    numbers = np.arange(8, dtype="float32").reshape(2, 4)
+    same, *joined = model(numbers)
+    np.testing.assert_array_equal(same, numbers.flat)
+    np.testing.assert_array_equal(joined, [np.hstack([-numbers, numbers])] * len(concats))
+
+
 # ---- Declarations
+
+
+@pytest.mark.parametrize("stride", [[1], [1, 1, 1]], ids=str)
+def test_an_attribute_must_have_its_own_length(stride):
+    with pytest.raises(ValueError, match=f"stride has {len(stride)} values, but must have 2"):
+        one_node("conv", [opened(4), ones(1, 1, 1, 1)], [opened(4)], stride=stride)
 
 
 def test_an_output_must_have_the_sizes_that_its_port_declares():

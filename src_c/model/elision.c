@@ -65,13 +65,14 @@ static bool move(const embedding *place, const ag_view *view, ag_view *moved) {
     return extent.first >= 0 && extent.end < place->row;
 }
 
-static bool elide(const ag_step *copy) {
+// Each view that it looks at takes one of `tries`.
+static bool elide(const ag_step *copy, int64_t *tries) {
     embedding place;
     if (!embed(&copy->views[0], &copy->views[1], &place)) return false;
     ag_buffer *source = copy->views[1].buffer;
     ag_view moved;
     for (const ag_use *use = source->uses; use; use = use->next) {
-        if (!move(&place, use->view, &moved)) return false;
+        if (--*tries < 0 || !move(&place, use->view, &moved)) return false;
     }
     while (source->uses) {
         ag_use *use = source->uses;
@@ -84,7 +85,8 @@ static bool elide(const ag_step *copy) {
     return true;
 }
 
-static ag_status list_uses(ag_builder *builder) {
+static ag_status list_uses(ag_builder *builder, int64_t *count) {
+    *count = 0;
     const ag_step *steps = ag_steps_of(builder);
     for (int64_t s = 0; s < builder->step_count; s++) {
         for (int v = 0; v < steps[s].view_count; v++) {
@@ -94,18 +96,24 @@ static ag_status list_uses(ag_builder *builder) {
             AG_TAKE(use, &builder->transient, 1);
             *use = (ag_use){.view = view, .next = view->buffer->uses};
             view->buffer->uses = use;
+            ++*count;
         }
     }
     return AG_OK;
 }
 
 // The last copies go first. Each target is then where it will stay, so a view moves only once,
-// however deeply concats nest.
+// however deeply concats nest. But each of many copies of one buffer may look at all its views and
+// fail at the last. So the tries are limited, and the copies that remain are made.
 ag_status ag_elide_copies(ag_builder *builder) {
-    AG_TRY(list_uses(builder));
+    enum { TRIES_PER_USE = 16 };
+    int64_t uses;
+    AG_TRY(list_uses(builder, &uses));
+    int64_t tries = TRIES_PER_USE * uses;
     ag_step *steps = ag_steps_of(builder);
     for (int64_t s = builder->step_count - 1; s >= 0; s--) {
-        if (steps[s].operation == &ag_copy_operation && elide(&steps[s])) steps[s].operation = NULL;
+        ag_step *step = &steps[s];
+        if (step->operation == &ag_copy_operation && elide(step, &tries)) step->operation = NULL;
     }
     int64_t kept = 0;
     for (int64_t s = 0; s < builder->step_count; s++) {
