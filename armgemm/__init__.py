@@ -4,10 +4,13 @@ Operators are functions on NumPy arrays, channels-last by default: start with `c
 `ConvTranspose2d` and `Dense` pack their weights once, for many calls. `load` reads a whole model.
 """
 
-# In the root of a checkout this folder hides the installed one, which has the compiled extension.
-__path__ = __import__("pkgutil").extend_path(__path__, __name__)
-
 from typing import TYPE_CHECKING
+
+try:
+    from ._core import __version__
+except ModuleNotFoundError:
+    # In the root of a checkout this folder hides the installed one, which has the extension.
+    __path__ = __import__("pkgutil").extend_path(__path__, __name__)
 
 from . import _threadpoolctl  # noqa: F401
 from ._core import (

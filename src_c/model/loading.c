@@ -9,6 +9,7 @@
 #include "primitives/packing.h"
 #include "primitives/shapes.h"
 #include "runtime/cpu.h"
+#include "runtime/integers.h"
 #include "runtime/memory.h"
 #include "steps/limits.h"
 #include "tensor/copy.h"
@@ -21,28 +22,39 @@ typedef struct loader {
     int64_t *reads;
     ag_region region;
     ag_store entries;
+    // A fresh page costs more than reading and packing what it holds. So the weights that are let
+    // go as soon as they are packed all pass through this memory, one at a time.
+    ag_store staging;
 } loader;
 
 // Inference may read a constant this small, so it is fetched at once. A larger one waits for its
 // first reader, so that a file's weights are not all held both plain and packed.
 enum { MAX_EAGER_BYTES = 4096 };
 
-static ag_status fetch(loader *load, ag_constant *constant) {
-    if (constant->buffer.home == AG_CONSTANT) return AG_OK;
-    void *memory;
-    AG_TRY(ag_allocate(constant->buffer.bytes, &memory));
+static ag_status fetch_into(loader *load, ag_constant *constant, void *memory) {
     constant->buffer.address = memory;
     constant->buffer.home = AG_CONSTANT;
     return load->parts->fetch(load->parts->context, constant - load->model->constants, memory,
                               constant->buffer.bytes);
 }
 
+static ag_status fetch(loader *load, ag_constant *constant) {
+    if (constant->buffer.home == AG_CONSTANT) return AG_OK;
+    void *memory;
+    AG_TRY(ag_allocate(constant->buffer.bytes, &memory));
+    return fetch_into(load, constant, memory);
+}
+
+static void give_back(void *memory, int64_t bytes) {
+    free(memory);
+    ag_swap_allowance(ag_get_allowance() + (double)bytes);
+}
+
 static void release(loader *load, ag_constant *constant) {
-    if (load->model->owns_constants) {
-        free(constant->buffer.address);
-        ag_swap_allowance(ag_get_allowance() + (double)constant->buffer.bytes);
-    } else {
+    if (!load->model->owns_constants) {
         load->parts->release(load->parts->context, constant - load->model->constants);
+    } else if (constant->buffer.address != load->staging.memory) {
+        give_back(constant->buffer.address, constant->buffer.bytes);
     }
     constant->buffer.address = NULL;
 }
@@ -72,11 +84,58 @@ static ag_status load_node(loader *load, ag_node *node) {
     AG_TRY(node->primitive->load(node, inputs, &loading));
     for (int i = 0; i < AG_MAX_NAMED_INPUTS; i++) {
         const bool is_packed = node->packed_inputs >> i & 1;
-        if (is_packed && !--load->reads[constants[i] - model->constants])
+        if (is_packed && !--load->reads[constants[i] - model->constants]) {
             release(load, constants[i]);
+        }
     }
     return AG_OK;
 }
+
+// ---- Staging
+
+// A constant that is not fetched yet and that only this node reads, so that it may pack it. Or
+// NULL.
+static ag_constant *constant_to_stage(const loader *load, const ag_node *node) {
+    const int count = node->primitive->load ? node->input_count : 0;
+    for (int i = 0; i < count; i++) {
+        const int32_t value = node->inputs[i];
+        ag_constant *constant = value < 0 ? NULL : load->model->values[value].constant;
+        if (!constant || constant->buffer.home == AG_CONSTANT) continue;
+        if (load->reads[constant - load->model->constants] == 1) return constant;
+    }
+    return NULL;
+}
+
+static ag_status allocate_staging(loader *load) {
+    const ag_model *model = load->model;
+    int64_t bytes = 0;
+    for (const ag_graph *graph = model->graphs; graph <= ag_main_graph(model); graph++) {
+        for (int n = 0; n < graph->node_count; n++) {
+            const ag_constant *constant = constant_to_stage(load, &graph->nodes[n].node);
+            if (constant) bytes = ag_max(bytes, constant->buffer.bytes);
+        }
+    }
+    return ag_grow(&load->staging, bytes, 0);
+}
+
+// If the node turns out not to pack the constant, that moves to memory of its own.
+static ag_status stage_and_load(loader *load, ag_node *node) {
+    ag_constant *staged = constant_to_stage(load, node);
+    if (!staged) return load_node(load, node);
+    ag_buffer *buffer = &staged->buffer;
+    AG_ASSERT(buffer->bytes <= load->staging.bytes);
+    ag_status status = fetch_into(load, staged, load->staging.memory);
+    if (status == AG_OK) status = load_node(load, node);
+    const bool is_kept = buffer->address;
+    buffer->address = NULL;
+    if (status != AG_OK || !is_kept) return status;
+    void *memory;
+    AG_TRY(ag_allocate(buffer->bytes, &memory));
+    buffer->address = memcpy(memory, load->staging.memory, (size_t)buffer->bytes);
+    return AG_OK;
+}
+
+// ---- The whole model
 
 static ag_status load_graphs(loader *load) {
     ag_model *model = load->model;
@@ -87,13 +146,16 @@ static ag_status load_graphs(loader *load) {
             count_reads(load, graph->nodes[n].node.inputs, graph->nodes[n].node.input_count);
         }
     }
+    AG_TRY(allocate_staging(load));
     for (ag_graph *graph = model->graphs; graph <= ag_main_graph(model); graph++) {
         for (int n = 0; n < graph->node_count; n++) {
             ag_node *node = &graph->nodes[n].node;
-            AG_TRY(ag_blame(&node->label, load_node(load, node)));
+            AG_TRY(ag_blame(&node->label, stage_and_load(load, node)));
         }
         AG_TRY(ag_cut_into_segments(model, graph));
     }
+    give_back(load->staging.memory, load->staging.bytes);
+    load->staging = (ag_store){0};
     return AG_OK;
 }
 
@@ -176,6 +238,7 @@ ag_status ag_model_from_parts(const ag_model_parts *parts, ag_model **model) {
     ag_swap_allowance(outer_allowance);
     ag_free_region(&load.region);
     free(load.entries.memory);
+    free(load.staging.memory);
     if (status == AG_OK) {
         *model = load.model;
     } else {
