@@ -80,6 +80,9 @@ cdef extern from "armgemm_graph.h" nogil:
     const char *ag_precision_name(int64_t)
     ag_status ag_model_from_parts(const ag_model_parts *, ag_model **)
     ag_status ag_model_open(const char *, const void *, int64_t, ag_precision, ag_model **)
+    const char *ag_frame_format_name(int64_t)
+    const char *ag_fit_name(int64_t)
+    const char *ag_yuv_name(int64_t)
     ag_status ag_model_set_frames(ag_model *, int64_t, const ag_frame_options *)
     ag_model_parts ag_model_get_parts(const ag_model *)
     ag_array ag_model_constant(const ag_model *, int64_t)
@@ -92,6 +95,7 @@ cdef extern from "armgemm_graph.h" nogil:
         ag_array result
         double seconds
 
+    void ag_session_forgo_feedback(ag_session *)
     void *ag_session_take_output(ag_session *, int)
     void ag_session_set_profiling(ag_session *, bint)
     const ag_step_time *ag_session_profile(const ag_session *, int64_t *)

@@ -13,7 +13,10 @@ from .runners import Runner, StepTime, Variants
 
 
 def checked(expected: Port, value: ArrayLike) -> Array:
-    """As C takes it: in this machine's byte order, but with any strides."""
+    """As C takes it: in this machine's byte order, but with any strides.
+
+    C checks its inputs too, but a model that is compiled for them reads them before C does.
+    """
     x = np.asarray(value)
     name, dtype, shape = expected
     if x.dtype != dtype and x.dtype.newbyteorder("=") != dtype:

@@ -27,6 +27,11 @@ def type_name(dtype: DType) -> bytes:
     return text(dtype.name)
 
 
+def repeated_axes(shape: Sequence[int], strides: Sequence[int]) -> list[bool]:
+    """For each axis of a constant, whether it is broadcast there, and so is stored once."""
+    return [size > 1 and not stride for size, stride in zip(shape, strides, strict=True)]
+
+
 def attribute(name: str, values: Sequence[Any]) -> bytes:
     if isinstance(values[0], str):
         return text(name) + b"c" + listed([text(value) for value in values])

@@ -8,7 +8,7 @@ import numpy as np
 
 from ._core import FrameOptions, PackedModel, checksum
 from .interface import MAGIC, Port
-from .records import attributes, listed, numbers, text, type_name
+from .records import attributes, listed, numbers, repeated_axes, text, type_name
 
 VERSION = 1
 ALIGNMENT = 64
@@ -57,7 +57,7 @@ def write_model(
     interface = ports + b"".join(map(frame_options, packed.frames())) + listed(entries)
     outlines, stored_parts = [], []
     for dtype, shape, strides in constants:
-        repeats = [size > 1 and not stride for size, stride in zip(shape, strides, strict=True)]
+        repeats = repeated_axes(shape, strides)
         mask = sum(is_repeated << axis for axis, is_repeated in enumerate(repeats))
         outlines.append(type_name(dtype) + numbers("q", shape) + pack("<i", mask))
         stored_parts.append(tuple(slice(1 if is_repeated else None) for is_repeated in repeats))

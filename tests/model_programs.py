@@ -24,8 +24,14 @@ def assert_model_api_passes(*command, folder):
 
 def assert_sessions_pass(*command, folder):
     """`command` runs c/test_sessions.c."""
+    net = Net()
+    recurrent = ag.load(net.proto(net.Softmax(net.input(3, 5))).SerializeToString())
+    recurrent.save(folder / "recurrent.agm")
+    files = networks() | {
+        "recurrent": ((folder / "recurrent.agm").read_bytes(), net.feeds.values())
+    }
     paths = []
-    for name, (contents, inputs) in networks().items():
+    for name, (contents, inputs) in files.items():
         paths += folder / f"{name}.agm", folder / f"{name}.inputs"
         paths[-2].write_bytes(contents)
         records = [np.int64([x.ndim, *x.shape]).tobytes() + x.tobytes() for x in inputs]

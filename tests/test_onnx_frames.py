@@ -8,6 +8,7 @@ import pytest
 import armgemm as ag
 from armgemm.cli import main
 from onnx_models import Net, counts
+from support import assert_same_bits
 
 OPTIONS = ag.FrameOptions(
     (6, 8), "nv12", "bgr", "letterbox", (1, 2, 3), (100, 110, 120.1), (50, 60, 70), True, "bt709"
@@ -102,6 +103,14 @@ def test_a_bad_frame_is_named():
         model(frame(2, 18, 20))
     with pytest.raises(ValueError, match="nv12"):
         model(frame(17, 20))
+
+
+def test_the_width_of_a_padded_picture_is_saved(tmp_path):
+    net, options = classifier(), OPTIONS.replace(picture_width=14)
+    net.load(net.y, frames=options).save(tmp_path / "a.agm")
+    model, padded = ag.load(tmp_path / "a.agm"), frame(18, 20)
+    assert model.frames == options
+    assert_same_bits(model(padded), net.load(net.y, frames=OPTIONS)(padded[:, :14]))
 
 
 def test_the_command_converts_with_frames(tmp_path, capsys):

@@ -1,13 +1,19 @@
 # Camera frames.
 
-cdef dict FRAME_CHANNELS = {"rgb": AG_RGB, "bgr": AG_BGR, "gray": AG_GRAY}
-cdef dict FRAME_FORMATS = FRAME_CHANNELS | {
-    "rgba": AG_RGBA, "bgra": AG_BGRA, "nv12": AG_NV12, "i420": AG_I420, "yuyv": AG_YUYV,
-}
-cdef dict FRAME_FITS = {"stretch": AG_STRETCH, "letterbox": AG_LETTERBOX, "crop": AG_CROP}
-cdef dict YUV_STANDARDS = {
-    "bt601": AG_BT601, "bt709": AG_BT709, "bt601-full": AG_BT601_FULL, "bt709-full": AG_BT709_FULL,
-}
+ctypedef const char *(*Namer)(int64_t) noexcept nogil
+
+
+cdef dict codes_by_name(Namer name_of):
+    codes = {}
+    while name_of(len(codes)):
+        codes[name_of(len(codes))] = len(codes)
+    return codes
+
+
+cdef dict FRAME_FORMATS = codes_by_name(ag_frame_format_name)
+cdef dict FRAME_CHANNELS = {ag_frame_format_name(code): code for code in (AG_RGB, AG_BGR, AG_GRAY)}
+cdef dict FRAME_FITS = codes_by_name(ag_fit_name)
+cdef dict YUV_STANDARDS = codes_by_name(ag_yuv_name)
 cdef dict PREPROCESSED_TYPES = {DTYPES[kind]: kind for kind in (AG_FLOAT32, AG_FLOAT16, AG_UINT8)}
 
 
@@ -106,24 +112,20 @@ cdef class FrameOptions(Parameters):
         return mapped
 
 
-cdef str name_of(int code, dict choices):
-    return list(choices)[list(choices.values()).index(code)]
-
-
 cdef FrameOptions frame_options_of(const ag_frame_options *value):
     if not value:
         return None
     count = 1 if value.channels == AG_GRAY else 3
     return FrameOptions(
         size=(value.size.height, value.size.width),
-        format=name_of(value.format, FRAME_FORMATS),
-        channels=name_of(value.channels, FRAME_CHANNELS),
-        fit=name_of(value.fit, FRAME_FITS),
+        format=ag_frame_format_name(value.format),
+        channels=ag_frame_format_name(value.channels),
+        fit=ag_fit_name(value.fit),
         fill=[value.fill[c] for c in range(count)],
         mean=[value.mean[c] for c in range(count)],
         std=[value.std[c] for c in range(count)],
         antialias=value.antialias,
-        yuv=name_of(value.yuv, YUV_STANDARDS),
+        yuv=ag_yuv_name(value.yuv),
         picture_width=value.picture_width,
     )
 

@@ -13,6 +13,7 @@ cdef class Session:
 
     def __cinit__(self, PackedModel model not None):
         check(ag_session_create(model.model, &self.session))
+        ag_session_forgo_feedback(self.session)
         cdef const ag_model_info *info = ag_model_get_info(model.model)
         self.model, self.input_count, self.output_count = model, info.input_count, info.output_count
         count = self.input_count + self.output_count

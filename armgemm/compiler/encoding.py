@@ -7,7 +7,7 @@ from struct import pack
 import numpy as np
 
 from ..interface import Array
-from ..records import attributes, listed, numbers, text, type_name
+from ..records import attributes, listed, numbers, repeated_axes, text, type_name
 from .graph import Graph, Node, Primitive, Value
 from .primitives import Layer
 
@@ -28,9 +28,7 @@ def encode_primitive(op: Primitive) -> bytes:
 def as_stored(constant: Array, is_weight: bool) -> Array:
     """Steps read a constant fastest if it is row-major, but a layer packs its weights anyway, and
     a broadcast one would only grow."""
-    is_broadcast = any(
-        n > 1 and not s for n, s in zip(constant.shape, constant.strides, strict=True)
-    )
+    is_broadcast = any(repeated_axes(constant.shape, constant.strides))
     return constant if is_weight or is_broadcast else np.asarray(constant, order="C")
 
 

@@ -73,6 +73,11 @@ AG_API ag_status ag_model_from_parts(const ag_model_parts *parts, ag_model **mod
 AG_API ag_status ag_model_open(const char *path, const void *data, int64_t bytes,
                                ag_precision precision, ag_model **model);
 
+// The choices of ag_frame_options, as Python and a file name them. NULL for any other number.
+AG_API const char *ag_frame_format_name(int64_t index);
+AG_API const char *ag_fit_name(int64_t index);
+AG_API const char *ag_yuv_name(int64_t index);
+
 // Has an input take frames. The model must have no sessions yet.
 AG_API ag_status ag_model_set_frames(ag_model *model, int64_t input,
                                      const ag_frame_options *options);
@@ -90,6 +95,8 @@ AG_API void ag_checksum(const void *data, int64_t bytes, uint64_t sums[2]);
 
 // ---- Sessions
 
+// Says that the caller takes every output, so that none needs room to be fed back.
+AG_API void ag_session_forgo_feedback(ag_session *session);
 // Hands the memory of an output of the latest run over to the caller, who must free() it.
 AG_API void *ag_session_take_output(ag_session *session, int output);
 

@@ -135,8 +135,9 @@ ag_status ag_check_graphs(ag_model *model, ag_store *entries) {
     for (int g = 0; g < model->graph_count; g++) {
         ag_graph *graph = &model->graphs[g];
         graph->depth = 1;
-        for (int i = 0; i < graph->input_count; i++)
+        for (int i = 0; i < graph->input_count; i++) {
             AG_TRY(define(model, g, graph->inputs[i], NULL));
+        }
         for (int i = 0; i < graph->node_count; i++) {
             const ag_node *node = &graph->nodes[i].node;
             AG_TRY(ag_blame(&node->label, check_node(model, g, node, entries)));

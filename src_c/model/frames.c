@@ -5,6 +5,12 @@
 
 // ---- Fitting options to an input
 
+// What a port's `frames` points to.
+typedef struct fitted_options {
+    ag_frame_options options;
+    ag_layout layout;  // of the graph's input
+} fitted_options;
+
 // Whether the input can be such an image, or a batch of them. The image is (H, W, C).
 static bool fits(const ag_port *port, const ag_tensor *image, ag_layout layout) {
     if (port->rank != 3 && port->rank != 4) return false;
@@ -37,10 +43,10 @@ ag_status ag_model_set_frames(ag_model *model, int64_t input, const ag_frame_opt
     AG_TRY(ag_check_range("the input", input, 0, model->info.input_count - 1));
     ag_layout layout;
     AG_TRY(find_layout(&model->ports[input], options, &layout));
-    ag_frame_options *kept;
+    fitted_options *kept;
     AG_TAKE(kept, &model->region, 1);
-    *kept = *options;
-    model->ports[input].frames = kept;
+    *kept = (fitted_options){*options, layout};
+    model->ports[input].frames = &kept->options;
     return AG_OK;
 }
 
@@ -59,25 +65,16 @@ typedef struct saved_options {
     int64_t picture_width;
 } saved_options;
 
-static const char *format_name(int64_t index) {
-    return ag_format_info_of((ag_frame_format)index).name;
-}
-
-AG_DEFINE_CHOICES(
-    fit_name, [AG_STRETCH] = "stretch", [AG_LETTERBOX] = "letterbox", [AG_CROP] = "crop")
-AG_DEFINE_CHOICES(yuv_name, [AG_BT601] = "bt601", [AG_BT709] = "bt709",
-                  [AG_BT601_FULL] = "bt601-full", [AG_BT709_FULL] = "bt709-full")
-
 static const ag_field fields[] = {
     AG_INTEGER_FIELD("size", saved_options, size, 1, AG_MAX_FRAME_SIDE, 0),
-    AG_CHOICE_FIELD("format", saved_options, format, format_name),
-    AG_CHOICE_FIELD("channels", saved_options, channels, format_name),
-    AG_CHOICE_FIELD("fit", saved_options, fit, fit_name),
+    AG_CHOICE_FIELD("format", saved_options, format, ag_frame_format_name),
+    AG_CHOICE_FIELD("channels", saved_options, channels, ag_frame_format_name),
+    AG_CHOICE_FIELD("fit", saved_options, fit, ag_fit_name),
     AG_INTEGER_FIELD("fill", saved_options, fill, 0, UINT8_MAX, 0),
     {"mean", offsetof(saved_options, mean), AG_REAL, 3, .fallback = 0},
     {"std", offsetof(saved_options, std), AG_REAL, 3, .fallback = 1},
     AG_FLAG_FIELD("antialias", saved_options, antialias),
-    AG_CHOICE_FIELD("yuv", saved_options, yuv, yuv_name),
+    AG_CHOICE_FIELD("yuv", saved_options, yuv, ag_yuv_name),
     AG_INTEGER_FIELD("picture_width", saved_options, picture_width, 0, AG_MAX_FRAME_SIDE, 0),
     {0},
 };
@@ -113,8 +110,7 @@ static ag_status describe_input(const ag_port *port, const ag_tensor *images, ag
     AG_REQUIRE(ag_may_equal(batch, expected),
                "input '%.100s' was given %" PRId64 " frames, but takes %" PRId64, port->name, batch,
                expected);
-    ag_layout layout;
-    AG_TRY(find_layout(port, port->frames, &layout));
+    const ag_layout layout = ((const fitted_options *)port->frames)->layout;
     const int64_t first = images->rank - 3;
     *input = (ag_array){.type = port->type,
                         .rank = (int)port->rank,

@@ -27,8 +27,9 @@ static bool is_an_output(const ag_session *session, const ag_tensor *tensor) {
     const ag_graph *graph = ag_main_graph(session->model);
     for (int i = 0; i < graph->output_count; i++) {
         const ag_store *store = &session->slots[graph->first_output_slot + i].store;
-        if ((uintptr_t)tensor->data - (uintptr_t)store->memory < (uint64_t)store->bytes)
+        if ((uintptr_t)tensor->data - (uintptr_t)store->memory < (uint64_t)store->bytes) {
             return true;
+        }
     }
     return false;
 }
@@ -75,6 +76,28 @@ ag_status ag_take_inputs(ag_session *session, const ag_tensor *inputs) {
         } else {
             AG_TRY(read_a_copy(session, slot, given));
         }
+    }
+    return AG_OK;
+}
+
+// The bytes of an array if it had no gaps or repeats.
+static int64_t dense_bytes(const ag_array *array) {
+    int64_t bytes = ag_type_bytes(array->type);
+    for (int axis = 0; axis < array->rank; axis++) bytes *= array->shape[axis];
+    return bytes;
+}
+
+ag_status ag_allow_feedback(ag_session *session) {
+    const ag_model *model = session->model;
+    const ag_graph *graph = ag_main_graph(model);
+    int64_t largest = 0;
+    for (int i = 0; i < graph->output_count; i++) {
+        largest = ag_max(largest, dense_bytes(&session->slots[graph->first_output_slot + i].array));
+    }
+    for (int i = 0; i < graph->input_count; i++) {
+        ag_slot *slot = &session->slots[model->values[graph->inputs[i]].slot];
+        const int64_t bytes = dense_bytes(&slot->array);
+        if (bytes <= largest) AG_TRY(ag_grow_within_limit(session, &slot->store, bytes, 0));
     }
     return AG_OK;
 }

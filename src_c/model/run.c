@@ -207,6 +207,7 @@ ag_status ag_session_run(ag_session *session, const ag_tensor *inputs, ag_tensor
     if (status == AG_OK && session->left_range) status = run_model(session, false);
     ag_swap_range_flags(callers_flags);
     AG_TRY(status);
+    if (!session->forgoes_feedback) AG_TRY(ag_allow_feedback(session));
     for (int i = 0; i < graph->output_count; i++) {
         ag_view view;
         ag_buffer buffer;

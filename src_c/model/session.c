@@ -211,6 +211,8 @@ void ag_session_destroy(ag_session *session) {
     free(session);
 }
 
+void ag_session_forgo_feedback(ag_session *session) { session->forgoes_feedback = true; }
+
 void *ag_session_take_output(ag_session *session, int output) {
     ag_slot *slot = &session->slots[ag_main_graph(session->model)->first_output_slot + output];
     void *memory = slot->store.memory;

@@ -16,6 +16,7 @@ struct ag_session {
     ag_usage used;
     ag_profile profile;
     bool is_profiling;
+    bool forgoes_feedback;
     int64_t plans_made;
 };
 

@@ -3,6 +3,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "armgemm_graph.h"
 #include "tensor/output.h"
 
 // ---- Options
@@ -13,23 +14,27 @@ static int64_t channels_of(const ag_frame_options *options) {
     return options->channels == AG_GRAY ? 1 : 3;
 }
 
-static ag_status check_fit(ag_fit fit) {
-    switch (fit) {
-    case AG_STRETCH:
-    case AG_LETTERBOX:
-    case AG_CROP: return AG_OK;
-    }
-    return ag_fail(AG_INVALID_VALUE, "fit is %d, which is no ag_fit", (int)fit);
+const char *ag_frame_format_name(int64_t index) {
+    return ag_format_info_of((ag_frame_format)index).name;
 }
 
-static ag_status check_yuv(ag_yuv yuv) {
-    switch (yuv) {
-    case AG_BT601:
-    case AG_BT709:
-    case AG_BT601_FULL:
-    case AG_BT709_FULL: return AG_OK;
+const char *ag_fit_name(int64_t index) {
+    switch ((ag_fit)index) {
+    case AG_STRETCH: return "stretch";
+    case AG_LETTERBOX: return "letterbox";
+    case AG_CROP: return "crop";
     }
-    return ag_fail(AG_INVALID_VALUE, "yuv is %d, which is no ag_yuv", (int)yuv);
+    return NULL;
+}
+
+const char *ag_yuv_name(int64_t index) {
+    switch ((ag_yuv)index) {
+    case AG_BT601: return "bt601";
+    case AG_BT709: return "bt709";
+    case AG_BT601_FULL: return "bt601-full";
+    case AG_BT709_FULL: return "bt709-full";
+    }
+    return NULL;
 }
 
 static ag_status check_normalization(double mean, double std) {
@@ -49,8 +54,8 @@ ag_status ag_frame_options_check(const ag_frame_options *options) {
     const ag_frame_format channels = options->channels;
     AG_REQUIRE(channels == AG_RGB || channels == AG_BGR || channels == AG_GRAY,
                "channels is %d, but must be AG_RGB, AG_BGR or AG_GRAY", (int)channels);
-    AG_TRY(check_fit(options->fit));
-    AG_TRY(check_yuv(options->yuv));
+    AG_REQUIRE(ag_fit_name(options->fit), "fit is %d, which is no ag_fit", (int)options->fit);
+    AG_REQUIRE(ag_yuv_name(options->yuv), "yuv is %d, which is no ag_yuv", (int)options->yuv);
     AG_TRY(ag_check_range("picture_width", options->picture_width, 0, AG_MAX_FRAME_SIDE));
     AG_REQUIRE(!format.is_yuv || options->picture_width % 2 == 0,
                "picture_width is %" PRId64 ", but the format %s needs an even width",

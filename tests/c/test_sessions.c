@@ -132,6 +132,27 @@ static void test_unaligned_inputs(const subject *given) {
     for (int i = 0; i < given->info->input_count; i++) free((char *)inputs[i].data - 1);
 }
 
+static bool have_same_kind(const ag_tensor *a, const ag_tensor *b) {
+    return a->type == b->type && a->rank == b->rank &&
+           !memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape);
+}
+
+// Only for a model whose first output suits its first input. It is given that input's values.
+static void test_feeding_back(const subject *given) {
+    if (!given->info->input_count || !have_same_kind(given->inputs, given->expected)) return;
+    ag_session *session;
+    ag_tensor inputs[MAX_PORTS], outputs[MAX_PORTS];
+    CHECK(ag_session_create(given->model, &session) == AG_OK);
+    CHECK(ag_session_run(session, given->inputs, outputs) == AG_OK);
+    const long after_first = allocations;
+    memcpy(inputs, given->inputs, sizeof inputs);
+    inputs[0] = outputs[0];
+    memcpy(inputs[0].data, given->inputs[0].data, (size_t)ag_tensor_bytes(inputs));
+    check_run(given, session, inputs);
+    CHECK(allocations == after_first);
+    ag_session_destroy(session);
+}
+
 static void *run_in_own_session(void *argument) {
     const subject *given = argument;
     check_that_only_the_first_run_allocates(given, given->model, given->inputs);
@@ -201,6 +222,7 @@ static long test_model(const char *inputs_path) {
 
     test_a_copy_in_memory(&given);
     test_unaligned_inputs(&given);
+    test_feeding_back(&given);
     test_many_threads(&given);
     const long failures = test_failures(&given, false) + test_failures(&given, true);
     CHECK(ag_set_num_threads(THREADS) == AG_OK);
