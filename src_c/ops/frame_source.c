@@ -85,9 +85,9 @@ ag_frame_source ag_frame_source_of(const ag_tensor *frame, const ag_frame_option
     if (info.channels == 3 && stride[AG_C] == 1 && stride[AG_W] == 4) {
         source.packing = AG_COLOURS_OF_4;
     }
-    const int64_t pixel_bytes = ag_pair_bytes_of(source.packing).first / 2;
-    source.is_packed = stride[AG_W] == pixel_bytes && (stride[AG_C] == 1 || size[AG_C] == 1);
-    source.staged_bytes = source.picture.width * pixel_bytes + AG_GATHERED_BYTES;
+    source.pixel_bytes = ag_pair_bytes_of(source.packing).first / 2;
+    source.is_packed = stride[AG_W] == source.pixel_bytes && (stride[AG_C] == 1 || size[AG_C] == 1);
+    source.staged_bytes = source.picture.width * source.pixel_bytes + AG_GATHERED_BYTES;
     source.end = 1;
     for (int axis = 0; axis < AG_IMAGE_AXES; axis++) {
         source.end += ag_max((size[axis] - 1) * stride[axis], 0);
@@ -99,19 +99,19 @@ ag_frame_source ag_frame_source_of(const ag_tensor *frame, const ag_frame_option
 // one. Where that would leave the frame's memory, as in its last row, they get a copy.
 static const char *find_row(const ag_frame_source *source, const char *data, int64_t n, int64_t row,
                             int64_t x, int64_t pixels, char *staging) {
-    ag_image from = source->bytes;
-    from.data = (char *)data + source->start;
-    const char *end = from.data + source->end;
-    from.data = ag_pixel(&from, n, row, x);
-    const int64_t pixel_bytes = ag_pair_bytes_of(source->packing).first / 2;
-    const int64_t bytes = pixels * pixel_bytes;
-    if (source->is_packed && end - from.data >= bytes + AG_GATHERED_BYTES) return from.data;
+    const int64_t *stride = source->bytes.stride;
+    const int64_t offset = n * stride[AG_N] + row * stride[AG_H] + x * stride[AG_W];
+    const char *first = data + source->start + offset;
+    const int64_t bytes = pixels * source->pixel_bytes;
+    if (source->is_packed && source->end - offset >= bytes + AG_GATHERED_BYTES) return first;
 
+    ag_image from = source->bytes;
+    from.data = (char *)first;
     from.size[AG_N] = 1;
     from.size[AG_H] = 1;
     from.size[AG_W] = pixels;
     ag_image to = ag_dense_image(staging, AG_UINT8, from.size);
-    to.stride[AG_W] = pixel_bytes;
+    to.stride[AG_W] = source->pixel_bytes;
     ag_copy_image(&to, &from);
     memset(staging + bytes, 0, AG_GATHERED_BYTES);
     return staging;

@@ -31,6 +31,7 @@ typedef struct ag_frame_source {
     ag_size2d picture;
     ag_pixel_packing packing;
     bool blue_first;
+    int64_t pixel_bytes;   // in the first row, as `packing` says
     bool is_packed;        // as `packing` says; if not, each row is copied so that it is
     int64_t staged_bytes;  // the room for the copy of one row
 } ag_frame_source;
