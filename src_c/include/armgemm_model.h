@@ -62,7 +62,7 @@ typedef struct ag_session ag_session;
 AG_API ag_status ag_session_create(const ag_model *model, ag_session **session);
 // Takes a tensor of any strides for each input, and describes each output. Those are row-major, and
 // lie in the session's memory until its next run, to which they may be inputs. After its first run
-// at a size it allocates nothing, unless a shape depends on data. docs/deploying.md has the few
+// at a size it allocates nothing, unless a shape depends on data. docs/deploying.md has the two
 // things that allocate the first time that they happen.
 AG_API ag_status ag_session_run(ag_session *session, const ag_tensor *inputs, ag_tensor *outputs);
 // NULL is allowed.
