@@ -111,6 +111,8 @@ def test_the_width_of_a_padded_picture_is_saved(tmp_path):
     model, padded = ag.load(tmp_path / "a.agm"), frame(18, 20)
     assert model.frames == options
     assert_same_bits(model(padded), net.load(net.y, frames=OPTIONS)(padded[:, :14]))
+    net.load(net.y, frames=OPTIONS.replace(picture_width=1920)).save(tmp_path / "a.agm")
+    assert main(["bench", str(tmp_path / "a.agm"), "--seconds", "0.01"]) == 0
 
 
 def test_the_command_converts_with_frames(tmp_path, capsys):

@@ -277,3 +277,12 @@ def test_convert_does_not_write_over_an_onnx_file(contents, tmp_path, capsys):
     assert main(["convert", str(tmp_path / "good.agm"), str(tmp_path / "a.onnx")]) == 2
     assert "name an .agm file second" in capsys.readouterr().err
     assert (tmp_path / "a.onnx").read_bytes() == b"precious"
+
+
+def test_a_constant_that_is_not_packed_outlives_the_weights_read_after_it(tmp_path):
+    net = Net()
+    addend = np.arange(64 * 64, dtype="float32").reshape(64, 64)
+    y = net.MatMul(net.Add(net.input(64, 64), addend), addend.T.copy())
+    model = net.load(y)
+    model.save(tmp_path / "a.agm")
+    assert_same_bits(ag.load(tmp_path / "a.agm")(*net.feeds.values()), model(*net.feeds.values()))

@@ -28,7 +28,8 @@ def random_inputs(model: ag.Model, shapes: Sequence[str]) -> list[Array]:
     for index, (name, dtype, declared) in enumerate(model.inputs):
         default = declared
         if model.frames and declared is None:
-            default = FRAME_SHAPES[model.frames.format]
+            rows, width, *channels = FRAME_SHAPES[model.frames.format]
+            default = rows, model.frames.picture_width or width, *channels
         sizes = shapes[index].split("x") if index < len(shapes) else default
         if sizes is None or not all(str(size).isdigit() for size in sizes):
             raise ValueError(f"input {name!r} has shape {declared}: give one, as --shape 1x3x64x64")

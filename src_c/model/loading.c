@@ -93,8 +93,7 @@ static ag_status load_node(loader *load, ag_node *node) {
 
 // ---- Staging
 
-// A constant that is not fetched yet and that only this node reads, so that it may pack it. Or
-// NULL.
+// An unfetched constant that only this node reads, and so may pack and let go. NULL if none is.
 static ag_constant *constant_to_stage(const loader *load, const ag_node *node) {
     const int count = node->primitive->load ? node->input_count : 0;
     for (int i = 0; i < count; i++) {
