@@ -110,7 +110,7 @@ class Reader:
         return [read_item() for _ in range(self.count(read_item.__name__))]
 
     def shape(self):
-        return self.numbers("q", self.integer("rank", 0, MAX_RANK))
+        return self.numbers("q", self.integer("count of axes", 0, MAX_RANK))
 
     def text(self):
         return bytes(self.numbers("B", self.count("characters"))).decode()
