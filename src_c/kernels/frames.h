@@ -44,8 +44,13 @@ INLINE void yuv_to_rgb(svec rgb[3], svec y, svec u, svec v, const ag_yuv_factors
 // What is constant in one copy of a kernel.
 typedef struct line_form {
     ag_pixel_packing packing;
-    bool has_windows, filters;
+    ag_line_method method;
+    bool has_windows;
 } line_form;
+
+INLINE bool halves(line_form form) {
+    return form.method == AG_HALVE || form.method == AG_HALVE_TWO;
+}
 
 // Reads the bytes of a vector of columns in one of the rows, and multiplies them by a level if
 // they are colours.
@@ -69,6 +74,7 @@ INLINE void read_bytes(svec bytes[8], int row, line_form form, const ag_line_arg
 INLINE void decode(svec left[3], svec right[3], line_form form, const ag_line_args *args,
                    int64_t column, int64_t pair) {
     const ag_pair_bytes step = ag_pair_bytes_of(form.packing);
+    const svec odd = halves(form) ? svec_splat(0) : svec_load(args->odd + column);
     svec bytes[8], more[8];
     read_bytes(bytes, 0, form, args, column, pair);
     // Two pixels' Y, and the chroma of the left one's pair and of the pair after it.
@@ -100,28 +106,34 @@ INLINE void decode(svec left[3], svec right[3], line_form form, const ag_line_ar
         break;
     case AG_PACKED_YUYV:
         EACH (i, 2) {
-            y[i] = svec_select(svec_load(args->odd + column), bytes[2 * i + 2], bytes[2 * i]);
+            y[i] = svec_select(odd, bytes[2 * i + 2], bytes[2 * i]);
             u[i] = bytes[4 * i + 1];
             v[i] = bytes[4 * i + 3];
         }
         break;
     default: AG_UNREACHABLE();
     }
-    const svec odd = svec_load(args->odd + column);
+    // A halved column is one pair, so its pixels share the work on their chroma.
+    u[1] = halves(form) ? u[0] : svec_select(odd, u[1], u[0]);
+    v[1] = halves(form) ? v[0] : svec_select(odd, v[1], v[0]);
     yuv_to_rgb(left, y[0], u[0], v[0], &args->yuv);
-    yuv_to_rgb(right, y[1], svec_select(odd, u[1], u[0]), svec_select(odd, v[1], v[0]), &args->yuv);
+    yuv_to_rgb(right, y[1], u[1], v[1], &args->yuv);
 }
 
 // ---- From a row to a line
 
-INLINE void interpolate_columns(line_form form, const ag_line_args *args, int64_t column) {
+// Each of these makes the levels of a vector of columns.
+
+INLINE void interpolate(svec levels[3], line_form form, const ag_line_args *args, int64_t column) {
     svec left[3], right[3];
     decode(left, right, form, args, column, 0);
     const svec fraction = svec_load(args->fractions + column);
-    EACH (c, ag_planes_of(form.packing)) {
-        svec_store(args->line + c * args->width + column,
-                   blend_levels(left[c], right[c], fraction));
-    }
+    EACH (c, ag_planes_of(form.packing)) levels[c] = blend_levels(left[c], right[c], fraction);
+}
+
+INLINE void sample(svec levels[3], line_form form, const ag_line_args *args, int64_t column) {
+    svec unused[3];
+    decode(levels, unused, form, args, column, 0);
 }
 
 INLINE void add_weighted(vec sums[PIXEL_VECTORS], svec levels, const float *weights) {
@@ -131,7 +143,7 @@ INLINE void add_weighted(vec sums[PIXEL_VECTORS], svec levels, const float *weig
 }
 
 // The sums are floats, as a column may have thousands of pixels, with weights too small for int16.
-INLINE void filter_columns(line_form form, const ag_line_args *args, int64_t column) {
+INLINE void filter(svec levels[3], line_form form, const ag_line_args *args, int64_t column) {
     vec sums[3][PIXEL_VECTORS];
     EACH (c, 3) {
         EACH (v, PIXEL_VECTORS) sums[c][v] = vec_splat(0);
@@ -145,47 +157,99 @@ INLINE void filter_columns(line_form form, const ag_line_args *args, int64_t col
             add_weighted(sums[c], right[c], weights + args->width);
         }
     }
+    EACH (c, ag_planes_of(form.packing)) levels[c] = svec_of_floats(sums[c]);
+}
+
+// Colours are added up as they lie, with no offsets and no weights.
+INLINE void halve_colours(svec levels[3], line_form form, const ag_line_args *args,
+                          int64_t column) {
+    const int pair_bytes = ag_pair_bytes_of(form.packing).first;
+    const int64_t offset = args->offsets[0][0] + column * pair_bytes;
+    svec upper[4], lower[4];
+    svec_add_pairs(upper, args->rows[0] + offset, pair_bytes / 2);
+    if (form.method == AG_HALVE) {
+        EACH (c, ag_planes_of(form.packing)) levels[c] = upper[c] * svec_splat(AG_LEVEL / 2);
+        return;
+    }
+    svec_add_pairs(lower, args->row_below + offset, pair_bytes / 2);
     EACH (c, ag_planes_of(form.packing)) {
-        svec_store(args->line + c * args->width + column, svec_of_floats(sums[c]));
+        levels[c] = (upper[c] + lower[c]) * svec_splat(AG_LEVEL / 4);
     }
 }
 
-INLINE void make_line(line_form form, const ag_line_args *given) {
+// The compiler sees where both rows have the same chroma, and converts it once.
+INLINE void halve_yuv(svec levels[3], line_form form, const ag_line_args *args, int64_t column) {
+    svec left[3], right[3];
+    decode(left, right, form, args, column, 0);
+    EACH (c, 3) levels[c] = svec_mean(left[c], right[c]);
+    if (form.method == AG_HALVE) return;
+    ag_line_args below = *args;
+    below.rows[0] = args->row_below;
+    decode(left, right, form, &below, column, 0);
+    EACH (c, 3) levels[c] = svec_mean(levels[c], svec_mean(left[c], right[c]));
+}
+
+INLINE void halve(svec levels[3], line_form form, const ag_line_args *args, int64_t column) {
+    if (ag_packs_yuv(form.packing)) {
+        halve_yuv(levels, form, args, column);
+    } else {
+        halve_colours(levels, form, args, column);
+    }
+}
+
+INLINE void make_columns(line_form form, const ag_line_args *given) {
     // No store can change a copy, so its fields stay in registers.
     const ag_line_args args = *given;
     for (int64_t column = 0; column < args.width; column += PIXELS) {
-        if (form.filters) {
-            filter_columns(form, &args, column);
-        } else {
-            interpolate_columns(form, &args, column);
+        svec levels[3];
+        switch (form.method) {
+        case AG_FILTER: filter(levels, form, &args, column); break;
+        case AG_INTERPOLATE: interpolate(levels, form, &args, column); break;
+        case AG_SAMPLE: sample(levels, form, &args, column); break;
+        case AG_HALVE:
+        case AG_HALVE_TWO: halve(levels, form, &args, column); break;
+        }
+        EACH (c, ag_planes_of(form.packing)) {
+            svec_store(args.line + c * args.width + column, levels[c]);
         }
     }
 }
 
-INLINE void make_line_of(ag_pixel_packing packing, bool filters, const ag_line_args *args) {
+// These three turn the arguments that choose a copy of the kernel into constants.
+
+INLINE void make_line_of(ag_pixel_packing packing, ag_line_method method,
+                         const ag_line_args *args) {
     if (args->has_windows) {
-        make_line((line_form){packing, true, filters}, args);
+        make_columns((line_form){packing, method, true}, args);
     } else {
-        make_line((line_form){packing, false, filters}, args);
+        make_columns((line_form){packing, method, false}, args);
     }
 }
 
-INLINE void make_any_line(bool filters, const ag_line_args *args) {
-    AG_ASSERT(args->width % PIXELS == 0);
+INLINE void make_line_by(ag_line_method method, const ag_line_args *args) {
     switch (args->packing) {
-    case AG_GRAY_OF_1: make_line_of(AG_GRAY_OF_1, filters, args); return;
-    case AG_GRAY_OF_2: make_line_of(AG_GRAY_OF_2, filters, args); return;
-    case AG_COLOURS_OF_3: make_line_of(AG_COLOURS_OF_3, filters, args); return;
-    case AG_COLOURS_OF_4: make_line_of(AG_COLOURS_OF_4, filters, args); return;
-    case AG_SEMIPLANAR: make_line_of(AG_SEMIPLANAR, filters, args); return;
-    case AG_PLANAR: make_line_of(AG_PLANAR, filters, args); return;
-    case AG_PACKED_YUYV: make_line_of(AG_PACKED_YUYV, filters, args); return;
+    case AG_GRAY_OF_1: make_line_of(AG_GRAY_OF_1, method, args); return;
+    case AG_GRAY_OF_2: make_line_of(AG_GRAY_OF_2, method, args); return;
+    case AG_COLOURS_OF_3: make_line_of(AG_COLOURS_OF_3, method, args); return;
+    case AG_COLOURS_OF_4: make_line_of(AG_COLOURS_OF_4, method, args); return;
+    case AG_SEMIPLANAR: make_line_of(AG_SEMIPLANAR, method, args); return;
+    case AG_PLANAR: make_line_of(AG_PLANAR, method, args); return;
+    case AG_PACKED_YUYV: make_line_of(AG_PACKED_YUYV, method, args); return;
     }
     AG_UNREACHABLE();
 }
 
-static void interpolate(const ag_line_args *args) { make_any_line(false, args); }
-static void filter(const ag_line_args *args) { make_any_line(true, args); }
+static void make_line(const ag_line_args *args) {
+    AG_ASSERT(args->width % PIXELS == 0);
+    switch (args->method) {
+    case AG_FILTER: make_line_by(AG_FILTER, args); return;
+    case AG_INTERPOLATE: make_line_by(AG_INTERPOLATE, args); return;
+    case AG_SAMPLE: make_line_by(AG_SAMPLE, args); return;
+    case AG_HALVE: make_line_by(AG_HALVE, args); return;
+    case AG_HALVE_TWO: make_line_by(AG_HALVE_TWO, args); return;
+    }
+    AG_UNREACHABLE();
+}
 
 // ---- On lines
 
@@ -221,14 +285,17 @@ static void round_line(int16_t *line, const float *sums, int64_t count) {
 // ---- From lines to a row of the result
 
 // Makes so many adjacent `channels`, from channel `first` on.
-INLINE void finish_pixels(int first, int channels, const ag_finish_args *args, int64_t x) {
+INLINE void finish_pixels(int first, int channels, bool blends, const ag_finish_args *args,
+                          int64_t x) {
     vec values[3][PIXEL_VECTORS];
     EACH (i, channels) {
         const int c = first + i;
-        const svec blended =
-            blend_levels(svec_load(args->upper[c] + x), svec_load(args->lower[c] + x),
-                         svec_splat(args->fraction));
-        svec_to_floats(values[i], svec_over_64(blended));
+        svec levels = svec_load(args->upper[c] + x);
+        if (blends) {
+            levels =
+                blend_levels(levels, svec_load(args->lower[c] + x), svec_splat(args->fraction));
+        }
+        svec_to_floats(values[i], svec_over_64(levels));
         EACH (v, PIXEL_VECTORS) values[i][v] = (values[i][v] - args->means[c]) * args->scales[c];
     }
     EACH (v, PIXEL_VECTORS) {
@@ -242,23 +309,31 @@ INLINE void finish_pixels(int first, int channels, const ag_finish_args *args, i
 }
 
 // The last vector ends with the row, and so may repeat some of the one before.
-INLINE void finish_row(int first, int channels, const ag_finish_args *given) {
+INLINE void finish_row(int first, int channels, bool blends, const ag_finish_args *given) {
     const ag_finish_args args = *given;
     const int64_t last = args.pixels - PIXELS;
-    for (int64_t x = 0; x < last; x += PIXELS) finish_pixels(first, channels, &args, x);
-    finish_pixels(first, channels, &args, last);
+    for (int64_t x = 0; x < last; x += PIXELS) finish_pixels(first, channels, blends, &args, x);
+    finish_pixels(first, channels, blends, &args, last);
 }
 
 // Planes are written one at a time, as they often lie a multiple of 4 kB apart, in the same sets of
 // the cache.
-static void finish(const ag_finish_args *args) {
-    AG_ASSERT(args->pixels >= PIXELS && (args->channels == 3 || !args->interleaved));
+INLINE void finish_channels(bool blends, const ag_finish_args *args) {
     if (args->interleaved) {
-        finish_row(0, 3, args);
+        finish_row(0, 3, blends, args);
         return;
     }
     EACH (c, 3) {
-        if (c < args->channels) finish_row(c, 1, args);
+        if (c < args->channels) finish_row(c, 1, blends, args);
+    }
+}
+
+static void finish(const ag_finish_args *args) {
+    AG_ASSERT(args->pixels >= PIXELS && (args->channels == 3 || !args->interleaved));
+    if (args->fraction) {
+        finish_channels(true, args);
+    } else {
+        finish_channels(false, args);
     }
 }
 
@@ -268,8 +343,7 @@ static void finish(const ag_finish_args *args) {
         .pixels = PIXELS,               \
         .window_columns = WINDOW_LANES, \
         .window_bytes = WINDOW_BYTES,   \
-        .interpolate = interpolate,     \
-        .filter = filter,               \
+        .make_line = make_line,         \
         .mix_planes = mix_planes,       \
         .add_line = add_line,           \
         .round_line = round_line,       \
