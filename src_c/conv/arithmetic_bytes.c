@@ -9,16 +9,17 @@
 
 static void complete(ag_convolution *c) {
     const ag_conv_settings *settings = c->settings;
-    const ag_integer_lists *lists = &c->bank->integer;
+    const ag_sum_lists *lists = ag_sums_for(c->bank, c->in.type);
     c->kernels = c->bank->kernels;
     c->reads = c->kernels->input;
     c->writes = c->out.type;
     c->padding_value = (float)ag_staged_value(c->bank, (int)settings->padding_value, c->in.type);
     c->epilogue = ag_requantizing(&settings->quantization, &settings->activation, c->out.type);
-    c->epilogue.bias =
-        (const char *)(c->in.type == AG_UINT8 ? lists->uint8_bias : lists->int8_bias);
+    c->epilogue.bias = (const char *)lists->bias;
     c->epilogue.multipliers = lists->multipliers;
-    c->epilogue.small_sums = lists->small_sums;
+    c->epilogue.sum_form = lists->form;
+    c->epilogue.offsets = lists->offsets;
+    c->epilogue.excesses = c->bank->integer.excesses;
     c->activation = (ag_activation){.kind = AG_IDENTITY};  // the epilogue's bounds are all of it
 }
 

@@ -70,6 +70,8 @@ static inline ag_epilogue ag_epilogue_from(const ag_convolution *c, int64_t filt
     ag_epilogue epilogue = c->epilogue;
     epilogue.bias += filter * c->kernels->gemm.element_bytes;
     if (epilogue.multipliers) epilogue.multipliers += filter;
+    if (epilogue.offsets) epilogue.offsets += filter;
+    if (epilogue.excesses) epilogue.excesses += filter;
     return epilogue;
 }
 

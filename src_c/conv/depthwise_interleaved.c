@@ -29,6 +29,14 @@ static ag_span rows_of_turn(const ag_convolution *c, int64_t first, int64_t rows
                      .dilation = 1};
 }
 
+// Whether the kernel that interleaves in registers takes these windows, which is quicker.
+static bool suits_3x3_kernel(const ag_convolution *c) {
+    const ag_size2d window = c->bank->window;
+    return c->kernels->depthwise_3x3 && window.height == 3 && window.width == 3 &&
+           c->bank->pieces == 1 && c->stride.width <= 2 && c->dilation.width == 1 &&
+           c->out.size[AG_C] % c->kernels->depthwise_panel == 0;
+}
+
 // ---- Preparing
 
 static int64_t lay_out(void *given) {
@@ -38,6 +46,7 @@ static int64_t lay_out(void *given) {
     int64_t total =
         ag_lay_out_depthwise(schedule, rows_of_turn(c, 0, block[AG_H]), ag_tap_set_bytes(c->bank));
     ag_reserve_padding_row(schedule, &total);
+    if (suits_3x3_kernel(c)) return total;
     const int64_t pixels = ag_window_quads(c->bank) * ag_depthwise_columns(schedule);
     schedule->depthwise.scratch.interleaved =
         ag_reserve(&total, pixels * ag_packed_row_bytes(&c->kernels->gemm, block[AG_C]));
@@ -50,50 +59,69 @@ static ag_status prepare(ag_schedule *schedule, int64_t tasks) {
     schedule->depthwise = (ag_depthwise_schedule){.reads_in_place = ag_has_whole_byte_rows(c)};
     const int64_t row_bytes = ag_start_depthwise_grid(schedule);
     const int64_t quad_bytes = AG_ELEMENT_TERMS * row_bytes * ag_window_quads(c->bank);
-    ag_size_depthwise_blocks(schedule, row_bytes, ag_tuned->cache.l1_bytes / quad_bytes);
+    const int64_t channels = suits_3x3_kernel(c) ? ag_cached_channels(schedule, row_bytes)
+                                                 : ag_tuned->cache.l1_bytes / quad_bytes;
+    ag_size_depthwise_blocks(schedule, row_bytes, channels);
     ag_share_depthwise_blocks(schedule, tasks, lay_out);
     return AG_OK;
 }
 
 // ---- Computing a block
 
-// The quads under a row of outputs, and where their rows come from.
+// The input of one turn of one image.
+typedef struct turn_input {
+    ag_image in;              // the columns of the patch that exist
+    ag_span y, x;             // its rows and the windows along one, which may reach outside it
+    const char *padding_row;  // stands in for a row outside it
+    char padding;             // in the type of `in`
+} turn_input;
+
+static turn_input open_turn(const ag_schedule *schedule, const ag_box *box, int64_t image,
+                            int64_t turn, char *scratch) {
+    const ag_convolution *c = &schedule->convolution;
+    const ag_span y = rows_of_turn(c, box->first[AG_H] + turn, box->size[AG_H] - turn);
+    const ag_patch patch = ag_depthwise_patch(schedule, box, image, y, false, scratch);
+    const ag_span real = ag_covered(&patch.x, patch.image.size[AG_W]);
+    turn_input input = {.in = patch.image, .y = patch.y, .x = patch.x};
+    ag_narrow(&input.in, AG_W, real.count ? real.first : 0, real.count, 1);
+    input.x.first = real.count ? patch.x.first - real.first : 0;
+    input.padding = (char)((int)c->padding_value ^ (input.in.type == c->reads ? 0 : 128));
+    input.padding_row = memset(scratch + schedule->depthwise.scratch.padding, input.padding,
+                               (size_t)(real.count * input.in.stride[AG_W]));
+    return input;
+}
+
+// Finds the four rows from `top` on, counting among those of the turn.
+static void find_quad(const char *rows[AG_ELEMENT_TERMS], const turn_input *input, int64_t top) {
+    for (int i = 0; i < AG_ELEMENT_TERMS; i++) {
+        const int64_t row = ag_position(&input->y, top + i, 0);
+        const bool exists = row >= 0 && row < input->in.size[AG_H] && top + i < input->y.count;
+        rows[i] = exists ? ag_pixel(&input->in, 0, row, 0) : input->padding_row;
+    }
+}
+
+// ---- With quads in scratch
+
+// The quads under a row of outputs.
 typedef struct quads {
-    const ag_kernels *kernels;
-    ag_image in;          // the columns of the patch that exist
-    ag_span y;            // its rows, which may be outside it
-    const char *padding;  // stands in for such a row
-    char *first;          // the pixel of the first quad that column 0 of `in` goes to
+    char *first;  // the pixel of the first quad that column 0 of the input goes to
     int64_t count;
     int64_t stride;  // from one quad to the next
-    ag_loop pixels;  // from `in` to a quad
+    ag_loop pixels;  // from the input to a quad
 } quads;
 
 // Fills in the padding at the sides, which stays for all rows, and points `args` at the quads.
-static quads open_quads(const ag_schedule *schedule, const ag_patch *patch, ag_depthwise_args *args,
-                        char *scratch) {
-    const ag_convolution *c = &schedule->convolution;
+static quads open_quads(const ag_convolution *c, const turn_input *input, ag_depthwise_args *args,
+                        char *buffer) {
     const int64_t pixel_bytes = ag_packed_row_bytes(&c->kernels->gemm, args->channels);
-    const int64_t width = ag_span_extent(&patch->x);
-    const ag_span real = ag_covered(&patch->x, patch->image.size[AG_W]);
-    const int64_t before = real.count ? real.first - patch->x.first : 0;
-    const int64_t after = width - before - real.count;
-    char *buffer = scratch + schedule->depthwise.scratch.interleaved;
-    char *padding_row = scratch + schedule->depthwise.scratch.padding;
-    quads made = {.kernels = c->kernels,
-                  .in = patch->image,
-                  .y = patch->y,
-                  .padding = padding_row,
-                  .first = buffer + before * pixel_bytes,
-                  .count = ag_window_quads(c->bank),
-                  .stride = width * pixel_bytes,
-                  .pixels = {real.count, patch->image.stride[AG_W], pixel_bytes}};
-    ag_narrow(&made.in, AG_W, real.count ? real.first : 0, real.count, 1);
-
-    // The row of padding is interleaved like any other, so it has the input's own type.
+    const int64_t width = ag_span_extent(&input->x);
+    const int64_t before = -input->x.first;
+    const int64_t after = width - before - input->in.size[AG_W];
+    const quads made = {.first = buffer + before * pixel_bytes,
+                        .count = ag_window_quads(c->bank),
+                        .stride = width * pixel_bytes,
+                        .pixels = {input->in.size[AG_W], input->in.stride[AG_W], pixel_bytes}};
     const int padding = (int)c->padding_value;
-    memset(padding_row, made.in.type == c->reads ? padding : padding ^ 128,
-           (size_t)(real.count * made.pixels.from_stride));
     for (int64_t quad = 0; quad < made.count; quad++) {
         char *row = buffer + quad * made.stride;
         memset(row, padding, (size_t)(before * pixel_bytes));
@@ -108,45 +136,73 @@ static quads open_quads(const ag_schedule *schedule, const ag_patch *patch, ag_d
 }
 
 // Interleaves the rows from `top` on.
-static void fill_quads(const quads *to, int64_t top) {
+static void fill_quads(const quads *to, const ag_kernels *kernels, const turn_input *input,
+                       int64_t top) {
     for (int64_t quad = 0; to->pixels.count && quad < to->count; quad++) {
         const char *rows[AG_ELEMENT_TERMS];
-        for (int i = 0; i < AG_ELEMENT_TERMS; i++) {
-            const int64_t index = top + quad * AG_ELEMENT_TERMS + i;
-            const int64_t row = ag_position(&to->y, index, 0);
-            const bool exists = row >= 0 && row < to->in.size[AG_H] && index < to->y.count;
-            rows[i] = exists ? ag_pixel(&to->in, 0, row, 0) : to->padding;
-        }
-        to->kernels->interleave(to->first + quad * to->stride, rows, to->pixels, to->in.size[AG_C],
-                                to->in.type != to->kernels->input);
+        find_quad(rows, input, top + quad * AG_ELEMENT_TERMS);
+        kernels->interleave(to->first + quad * to->stride, rows, to->pixels, input->in.size[AG_C],
+                            input->in.type != kernels->input);
     }
 }
 
-static void compute_turn(const ag_schedule *schedule, const ag_box *box, int64_t image,
-                         int64_t turn, ag_sliding_rows *rows, const ag_sink *sink, char *scratch) {
-    const ag_convolution *c = &schedule->convolution;
-    const int64_t height = box->size[AG_H];
-    const ag_span y = rows_of_turn(c, box->first[AG_H] + turn, height - turn);
-    const ag_patch patch = ag_depthwise_patch(schedule, box, image, y, false, scratch);
-    ag_cut_tap_sets(rows, c, &patch.x);
-    const quads input = open_quads(schedule, &patch, &rows->args, scratch);
-    ag_span x = patch.x;
+// `out` has the rows of one turn of one image.
+static void slide_over_quads(const ag_convolution *c, const turn_input *input,
+                             ag_sliding_rows *rows, const ag_image *out, char *buffer) {
+    const ag_sink sink = {.image = *out};
+    ag_cut_tap_sets(rows, c, &input->x);
+    const quads held = open_quads(c, input, &rows->args, buffer);
+    ag_span x = input->x;
     x.first = 0;  // the quads start at the first window, padding included
 
-    const int64_t lattice = row_lattice(c);
     const int64_t step = taps_a_step(c);
     const int64_t shifts = ag_window_shifts(c->bank);
-    int64_t top = 0;  // the first row of the window, among those of the turn
     int64_t shift = shifts;
-    for (int64_t row = turn; row < height; row += lattice) {
+    for (int64_t row = 0; row < out->size[AG_H]; row++) {
         if (shift >= shifts) {  // the window has left the quads
-            fill_quads(&input, top);
+            fill_quads(&held, c->kernels, input, row * step);
             shift = 0;
         }
-        rows->args.weights = rows->weights + shift * input.count * rows->args.window_row_stride;
-        ag_slide_row(rows, c->kernels, &x, sink, image, row);
-        top += step;
+        rows->args.weights = rows->weights + shift * held.count * rows->args.window_row_stride;
+        ag_slide_row(rows, c->kernels, &x, &sink, 0, row);
         shift += step;
+    }
+}
+
+// ---- With quads in registers
+
+static void slide_3x3(const ag_convolution *c, const turn_input *input, const ag_sliding_rows *rows,
+                      const ag_image *out) {
+    AG_ASSERT(input->x.dilation == 1);
+    const int64_t step = taps_a_step(c);
+    const int64_t width = out->size[AG_W];
+    const int most_rows = step == 1 && input->x.stride == 1 ? 2 : 1;
+    // The kernel goes along the row once for each panel. The lines of its four rows of input and
+    // two of output should stay in L1 meanwhile.
+    const int64_t column_bytes = 6 * ag_min(input->in.stride[AG_W], AG_CACHE_LINE);
+    const int64_t at_once =
+        ag_even_share(width, ag_tuned->cache.l1_bytes / ag_max(column_bytes, 1) / input->x.stride,
+                      AG_DEPTHWISE_PIXELS);
+    ag_3x3_args args = {.width = input->in.size[AG_W],
+                        .pixel_stride = input->in.stride[AG_W],
+                        .padding = input->padding,
+                        .flips = input->in.type != c->reads,
+                        .step = (int)input->x.stride,
+                        .weights = rows->weights,
+                        .panel_stride = rows->args.panel_stride,
+                        .out_row_stride = out->stride[AG_H],
+                        .out_stride = out->stride[AG_W],
+                        .channels = out->size[AG_C],
+                        .epilogue = rows->args.epilogue};
+    for (int64_t row = 0; row < out->size[AG_H]; row += most_rows) {
+        find_quad(args.rows, input, row * step);
+        args.out_rows = (int)ag_min(most_rows, out->size[AG_H] - row);
+        for (int64_t x = 0; x < width; x += at_once) {
+            args.left = ag_position(&input->x, x, 0);
+            args.pixels = ag_min(at_once, width - x);
+            args.out = ag_pixel(out, 0, row, x);
+            c->kernels->depthwise_3x3(&args);
+        }
     }
 }
 
@@ -155,10 +211,20 @@ static void run(const ag_schedule *schedule, const ag_box *box, char *scratch) {
     const ag_sink sink = ag_open_box(c, box, scratch + schedule->depthwise.scratch.sink);
     ag_sliding_rows rows =
         ag_start_sliding(schedule, box, ag_interleaved_elements(c->bank), scratch);
-    const int64_t turns = ag_min(row_lattice(c), box->size[AG_H]);
+    const int64_t height = box->size[AG_H];
+    const int64_t turns = ag_min(row_lattice(c), height);
     for (int64_t image = 0; image < box->size[AG_N]; image++) {
         for (int64_t turn = 0; turn < turns; turn++) {
-            compute_turn(schedule, box, image, turn, &rows, &sink, scratch);
+            const turn_input input = open_turn(schedule, box, image, turn, scratch);
+            ag_image out = sink.image;
+            ag_narrow(&out, AG_N, image, 1, 1);
+            ag_narrow(&out, AG_H, turn, ag_ceil_div(height - turn, turns), turns);
+            if (suits_3x3_kernel(c)) {
+                slide_3x3(c, &input, &rows, &out);
+            } else {
+                slide_over_quads(c, &input, &rows, &out,
+                                 scratch + schedule->depthwise.scratch.interleaved);
+            }
         }
     }
     ag_close_box(c, &sink);

@@ -29,16 +29,27 @@ typedef enum ag_weight_layout {
     AG_BUNDLE_LAYOUT,       // for float32: [bundle of groups][tap][channel][filter of the bundle]
 } ag_weight_layout;
 
+// How sums start and end, which differs by the type of the input. These are ag_epilogue's.
+typedef struct ag_sum_lists {
+    ag_sum_form form;
+    uint32_t *bias;  // with the input's zero point folded in, modulo 2^32
+    float *multipliers;
+    float *offsets;
+} ag_sum_lists;
+
 // What integer weights add. Each list has a value for each filter of all groups.
 typedef struct ag_integer_lists {
-    const int32_t *zero_points;
-    const float *multipliers;  // NULL for int32 results
-    // The bias with the input's zero point folded in, which differs by the input's type.
-    const int32_t *int8_bias;
-    const int32_t *uint8_bias;
-    const uint32_t *risks;  // the ag_risk_of each type of input that could overflow the sum
-    uint32_t any_risks;     // of all filters together
-    bool small_sums;        // see ag_epilogue
+    int32_t *zero_points;
+    // NULL unless the weights are "centred": stored less the middle of their type, so that they fit
+    // one piece. Each then lacks its filter's excess, which is that middle less its zero point.
+    int32_t *excesses;
+    float *multipliers;  // NULL for int32 results
+    ag_sum_lists sums[2];
+    uint32_t *risks;     // the ag_risk_of each type of input that could overflow the sum
+    uint32_t any_risks;  // of all filters together
+    // For each row of the window, a list of the totals of its weights. NULL if padding is always
+    // multiplied like any input.
+    uint32_t *row_totals;
 } ag_integer_lists;
 
 static inline uint32_t ag_risk_of(ag_type input) { return 1u << input; }
@@ -59,6 +70,9 @@ typedef struct ag_filter_bank {
     // those of a whole row of the window. That makes sums of few channels much faster.
     bool joins_taps;
     int64_t run_elements;
+    // If this is not 0, the runs of each window of bytes are copied into one run of so many
+    // elements.
+    int64_t gathered_elements;
     // An integer weight less its zero point may not fit int8. It is then split into two or three
     // pieces that do, each of which meets the same inputs. Any other weight is one piece.
     int64_t pieces;
@@ -99,6 +113,7 @@ static inline int64_t ag_run_terms(const ag_filter_bank *bank) {
 
 // The rows of a packed matrix: [piece][run][element].
 static inline int64_t ag_packed_depth(const ag_filter_bank *bank) {
+    if (bank->gathered_elements) return bank->pieces * bank->gathered_elements;
     return bank->pieces * ag_window_runs(bank) * bank->run_elements;
 }
 

@@ -26,15 +26,23 @@ ag_column ag_column_of(const ag_filter_bank *bank, int64_t filter) {
         const int64_t index = within_group % kernels->gemm.panel;
         const int64_t first = within_group - index;
         const int64_t columns = ag_min(kernels->gemm.panel, bank->filters - first);
-        return column_in(ag_panels_from(bank, filter / bank->filters, first), index,
-                         kernels->k_interleave, ag_packed_row_bytes(&kernels->gemm, columns),
-                         ag_window_runs(bank) * bank->run_elements);
+        ag_column column = column_in(
+            ag_panels_from(bank, filter / bank->filters, first), index, kernels->k_interleave,
+            ag_packed_row_bytes(&kernels->gemm, columns), ag_packed_depth(bank) / bank->pieces);
+        column.excess = bank->integer.excesses ? bank->integer.excesses[filter] : 0;
+        return column;
     }
     case AG_DEPTHWISE_LAYOUT:
     case AG_SCATTER_LAYOUT:
     case AG_BUNDLE_LAYOUT: break;  // which are for floats
     }
     AG_UNREACHABLE();
+}
+
+ag_column ag_column_of_ones(const ag_filter_bank *bank) {
+    const ag_kernels *kernels = bank->kernels;
+    return column_in(ag_ones_of(bank), 0, kernels->k_interleave,
+                     ag_packed_row_bytes(&kernels->gemm, 1), 0);
 }
 
 int64_t ag_term_of_tap(const ag_filter_bank *bank, int64_t shift, int64_t y, int64_t x) {
@@ -47,6 +55,7 @@ int64_t ag_term_of_tap(const ag_filter_bank *bank, int64_t shift, int64_t y, int
         return (quad * bank->pieces * width + x) * AG_ELEMENT_TERMS + row % AG_ELEMENT_TERMS;
     }
     case AG_GEMM_LAYOUT: {
+        if (bank->gathered_elements) return (y * width + x) * bank->channels;
         const int64_t run = bank->run_elements * AG_ELEMENT_TERMS;  // with its padding of zeros
         return bank->joins_taps ? y * run + x * bank->channels : (y * width + x) * run;
     }

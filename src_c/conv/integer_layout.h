@@ -13,6 +13,26 @@ static inline int ag_staged_value(const ag_filter_bank *bank, int value, ag_type
     return value - ag_min_byte(type) + ag_min_byte(bank->kernels->input);
 }
 
+static inline ag_sum_lists *ag_sums_for(ag_filter_bank *bank, ag_type input) {
+    return &bank->integer.sums[input == AG_UINT8];
+}
+
+enum { AG_MAX_PIECES = 3 };  // as 255 = 127 + 127 + 1
+
+// ---- AG_GEMM_LAYOUT
+
+// The most terms in a window that is gathered, and in one of its runs.
+enum { AG_MAX_GATHERED_TERMS = 512, AG_MAX_GATHERED_RUN = 48 };
+
+// Centred weights are followed by a packed matrix with one column, which has a 1 for each term.
+static inline char *ag_ones_of(const ag_filter_bank *bank) {
+    return bank->packed + bank->groups * ag_group_bytes(bank);
+}
+
+static inline uint32_t *ag_row_totals(const ag_filter_bank *bank, int64_t window_row) {
+    return bank->integer.row_totals + window_row * ag_all_filters(bank);
+}
+
 // ---- AG_TAP_LIST_LAYOUT: [piece][tap][filter]
 
 // The bytes from one tap to the next.
@@ -47,10 +67,13 @@ typedef struct ag_column {
     int k_interleave;     // so many of its consecutive terms are adjacent: 1, 2, 4 or 8
     int64_t row_bytes;    // of the packed matrix: a row has one element of each column, or one term
     int64_t piece_bytes;  // from one piece of a term to the next
+    int excess;           // what each term lacks: see ag_integer_lists
 } ag_column;
 
 // The column of a filter, counting through all groups.
 ag_column ag_column_of(const ag_filter_bank *bank, int64_t filter);
+// The column at ag_ones_of.
+ag_column ag_column_of_ones(const ag_filter_bank *bank);
 
 // The term that is channel 0 of tap (y, x). The other channels follow it. `shift` is 0 except in
 // AG_INTERLEAVED_LAYOUT.
@@ -73,7 +96,7 @@ static inline int8_t *ag_term_address(const ag_column *column, int64_t term) {
 // A weight less its zero point.
 static inline int ag_read_term(const ag_filter_bank *bank, const ag_column *column, int64_t term) {
     const int8_t *first = ag_term_address(column, term);
-    int value = 0;
+    int value = column->excess;
     for (int64_t piece = 0; piece < bank->pieces; piece++)
         value += first[piece * column->piece_bytes];
     return value;

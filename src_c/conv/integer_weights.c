@@ -1,5 +1,5 @@
 // The kernels multiply plain bytes, and know nothing of zero points. The weights' zero point is
-// taken away here. The input's is folded into the bias, as sum((x - z) w) = sum(x w) - z sum(w).
+// taken away here. If they then do not fit int8, they are centred, or else split into pieces.
 #include "conv/integer_weights.h"
 
 #include <stdlib.h>
@@ -7,13 +7,10 @@
 
 #include "conv/bank_memory.h"
 #include "conv/integer_layout.h"
+#include "conv/integer_sums.h"
 #include "runtime/memory.h"
 
-enum {
-    MAX_PIECES = 3,              // as 255 = 127 + 127 + 1
-    FILTERS_AT_ONCE = 16,        // filters that are packed side by side
-    MAX_SUMMED_TERMS = 1 << 23,  // beyond this, the 32-bit totals of a filter's weights may wrap
-};
+enum { FILTERS_AT_ONCE = 16 };  // that are packed side by side
 
 static int zero_point_of(const ag_quantization *quantization, int64_t filter) {
     const int64_t count = quantization->weight_zero_point_count;
@@ -53,9 +50,72 @@ static int64_t count_pieces(const ag_filter_bank *bank, const ag_weights *weight
     return ag_max(ag_max(ag_ceil_div(-lowest, -min_piece), ag_ceil_div(highest, INT8_MAX)), 1);
 }
 
-static int64_t packed_bytes(const ag_filter_bank *bank) {
+// Whether the GEMM takes the weights in one piece once they are less `middle`, which must bring
+// them all into int8. Then only two of the lowest in one 16-bit sum can be too much: see
+// `min_weight`.
+static bool fits_centred(const ag_filter_bank *bank, const ag_weights *weights, int middle) {
+    if (bank->kernels->min_weight == INT8_MIN) return true;
+    const int64_t width = bank->window.width;
+    const char lowest = (char)(middle + INT8_MIN);
+    for (int64_t filter = 0; filter < ag_all_filters(bank); filter++) {
+        unsigned history = 0;  // bit i is set if the term that is i back was the lowest
+        for (int64_t tap = 0; tap < bank->window.height * width; tap++) {
+            const char *first = plain_weight(weights, filter, tap / width, tap % width);
+            for (int64_t channel = 0; channel < bank->channels; channel++) {
+                history = history << 1 | (first[channel * weights->group.stride[AG_W]] == lowest);
+                if ((history & 5) == 5) return false;
+            }
+        }
+    }
+    return true;
+}
+
+// Sets `pieces`, and returns whether the weights are to be centred.
+static bool choose_pieces(ag_filter_bank *bank, const ag_weights *weights,
+                          const ag_quantization *quantization) {
+    bank->pieces = count_pieces(bank, weights, quantization);
+    AG_ASSERT(bank->pieces <= AG_MAX_PIECES);
+    if (bank->pieces == 1 || bank->layout != AG_GEMM_LAYOUT) return false;
+    const int middle = ag_min_byte(weights->group.type) + 128;
+    bool has_excess = false;
+    for (int64_t filter = 0; filter < ag_all_filters(bank); filter++) {
+        has_excess |= zero_point_of(quantization, filter) != middle;
+    }
+    // In steps of one vector of sums. Summing the inputs waits for its loads, and so takes two for
+    // each element. Adding the excess takes two for each vector of filters.
+    const int64_t depth = ag_packed_depth(bank) / bank->pieces;
+    const int64_t vectors = ag_ceil_div(bank->filters, bank->kernels->gemm.lanes);
+    const int64_t centring_steps = has_excess ? 2 * (depth + vectors) : 0;
+    if (centring_steps >= (bank->pieces - 1) * depth * vectors) return false;
+    if (!fits_centred(bank, weights, middle)) return false;
+    bank->pieces = 1;
+    return has_excess;
+}
+
+// The elements that hold so many terms: as many as the kernel takes at once, padded with zeros.
+static int64_t elements_for(const ag_filter_bank *bank, int64_t terms) {
+    const int64_t unit = ag_max(bank->kernels->k_interleave, AG_ELEMENT_TERMS);
+    return ag_round_up(terms, unit) / AG_ELEMENT_TERMS;
+}
+
+// An image of a few channels has short runs, and the zeros that pad each are a fair share of the
+// work. Copying the runs together saves most of those, and the kernel's loop then starts just once.
+static bool suits_gathering(const ag_filter_bank *bank) {
+    if (bank->layout != AG_GEMM_LAYOUT || !bank->joins_taps) return false;
+    if (ag_sum_terms(bank) > AG_MAX_GATHERED_TERMS || ag_run_terms(bank) > AG_MAX_GATHERED_RUN) {
+        return false;
+    }
+    // Copying a run takes about as long as four steps of one vector of sums.
+    const int64_t runs = bank->window.height;
+    const int64_t saved = runs * bank->run_elements - elements_for(bank, ag_sum_terms(bank));
+    return saved * ag_ceil_div(bank->filters, bank->kernels->gemm.lanes) >= 4 * runs;
+}
+
+static int64_t packed_bytes(const ag_filter_bank *bank, bool is_centred) {
     switch (bank->layout) {
-    case AG_GEMM_LAYOUT: return bank->groups * ag_group_bytes(bank);
+    case AG_GEMM_LAYOUT:
+        return bank->groups * ag_group_bytes(bank) +
+               is_centred * ag_packed_depth(bank) * ag_packed_row_bytes(&bank->kernels->gemm, 1);
     case AG_TAP_LIST_LAYOUT: return bank->pieces * ag_sum_terms(bank) * ag_tap_row_bytes(bank);
     case AG_INTERLEAVED_LAYOUT:
         return ag_round_up(ag_all_filters(bank), bank->kernels->depthwise_panel) *
@@ -85,14 +145,16 @@ typedef struct batch {
     int64_t sources[FILTERS_AT_ONCE];  // how far each filter's plain weights are from the first's
     ag_column columns[FILTERS_AT_ONCE];
     int16_t zero_points[FILTERS_AT_ONCE];
+    int16_t excesses[FILTERS_AT_ONCE];
     // Of each filter's weights, less their zero point.
     uint32_t totals[FILTERS_AT_ONCE];
-    uint32_t magnitudes[FILTERS_AT_ONCE];  // the total of their absolute values
-    int16_t largest[FILTERS_AT_ONCE];      // absolute value
+    uint32_t earlier_rows[FILTERS_AT_ONCE];  // the totals before the current row of the window
+    uint32_t magnitudes[FILTERS_AT_ONCE];    // the total of their absolute values
+    int16_t largest[FILTERS_AT_ONCE];        // absolute value
 } batch;
 
 // One element of each filter of a batch, in pieces.
-typedef int8_t element_pieces[MAX_PIECES][AG_ELEMENT_TERMS][FILTERS_AT_ONCE];
+typedef int8_t element_pieces[AG_MAX_PIECES][AG_ELEMENT_TERMS][FILTERS_AT_ONCE];
 
 static void open_batch(batch *all, const ag_filter_bank *bank, const ag_weights *weights,
                        int64_t first) {
@@ -103,6 +165,7 @@ static void open_batch(batch *all, const ag_filter_bank *bank, const ag_weights 
         all->sources[i] = plain_weight(weights, filter, 0, 0) - first_source;
         all->columns[i] = ag_column_of(bank, filter);
         all->zero_points[i] = (int16_t)bank->integer.zero_points[filter];
+        all->excesses[i] = (int16_t)all->columns[i].excess;
         all->adjacent &= all->sources[i] == i;
     }
 }
@@ -126,9 +189,10 @@ static void split_term(batch *restrict all, const ag_filter_bank *bank, const ch
         all->totals[i] += (uint32_t)rest[i];
         all->magnitudes[i] += (uint32_t)magnitude;
         all->largest[i] = magnitude > all->largest[i] ? magnitude : all->largest[i];
+        rest[i] -= all->excesses[i];
     }
-    const int16_t min_piece = (int16_t)bank->kernels->min_weight;
     const int64_t pieces = bank->pieces;
+    const int16_t min_piece = (int16_t)(pieces == 1 ? INT8_MIN : bank->kernels->min_weight);
     for (int64_t piece = 0; piece < pieces; piece++) {
         for (int i = 0; i < FILTERS_AT_ONCE; i++) {
             int16_t value = rest[i] < min_piece ? min_piece : rest[i];
@@ -169,6 +233,14 @@ static void store_tap(const ag_filter_bank *bank, const batch *all,
     }
 }
 
+// Notes the totals of a row of the window, which has just been added to the batch's.
+static void note_row_totals(batch *all, const ag_filter_bank *bank, int64_t first, int64_t y) {
+    for (int i = 0; i < all->count; i++) {
+        ag_row_totals(bank, y)[first + i] = all->totals[i] - all->earlier_rows[i];
+        all->earlier_rows[i] = all->totals[i];
+    }
+}
+
 static void pack_batch(batch *all, const ag_filter_bank *bank, const ag_weights *weights,
                        int64_t first) {
     *all = (batch){.count = (int)ag_min(FILTERS_AT_ONCE, ag_all_filters(bank) - first)};
@@ -197,71 +269,48 @@ static void pack_batch(batch *all, const ag_filter_bank *bank, const ag_weights 
                 }
             }
         }
+        if (bank->integer.row_totals && x == bank->window.width - 1) {
+            note_row_totals(all, bank, first, y);
+        }
+    }
+}
+
+static void pack_ones(const ag_filter_bank *bank) {
+    const ag_column column = ag_column_of_ones(bank);
+    const int64_t width = bank->window.width;
+    for (int64_t tap = 0; tap < bank->window.height * width; tap++) {
+        const int64_t term = ag_term_of_tap(bank, 0, tap / width, tap % width);
+        for (int64_t channel = 0; channel < bank->channels; channel++) {
+            *ag_term_address(&column, term + channel) = 1;
+        }
     }
 }
 
 // ---- The lists
 
-// The writable form of ag_integer_lists, which follow the bias in memory.
-typedef struct lists {
-    int32_t *zero_points;
-    float *multipliers;
-    int32_t *int8_bias;
-    int32_t *uint8_bias;
-    uint32_t *risks;
-} lists;
-
-enum { LIST_COUNT = sizeof(lists) / sizeof(void *) };
-
-static lists place_lists(ag_filter_bank *bank, bool requantizes) {
-    const int64_t step = ag_list_bytes(bank);
-    const lists placed = {.zero_points = (int32_t *)(bank->bias + step),
-                          .multipliers = requantizes ? (float *)(bank->bias + 2 * step) : NULL,
-                          .int8_bias = (int32_t *)(bank->bias + 3 * step),
-                          .uint8_bias = (int32_t *)(bank->bias + 4 * step),
-                          .risks = (uint32_t *)(bank->bias + 5 * step)};
-    bank->integer = (ag_integer_lists){.zero_points = placed.zero_points,
-                                       .multipliers = placed.multipliers,
-                                       .int8_bias = placed.int8_bias,
-                                       .uint8_bias = placed.uint8_bias,
-                                       .risks = placed.risks};
-    return placed;
+// The rows of the window that get a list of totals. Only long rows are worth leaving out of a sum.
+static int64_t count_row_totals(const ag_filter_bank *bank, bool is_centred) {
+    enum { MIN_ROW_TERMS = 64 };
+    const bool is_plain = bank->layout == AG_GEMM_LAYOUT && bank->pieces == 1 && !is_centred;
+    const bool is_long = bank->window.width * bank->channels >= MIN_ROW_TERMS;
+    return is_plain && is_long && bank->window.height > 1 ? bank->window.height : 0;
 }
 
-// What is known of one filter once its weights are packed.
-typedef struct filter_sums {
-    int64_t filter;
-    int64_t bias;
-    int64_t total;      // of its weights
-    int64_t magnitude;  // of its weights
-    float multiplier;
-} filter_sums;
+enum { LIST_COUNT = 10 };  // besides the row totals
 
-// Whether int32 holds the sum for any input from `below` under its zero point to `above` over it.
-static bool always_fits(const filter_sums *sums, int below, int above) {
-    const int64_t positive = (sums->magnitude + sums->total) / 2;
-    const int64_t negative = sums->magnitude - positive;
-    return sums->bias + above * positive + below * negative <= INT32_MAX &&
-           sums->bias - below * positive - above * negative >= INT32_MIN;
-}
-
-// Folds the zero point of an input of `type` into a filter's bias, and notes how large its sum can
-// get.
-static void fold_zero_point(ag_filter_bank *bank, const lists *to, const filter_sums *sums,
-                            ag_type type, int zero_point) {
-    const int below = zero_point - ag_min_byte(type);
-    if (below < 0 || below > 255) return;  // an input of this type will be refused
-    const int64_t start = sums->bias - ag_staged_value(bank, zero_point, type) * sums->total;
-    // The kernels' sums wrap, so this is exact whenever the result fits an int32.
-    (type == AG_UINT8 ? to->uint8_bias : to->int8_bias)[sums->filter] = (int32_t)(uint32_t)start;
-    if (ag_sum_terms(bank) > MAX_SUMMED_TERMS || !always_fits(sums, below, 255 - below)) {
-        to->risks[sums->filter] |= ag_risk_of(type);
-        bank->integer.any_risks |= ag_risk_of(type);
-    }
-    // These bounds are ag_epilogue's. Kernels that use them read int8, whose absolute value is up
-    // to 128.
-    const int64_t largest = ag_abs(start) + 128 * sums->magnitude;
-    bank->integer.small_sums &= largest < 1 << 22 && (double)largest * sums->multiplier < 32000;
+// They follow the bias in memory.
+static void place_lists(ag_filter_bank *bank, bool requantizes, bool is_centred) {
+    void *at[LIST_COUNT + 1];
+    for (int i = 0; i <= LIST_COUNT; i++) at[i] = bank->bias + (1 + i) * ag_list_bytes(bank);
+    bank->integer = (ag_integer_lists){
+        .zero_points = at[0],
+        .excesses = is_centred ? at[1] : NULL,
+        .multipliers = requantizes ? at[2] : NULL,
+        .sums = {{.bias = at[3], .multipliers = at[4], .offsets = at[5]},
+                 {.bias = at[6], .multipliers = at[7], .offsets = at[8]}},
+        .risks = at[9],
+        .row_totals = count_row_totals(bank, is_centred) ? at[LIST_COUNT] : NULL,
+    };
 }
 
 // Transformed weights are up to 12 x 12 times as large, and must fit 16 bits. A transformed sum is
@@ -273,38 +322,27 @@ static bool transforms_exactly(int64_t largest, int64_t magnitude) {
 
 static void fill_bank(ag_filter_bank *bank, const ag_weights *weights,
                       const ag_quantization *quantization) {
-    const lists to = place_lists(bank, quantization->requantizes);
+    const ag_integer_lists *lists = &bank->integer;
     const int64_t filters = ag_all_filters(bank);
+    const int middle = ag_min_byte(weights->group.type) + 128;
     for (int64_t filter = 0; filter < filters; filter++) {
-        to.zero_points[filter] = zero_point_of(quantization, filter);
+        lists->zero_points[filter] = zero_point_of(quantization, filter);
+        if (lists->excesses) lists->excesses[filter] = middle - lists->zero_points[filter];
     }
-    // Both hold until some filter shows otherwise.
-    const bool summed = ag_sum_terms(bank) <= MAX_SUMMED_TERMS;
-    bank->integer.small_sums = summed && to.multipliers && bank->kernels->uses_small_sums;
-    bank->suits_winograd = summed && bank->kernels->winograd && bank->channels &&
-                           bank->channels % AG_INTEGER_WINOGRAD_CHANNELS == 0;
+    if (lists->excesses) pack_ones(bank);
+    // This holds until some filter shows otherwise.
+    bank->suits_winograd = ag_sum_terms(bank) <= AG_MAX_SUMMED_TERMS && bank->kernels->winograd &&
+                           bank->channels && bank->channels % AG_INTEGER_WINOGRAD_CHANNELS == 0;
+    ag_begin_sums(bank, quantization);
     batch all;
     for (int64_t filter = 0; filter < filters; filter++) {
         const int64_t i = filter % FILTERS_AT_ONCE;
         if (i == 0) pack_batch(&all, bank, weights, filter);
-        filter_sums sums = {.filter = filter,
-                            .bias = ((const int32_t *)bank->bias)[filter],
-                            .total = (int32_t)all.totals[i],
-                            .magnitude = all.magnitudes[i]};
-        if (to.multipliers) {
-            const int64_t index = quantization->weight_scale_count > 1 ? filter : 0;
-            sums.multiplier = quantization->input_scale * quantization->weight_scales[index] /
-                              quantization->output_scale;
-            to.multipliers[filter] = sums.multiplier;
-        }
-        fold_zero_point(bank, &to, &sums, AG_INT8, quantization->input_zero_point);
-        fold_zero_point(bank, &to, &sums, AG_UINT8, quantization->input_zero_point);
-        bank->suits_winograd &= transforms_exactly(all.largest[i], sums.magnitude);
+        const ag_filter_totals totals = {(int32_t)all.totals[i], all.magnitudes[i]};
+        ag_add_filter_sums(bank, quantization, filter, totals);
+        bank->suits_winograd &= transforms_exactly(all.largest[i], totals.magnitude);
     }
-    for (int64_t filter = 0; bank->integer.small_sums && filter < filters; filter++) {
-        to.int8_bias[filter] += AG_ROUNDER_BITS;
-        to.uint8_bias[filter] += AG_ROUNDER_BITS;
-    }
+    ag_end_sums(bank);
 }
 
 // ---- Packing and unpacking
@@ -315,17 +353,16 @@ ag_status ag_pack_integers(ag_filter_bank *bank, const ag_weights *weights, cons
     const ag_weight_layout for_depthwise =
         kernels->depthwise_taps ? AG_TAP_LIST_LAYOUT : AG_INTERLEAVED_LAYOUT;
     bank->layout = depthwise ? for_depthwise : AG_GEMM_LAYOUT;
-    // A run is padded with zeros to as many terms as the kernel takes at once.
-    const int64_t unit = ag_max(kernels->k_interleave, AG_ELEMENT_TERMS);
-    bank->run_elements = ag_round_up(ag_run_terms(bank), unit) / AG_ELEMENT_TERMS;
+    bank->run_elements = elements_for(bank, ag_run_terms(bank));
     bank->finiteness = AG_FINITE;
     AG_TRY(check_room(ag_all_filters(bank) * ag_sum_terms(bank)));
-    bank->pieces = count_pieces(bank, weights, quantization);
-    AG_ASSERT(bank->pieces <= MAX_PIECES);
+    bank->gathered_elements = suits_gathering(bank) ? elements_for(bank, ag_sum_terms(bank)) : 0;
+    const bool is_centred = choose_pieces(bank, weights, quantization);
 
-    const int64_t bytes = packed_bytes(bank);
-    AG_TRY(ag_allocate_bank(bank, bytes, bias, LIST_COUNT));
+    const int64_t bytes = packed_bytes(bank, is_centred);
+    AG_TRY(ag_allocate_bank(bank, bytes, bias, LIST_COUNT + count_row_totals(bank, is_centred)));
     memset(bank->packed, 0, (size_t)bytes);
+    place_lists(bank, quantization->requantizes, is_centred);
     fill_bank(bank, weights, quantization);
     return AG_OK;
 }

@@ -80,12 +80,50 @@ INLINE void convert_run(char *to, ag_type to_type, const char *from, ag_type fro
     EACH_VECTOR(count, convert_step, to_type, from_type, scaling, to, from);
 }
 
+#ifdef PROVIDES_NEON
+// Quantizes whole vectors of bytes, and returns how many elements that was.
+//
+// Arm's cores do not pipeline division. So this multiplies by the rounded reciprocal, and corrects
+// the product by its remainder, which a fused multiply-subtract gives exactly. That rounds to the
+// same integer as the quotient does, for every scale and in every tie, if nothing overflows.
+INLINE int64_t quantize_without_dividing(char *to, const char *from, int64_t count, bool is_signed,
+                                         ag_scaling scaling) {
+    enum { VECTORS = VECTOR_BYTES / LANES };
+    if (!(scaling.scale >= 0x1p-60f && scaling.scale <= 0x1p60f)) return 0;
+    const float low = (float)((is_signed ? -128 : 0) - scaling.zero_point);
+    const vec scale = vec_splat(scaling.scale);
+    const vec reciprocal = vec_splat(1 / scaling.scale);
+    const int64_t whole = count & -VECTOR_BYTES;
+    for (int64_t done = 0; done < whole; done += VECTOR_BYTES) {
+        ivec levels[VECTORS];
+        EACH (v, VECTORS) {
+            const vec x = clamp(vec_load(from + (done + v * LANES) * ELEMENT_BYTES),
+                                low * scaling.scale, (low + 255) * scaling.scale);
+            const vec guess = x * reciprocal;
+            const vec quotient = vec_fma(guess, vfmsq_f32(x, guess, scale), reciprocal);
+            levels[v] = (ivec)vcvtnq_s32_f32(quotient);  // which makes NaN 0
+        }
+        ivec_store_bytes(to + done, levels, VECTORS, LANES, scaling.zero_point);
+    }
+    return whole;
+}
+#endif
+
+INLINE void quantize_run(char *to, ag_type type, const char *from, int64_t count,
+                         ag_scaling scaling) {
+    int64_t done = 0;
+#ifdef PROVIDES_NEON
+    done = quantize_without_dividing(to, from, count, type == AG_INT8, scaling);
+#endif
+    convert_run(to + done, type, from + done * ELEMENT_BYTES, AG_FLOAT32, count - done, scaling);
+}
+
 INLINE void convert_from_float(char *to, ag_type type, const char *from, int64_t count,
                                ag_scaling scaling) {
     switch (type) {
     case AG_FLOAT16: convert_run(to, AG_FLOAT16, from, AG_FLOAT32, count, scaling); return;
-    case AG_INT8: convert_run(to, AG_INT8, from, AG_FLOAT32, count, scaling); return;
-    case AG_UINT8: convert_run(to, AG_UINT8, from, AG_FLOAT32, count, scaling); return;
+    case AG_INT8: quantize_run(to, AG_INT8, from, count, scaling); return;
+    case AG_UINT8: quantize_run(to, AG_UINT8, from, count, scaling); return;
     case AG_FLOAT32:
     case AG_INT32:
     CASE_UNCONVERTED_TYPES:

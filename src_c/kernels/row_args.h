@@ -119,6 +119,8 @@ enum { AG_BYTE_VALUES = 256 };
 
 // kernels/rows/byte_sum.h says why its inputs are offset by this.
 enum { AG_BYTE_BIAS = 256 };
+// With factors up to this, the sum fits an int16, and errs by under 0.01 of a level.
+enum { AG_MAX_BYTE_FACTOR = 64 };
 
 // The sum of two quantized tensors, as round(clamp(a * factors[0] + b * factors[1] + offset)) +
 // zero_point. All three hold one type of byte, whose lowest value counts as AG_BYTE_BIAS in `a` and

@@ -64,6 +64,18 @@ _Static_assert((int)AG_MAX_HALF_POINTS <= AG_MAX_POINTS &&
 // an int32, are then AG_ROUNDER_BITS + n.
 #define AG_ROUNDER 0x1.8p23f
 enum { AG_ROUNDER_BITS = 0x4B400000 };
+// The start of that range.
+#define AG_UNIT_STEPS 0x1p23f
+enum { AG_UNIT_STEPS_BITS = 0x4B000000 };
+
+// How integer sums become floats. Kernels with `uses_small_sums` can do without a conversion if the
+// bias includes the bits of a float: see kernels/sums/requantize_neon.h. conv/integer_sums.c checks
+// that the results are then the same.
+typedef enum ag_sum_form {
+    AG_PLAIN_SUMS,
+    AG_SMALL_SUMS,      // start from AG_ROUNDER_BITS
+    AG_RECTIFIED_SUMS,  // start from AG_UNIT_STEPS_BITS, as all negative sums are clamped
+} ag_sum_form;
 
 // What happens to a sum on its way out.
 // - A float sum becomes clamp(bias + sum + addend).
@@ -78,10 +90,13 @@ typedef struct ag_epilogue {
     float low, high;     // infinite for no bound
     const float *multipliers;  // one for each channel, padded as the bias is
     int zero_point;
-    // Promises that every sum is within 2^22 of zero, and within 32,000 once multiplied, and that
-    // AG_ROUNDER_BITS has been added to the bias. Only for kernels with `uses_small_sums`, which
-    // then skip a conversion: see kernels/sums/requantize_neon.h.
-    bool small_sums;
+    ag_sum_form sum_form;
+    // Unless sums are plain, each is scaled as (AG_UNIT_STEPS + sum) * multiplier + offset.
+    const float *offsets;
+    // For a GEMM of integers, and else NULL. Row r and column j get input_sums[r] * excesses[j]
+    // added to their sum, where r counts the entries of `c_rows` from `first_c_row` on.
+    const int32_t *input_sums, *excesses;
+    const int64_t *first_c_row;
     const ag_activation *activation;  // for the `wider` kernels, which require it; else NULL
 } ag_epilogue;
 
@@ -165,6 +180,23 @@ typedef struct ag_tap_args {
     int64_t pixels, out_stride, channels;
     ag_epilogue epilogue;
 } ag_tap_args;
+
+// One or two rows of an integer depthwise convolution with a 3x3 window. The weights are those of
+// ag_depthwise_args, in AG_INTERLEAVED_LAYOUT and one piece. The channels are whole panels.
+typedef struct ag_3x3_args {
+    const char *rows[4];  // pixel 0 of each input row; the last is read only for two rows
+    int64_t width, pixel_stride;
+    char padding;  // stands in for the pixels outside [0, width)
+    bool flips;    // the rows and the padding hold the other type of byte than the kernel's
+    int64_t left;  // the first window's left edge
+    int step;      // from there to the next: 1, or 2 if there is one row
+    const char *weights;
+    int64_t panel_stride;
+    char *out;
+    int out_rows;  // whose windows are one input row apart
+    int64_t out_row_stride, pixels, out_stride, channels;
+    ag_epilogue epilogue;
+} ag_3x3_args;
 
 // A loop of `count` steps, each of which advances an input and an output by their strides.
 typedef struct ag_loop {
@@ -323,15 +355,18 @@ typedef struct ag_kernels {
     // How many consecutive terms of a column are adjacent in the GEMM's packed weights: 2, 4 or 8.
     int k_interleave;
     // The lowest weight that they can take. ARMv8.0 adds two int8 products in an int16, where
-    // 2 x (-128 x -128) would overflow, so there it is -127.
+    // 2 x (-128 x -128) would overflow, so there it is -127. Its GEMM adds those of terms that are
+    // two apart, and takes -128 for either of them.
     int min_weight;
-    bool uses_small_sums;  // see ag_epilogue
+    bool uses_small_sums;  // see ag_sum_form
     void (*depthwise_taps)(const ag_tap_args *args);
     // Makes the input of `depthwise`. Each channel's bytes in four rows become one element, and
     // each pixel is padded to whole vectors. It may read what lies between the pixels of a row. Set
     // `flips` if the rows hold the other type of byte than `input`.
     void (*interleave)(char *to, const char *const rows[4], ag_loop pixels, int64_t channels,
                        bool flips);
+    // Does the work of `interleave` and `depthwise` in one, for the usual window. May be NULL.
+    void (*depthwise_3x3)(const ag_3x3_args *args);
 } ag_kernels;
 
 // The other kernels of an instruction set, which serve every arithmetic and compute in float32.

@@ -1,7 +1,7 @@
 // The GEMM's share of the vocabulary of simd/scalar_bytes.h, on ARMv8.0, which has no dot product.
 //
 // Bytes are multiplied into int16 lanes instead, two products to a lane, before they are widened
-// again and added to the sums. 2 x (-128 x -128) would overflow, so no weight may be -128.
+// again and added to the sums. 2 x (-128 x -128) would overflow, so only one weight may be -128.
 #pragma once
 
 #include "simd/neon.h"

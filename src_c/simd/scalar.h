@@ -48,6 +48,7 @@ INLINE vec vec_at_most(vec x, vec high) { return high < x ? high : x; }
 
 // A vector of int32, with as many lanes as `vec`.
 typedef int32_t ivec;
+typedef uint32_t unsigned_ivec;
 
 typedef union lane_bits {
     vec real;

@@ -5,8 +5,6 @@
 #include "gemm/requantizing.h"
 #include "runtime/cpu.h"
 
-enum { MAX_FACTOR = 64 };  // of an addend, with which the sum errs by under 0.01 of a level
-
 typedef struct pattern {
     const ag_expression *expression;
     const ag_view *inputs;
@@ -82,7 +80,7 @@ bool ag_find_sum_of_bytes(const ag_expression *expression, const ag_view *views,
         if (addend->operands[0] >= expression->input_count) return false;
         sum->addends[i] = 1 + addend->operands[0];
         kernel->factors[i] = scaling.scale / result.scale;
-        if (kernel->factors[i] > MAX_FACTOR) return false;
+        if (kernel->factors[i] > AG_MAX_BYTE_FACTOR) return false;
         kernel->offset -=
             kernel->factors[i] * (float)(scaling.zero_point - ag_min_byte(type) + AG_BYTE_BIAS);
     }

@@ -17,6 +17,7 @@ BEGIN_TARGET("arch=armv8.2-a+dotprod", "dotprod")
 #include "kernels/gemm/tiles.h"
 // 5. The other kernels, in any order
 #include "kernels/depthwise/interleave.h"
+#include "kernels/depthwise/quads_3x3.h"
 #include "kernels/depthwise/tap_sets.h"
 END_TARGET
 
@@ -24,5 +25,6 @@ const ag_kernels ag_dot_i8 = {
     BYTE_GEMM,
     .k_interleave = DOT_K_INTERLEAVE,
     INTERLEAVED_DEPTHWISE,
+    .depthwise_3x3 = depthwise_3x3,
 };
 #endif

@@ -45,6 +45,8 @@ typedef struct epilogue_state {
     const float *multipliers;  // NULL if the results are the int32 sums themselves
     int32_t relu_mask;         // for int32 results: all ones if negative sums become 0, else 0
     requantizer to_bytes;
+    const int32_t *input_sums, *excesses;
+    const int64_t *first_c_row;
 } epilogue_state;
 
 INLINE epilogue_state epilogue_state_of(const ag_epilogue *epilogue) {
@@ -53,6 +55,9 @@ INLINE epilogue_state epilogue_state_of(const ag_epilogue *epilogue) {
         .multipliers = epilogue->multipliers,
         .relu_mask = epilogue->low == 0 ? -1 : 0,
         .to_bytes = requantizer_of(epilogue),
+        .input_sums = epilogue->input_sums,
+        .excesses = epilogue->excesses,
+        .first_c_row = epilogue->first_c_row,
     };
 }
 
@@ -68,10 +73,26 @@ INLINE const char *initial_sums(const epilogue_state *state, const char *bias) {
     return bias;
 }
 
+// Adds what centred weights lack. Sums wrap, as their products do.
+INLINE void add_excesses(sum_vec *sums, tile_shape shape, const int32_t *input_sums,
+                         const int32_t *excesses) {
+    EACH (v, shape.vectors) {
+        const unsigned_ivec excess = (unsigned_ivec)vec_bits(vec_load(excesses + v * LANES));
+        EACH (r, shape.rows) {
+            sum_vec *sum = sums + r * shape.vectors + v;
+            *sum = (sum_vec)((unsigned_ivec)*sum + excess * (uint32_t)input_sums[r]);
+        }
+    }
+}
+
 INLINE void apply_epilogue(sum_vec *sums, tile_shape shape, const epilogue_state *state, char *out,
                            int64_t shift, const int64_t *offsets, int64_t channel) {
     AG_ASSERT(shape.vectors <= MAX_TILE_VECTORS);
     AG_ASSERT(shape.rows * shape.vectors <= AG_TILE_ROWS * MAX_TILE_VECTORS);
+    if (__builtin_expect(state->input_sums != NULL, 0)) {
+        add_excesses(sums, shape, state->input_sums + (offsets - state->first_c_row),
+                     state->excesses + channel);
+    }
     if (__builtin_expect(!state->multipliers, 0)) {
         vec bits[AG_TILE_ROWS * MAX_TILE_VECTORS];
         EACH (i, shape.rows * shape.vectors) {
@@ -81,8 +102,6 @@ INLINE void apply_epilogue(sum_vec *sums, tile_shape shape, const epilogue_state
         store_tile(bits, shape, out + shift + channel * ELEMENT_BYTES, offsets);
         return;
     }
-    vec multipliers[MAX_TILE_VECTORS];
-    EACH (v, shape.vectors) multipliers[v] = vec_load(state->multipliers + channel + v * LANES);
-    requantize(sums, shape, multipliers, &state->to_bytes, (char *)opaque(out + shift + channel),
-               offsets);
+    requantize(sums, shape, state->multipliers, channel, &state->to_bytes,
+               (char *)opaque(out + shift + channel), offsets);
 }

@@ -17,14 +17,17 @@ enum { USES_SMALL_SUMS = false };
 typedef ag_epilogue requantizer;
 
 INLINE requantizer requantizer_of(const ag_epilogue *epilogue) {
-    AG_ASSERT(!epilogue->small_sums);
+    AG_ASSERT(epilogue->sum_form == AG_PLAIN_SUMS);
     return *epilogue;
 }
 
-// Stores the bytes of row r of a tile at out + offsets[r]. `multipliers` has one row.
-INLINE void requantize(const ivec *sums, tile_shape shape, const vec *multipliers,
-                       const requantizer *given, char *out, const int64_t *offsets) {
+// Stores the bytes of row r of a tile at out + offsets[r]. Its first column is `channel`.
+INLINE void requantize(const ivec *sums, tile_shape shape, const float *all_multipliers,
+                       int64_t channel, const requantizer *given, char *out,
+                       const int64_t *offsets) {
     const requantizer how = *given;  // a copy, so that the stores cannot alias it
+    vec multipliers[MAX_TILE_VECTORS];
+    EACH (v, shape.vectors) multipliers[v] = vec_load(all_multipliers + channel + v * LANES);
     EACH (turn, shape.rows) {
         int r = row_in_turn(shape, turn);
         ivec rounded[MAX_TILE_VECTORS];
