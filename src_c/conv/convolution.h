@@ -4,11 +4,20 @@
 #include "conv/filter_bank.h"
 #include "tensor/staging.h"
 
+// What happens to an integer layer's bytes once they are requantized: first the table, and then the
+// sum with the residual, if there is one. The result and the residual must have adjacent channels.
+typedef struct ag_post_ops {
+    const uint8_t *table;  // may be NULL
+    ag_byte_sum sum;
+    bool residual_is_first;  // among the addends of the sum
+} ag_post_ops;
+
 // What a layer asks of all its convolutions.
 typedef struct ag_conv_settings {
     ag_activation activation;      // as ag_resolve_activation gives it
     ag_quantization quantization;  // whose lists are not kept; all zeros for floats
     float padding_value;           // in the input's own type
+    ag_post_ops post_ops;
     ag_algorithm algorithm;
     bool single_use;  // so transforming the weights counts as a cost
     // The input's height or width may change from call to call, so the layer keeps to one Winograd

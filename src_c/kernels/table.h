@@ -404,7 +404,8 @@ typedef struct ag_vector_kernels {
     void (*add_bytes)(const ag_byte_sum *sum, const ag_rows *rows);
     // As `elementwise`, for operands that are all uint8, int32 or int64, as `bytes` says.
     void (*integerwise)(ag_integerwise function, int bytes, const ag_rows *rows);
-    // Replaces each byte of one input, which does not repeat, by that entry of the table.
+    // Replaces each byte of one input, which does not repeat, by that entry of the table. This and
+    // `add_bytes` may write over an input.
     void (*look_up)(const uint8_t table[AG_BYTE_VALUES], const ag_rows *rows);
     // Converts as C does. False, with nothing done, for a pair of types that it has no loop for.
     bool (*cast)(char *to, ag_type to_type, const char *from, ag_type from_type, int64_t count);

@@ -11,6 +11,7 @@
 #include "kernels/grid_taps.h"
 #include "kernels/pooling/reduce_bytes.h"
 #include "kernels/rows/byte_sum.h"
+#include "kernels/rows/byte_table.h"
 #include "kernels/rows/columnwise.h"
 #include "kernels/rows/elementwise.h"
 #include "kernels/rows/integers.h"

@@ -6,6 +6,7 @@
 #include "model/arena.h"
 #include "model/checks.h"
 #include "model/elision.h"
+#include "model/post_ops.h"
 #include "model/segments.h"
 #include "model/strips.h"
 #include "primitives/table.h"
@@ -152,6 +153,7 @@ static ag_status prepare_steps(ag_plan *plan) {
 static ag_status finish(ag_plan *plan, ag_plan_settings settings) {
     ag_builder *builder = &plan->builder;
     AG_TRY(ag_elide_copies(builder));
+    AG_TRY(ag_fuse_post_ops(builder));
     free_unread_values(builder);
     AG_TRY(prepare_steps(plan));
     ag_find_lifetimes(builder);

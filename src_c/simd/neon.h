@@ -134,19 +134,6 @@ INLINE vec vec_pick(vec first, vec second, ivec indices) {
     return (vec)vqtbl2q_u8(both, (uint8x16_t)((unsigned_ivec)indices * 0x04040404 + 0x03020100));
 }
 
-// A lookup reaches 64 entries, and TBX leaves alone the bytes whose indices are beyond those.
-INLINE ivec ivec_look_up(const uint8_t *table, ivec indices) {
-    uint8x16_t found = {0};
-    EACH (quarter, 4) {
-        const uint8_t *at = table + 64 * quarter;
-        const uint8x16x4_t entries = {
-            {vld1q_u8(at), vld1q_u8(at + 16), vld1q_u8(at + 32), vld1q_u8(at + 48)}};
-        const uint8x16_t within = (uint8x16_t)indices ^ (uint8_t)(64 * quarter);
-        found = quarter ? vqtbx4q_u8(found, entries, within) : vqtbl4q_u8(entries, within);
-    }
-    return (ivec)found;
-}
-
 // NEON can multiply a vector by one lane of another, so one load of A serves four steps of a sum.
 typedef float32x4_t quad;
 

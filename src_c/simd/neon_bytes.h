@@ -19,5 +19,7 @@ INLINE ivec ivec_dot_lane(ivec sum, ivec weights, quad x, int lane) {
         vmull_s8((int8x8_t)vdup_n_s16(pairs[2 * lane]), vget_low_s8((int8x16_t)weights));
     products =
         vmlal_high_s8(products, (int8x16_t)vdupq_n_s16(pairs[2 * lane + 1]), (int8x16_t)weights);
-    return (ivec)vpadalq_s16((int32x4_t)sum, products);
+    // Given the intrinsic, GCC 12 copies sums from register to register inside the loop.
+    __asm__("sadalp %0.4s, %1.8h" : "+w"(sum) : "w"(products));
+    return sum;
 }

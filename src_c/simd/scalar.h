@@ -138,7 +138,8 @@ INLINE bool ivec_any(ivec mask) { return mask != 0; }
 // Each lane takes the element that its index names: in memory, or among the lanes of two vectors.
 INLINE vec vec_gather(const float *from, ivec indices) { return from[indices]; }
 INLINE vec vec_pick(vec first, vec second, ivec indices) { return indices ? second : first; }
-// Each byte of `indices` is replaced by that entry of a table of 256 bytes.
+// Each byte of `indices` is replaced by that entry of a table of 256 bytes. NEON has its own way,
+// in kernels/rows/byte_table.h.
 INLINE ivec ivec_look_up(const uint8_t *table, ivec indices) {
     uint32_t found = 0;
     EACH (i, 4) found |= (uint32_t)table[(uint32_t)indices >> 8 * i & 255] << 8 * i;

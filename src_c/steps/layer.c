@@ -57,6 +57,7 @@ static ag_status adapt(ag_layer *layer, const ag_step *step) {
     layer->sliding.padding = options->padding;
     layer->sliding.same_padding = false;
     layer->settings.plane_varies = options->plane_varies;
+    layer->settings.post_ops = options->post_ops;
     if (ag_is_byte(step->views[X].type)) {
         AG_TRY(ag_check_zero_points(&layer->settings.quantization, step->views[X].type));
     }
@@ -67,8 +68,13 @@ static void describe_epilogue(const ag_step *step, char text[AG_KERNEL_BYTES]) {
     const ag_activation_kind kind =
         ((const ag_layer_options *)step->options)->settings.activation.kind;
     ag_append_type(text, step->views[X].type);
-    if (step->views[RESIDUAL].buffer) ag_append(text, " + ", "residual");
+    // Bytes are clamped before their post-ops, and floats are activated after their residual.
+    const bool adds_first = !ag_is_byte(step->views[X].type);
+    const bool adds = step->views[RESIDUAL].buffer;
+    if (adds && adds_first) ag_append(text, " + ", "residual");
     if (kind != AG_IDENTITY) ag_append(text, " + ", ag_activation_name(kind));
+    if (((const ag_layer_options *)step->options)->post_ops.table) ag_append(text, " + ", "table");
+    if (adds && !adds_first) ag_append(text, " + ", "residual");
 }
 
 static const char *form_name(const ag_step *step) {

@@ -17,6 +17,7 @@ typedef struct ag_layer_options {
     ag_conv2d_options settings;
     ag_padding2d padding;  // in force, which at the end of a transposed layer may be negative
     bool plane_varies;     // the model takes other sizes too
+    ag_post_ops post_ops;
 } ag_layer_options;
 
 // Its views are the result, x and a residual, which may be absent.

@@ -133,6 +133,8 @@ static const ag_operation map_operation = {.results = 1,
                                            .strip_traits = strip_traits,
                                            .execute_strip = execute_strip};
 
+bool ag_is_map(const ag_step *step) { return step->operation == &map_operation; }
+
 // ---- Planning
 
 static ag_status copy_now(const ag_view *out, const ag_view *x) {

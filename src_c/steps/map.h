@@ -11,5 +11,8 @@ void ag_emit_map(ag_builder *builder, const ag_expression *expression, const ag_
 void ag_emit_function(ag_builder *builder, ag_function function, const ag_view *out,
                       const ag_view *const *inputs);
 
+// Whether a step is one that these emit. Its options are then its ag_expression.
+bool ag_is_map(const ag_step *step);
+
 // The order of the axes of a result that has the shape of `like`: that of its largest input.
 ag_axes ag_order_of_largest(const ag_view *like, const ag_view *const *inputs, int count);

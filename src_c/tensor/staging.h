@@ -96,6 +96,7 @@ typedef struct ag_sink {
     ag_image image;      // where kernels write
     const char *addend;  // the residual with the strides of `image`, or NULL
     ag_image out;        // where it belongs
+    ag_image residual;   // of bytes, which kernels cannot add; may be absent
 } ag_sink;
 
 // `residual` may be NULL or absent. Unless `out` is ready for the kernels, `scratch` must have room

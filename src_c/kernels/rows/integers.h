@@ -171,25 +171,3 @@ static bool truncate_floats(int32_t *to, const float *from, int64_t count) {
     EACH_VECTOR(count, truncate_step, (char *)to, (const char *)from, &all_fit);
     return !ivec_any(~all_fit);
 }
-
-// ---- Tables
-
-static void look_up(const uint8_t given[AG_BYTE_VALUES], const ag_rows *rows) {
-    // A copy, which the stores cannot alias, and so can stay in registers.
-    uint8_t table[AG_BYTE_VALUES];
-    __builtin_memcpy(table, given, sizeof table);
-    const int64_t width = rows->width;
-    for (int64_t row = 0; row < rows->count; row++) {
-        char *out = rows->data[0] + row * rows->strides[0];
-        const char *x = rows->data[1] + row * rows->strides[1];
-        if (width < VECTOR_BYTES) {
-            for (int64_t i = 0; i < width; i++) out[i] = (char)given[(uint8_t)x[i]];
-            continue;
-        }
-        // The last vector may overlap the one before.
-        for (int64_t done = 0; done < width; done += VECTOR_BYTES) {
-            const int64_t at = done < width - VECTOR_BYTES ? done : width - VECTOR_BYTES;
-            ivec_store(out + at, ivec_look_up(table, ivec_load(x + at)));
-        }
-    }
-}

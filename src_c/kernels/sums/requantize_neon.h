@@ -94,6 +94,19 @@ INLINE void round_plain_sums(int32x4_t *rounded, const ivec *sums, int vectors,
     }
 }
 
+// The low 16 bits of each lane. A Cortex-A72 takes longer over one UZP1 than over two XTN, but the
+// cores with dot products do not.
+INLINE int16x8_t low_halves(int32x4_t first, int32x4_t second) {
+#ifdef PROVIDES_BYTE_DOT
+    return vuzp1q_s16((int16x8_t)first, (int16x8_t)second);
+#else
+    int16x8_t halves;  // GCC turns the intrinsics into a UZP1
+    __asm__("xtn %0.4h, %1.4s" : "=w"(halves) : "w"(first));
+    __asm__("xtn2 %0.8h, %1.4s" : "+w"(halves) : "w"(second));
+    return halves;
+#endif
+}
+
 // Scales and rounds a tile, and narrows each row to int16 in pairs of vectors. If a row has an odd
 // number, its last pairs with itself.
 INLINE void narrow_tile(int16x8_t *pairs, const ivec *sums, tile_shape shape,
@@ -118,8 +131,8 @@ INLINE void narrow_tile(int16x8_t *pairs, const ivec *sums, tile_shape shape,
             int32x4_t first = rounded[2 * i];
             int32x4_t second = rounded[2 * i + 1 < shape.vectors ? 2 * i + 1 : 2 * i];
             // Small results are known to fit int16, so it is enough to pick their low 16 bits.
-            pairs[r * pairs_in_row + i] = small ? vuzp1q_s16((int16x8_t)first, (int16x8_t)second)
-                                                : vqmovn_high_s32(vqmovn_s32(first), second);
+            pairs[r * pairs_in_row + i] =
+                small ? low_halves(first, second) : vqmovn_high_s32(vqmovn_s32(first), second);
         }
     }
 }
