@@ -212,6 +212,7 @@ class Layer(Primitive):
 @dataclass(frozen=True)
 class Dense(Layer):
     name = "dense"
+    may_round_operands: bool = False
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,16 @@ static void complete_float16(ag_convolution *c) {
     complete_float32(c);
     c->epilogue.low = float16_bound(c->epilogue.low);
     c->epilogue.high = float16_bound(c->epilogue.high);
+    if (c->out.type != AG_FLOAT32) return;
+    // Only a model's dense layer asks for this, to halve the weights that it streams.
+    AG_ASSERT(c->bank->layout == AG_GEMM_LAYOUT && !c->bank->suits_winograd);
+    c->kernels = c->kernels->wider;
+    c->writes = AG_FLOAT32;
+    c->epilogue = (ag_epilogue){.bias = c->bank->bias,
+                                .low = -INFINITY,
+                                .high = INFINITY,
+                                .activation = &c->settings->activation,
+                                .stores_float32 = true};
 }
 
 static void multiply(const ag_convolution *c, const ag_box *box, const ag_gemm_args *args) {

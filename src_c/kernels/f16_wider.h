@@ -1,7 +1,7 @@
 // The GEMM and depthwise kernels on the layouts of float16, but with float32 sums: see
 // ag_kernels.wider. They redo the rare layer whose sums leave float16's range, so they are written
-// to be short rather than fast. They apply the epilogue's activation themselves, as a sum may fit
-// float16 only after it.
+// to be short rather than fast. Only a single row, as in a classifier's last layer, is quick. They
+// apply the epilogue's activation themselves, as a sum may fit float16 only after it.
 //
 // Needs: simd/neon.h.
 #pragma once
@@ -14,9 +14,10 @@
 
 enum { HALF_BYTES = 2 };
 
-// A tile of the GEMM is as wide as one vector of float16.
-enum { WIDER_ROWS = 4, WIDER_VECTORS = AG_HALF_LANES / LANES };
+// A tile of the GEMM is a few rows by one vector of float16, or one row by a whole panel.
+enum { WIDER_ROWS = 4, WIDER_VECTORS = AG_HALF_LANES / LANES, WIDER_SUMS = AG_HALF_PANEL / LANES };
 
+_Static_assert(WIDER_ROWS *WIDER_VECTORS == WIDER_SUMS, "both tiles have as many sums");
 _Static_assert(AG_HALF_LANES % LANES == 0, "a vector of float16 widens to whole vectors");
 
 // Applies the epilogue to a vector of sums from `channel` on, and stores those below `channels`.
@@ -25,37 +26,44 @@ OUTLINE void wider_finish(vec sum, const ag_epilogue *how, char *out, int64_t of
                           int64_t channel, int64_t channels) {
     if (channel >= channels) return;
     int lanes = channels - channel < LANES ? (int)(channels - channel) : LANES;
-    offset += HALF_BYTES * channel;
+    offset += (how->stores_float32 ? ELEMENT_BYTES : HALF_BYTES) * channel;
     sum += vec_load_halves(how->bias + HALF_BYTES * channel, lanes);
-    if (how->addend) sum += vec_load_halves(how->addend + offset, lanes);
+    if (how->addend) {
+        const char *addend = how->addend + offset;
+        sum += how->stores_float32 ? load_lanes(addend, lanes) : vec_load_halves(addend, lanes);
+    }
     if (how->activation->kind != AG_IDENTITY) activate(how->activation, (char *)&sum, 1, 0, lanes);
-    vec_store_halves(out + offset, clamp(sum, how->low, how->high), lanes);
+    sum = clamp(sum, how->low, how->high);
+    if (how->stores_float32) {
+        store_lanes(out + offset, sum, lanes);
+    } else {
+        vec_store_halves(out + offset, sum, lanes);
+    }
 }
 
 // Rows past the end repeat the last one, and are not stored.
-static void wider_tile(const ag_gemm_args *args, int64_t row, int64_t column, const char *b,
-                       int64_t b_stride) {
-    vec sums[WIDER_ROWS][WIDER_VECTORS] = {{vec_splat(0)}};
+INLINE void wider_tile(const ag_gemm_args *args, int rows, int64_t row, int64_t column,
+                       const char *b, int64_t b_stride) {
+    const int vectors = WIDER_SUMS / rows;
+    vec sums[WIDER_SUMS] = {vec_splat(0)};
     const char *a[WIDER_ROWS];
-    EACH (r, WIDER_ROWS) {
-        a[r] = args->a + args->a_rows[row + r < args->rows ? row + r : args->rows - 1];
-    }
+    EACH (r, rows) a[r] = args->a + args->a_rows[row + r < args->rows ? row + r : args->rows - 1];
     for (int64_t run = 0; run < args->runs; run++) {
         for (int64_t k = 0; k < args->depth; k++) {
-            EACH (r, WIDER_ROWS) {
+            EACH (r, rows) {
                 vec x = vec_splat(*(const __fp16 *)(a[r] + args->a_runs[run] + HALF_BYTES * k));
-                EACH (v, WIDER_VECTORS) {
-                    sums[r][v] =
-                        vec_fma(sums[r][v], x, vec_load_halves(b + HALF_BYTES * v * LANES, LANES));
+                EACH (v, vectors) {
+                    vec *sum = &sums[r * vectors + v];
+                    *sum = vec_fma(*sum, x, vec_load_halves(b + HALF_BYTES * v * LANES, LANES));
                 }
             }
             b += b_stride;
         }
     }
-    EACH (r, WIDER_ROWS) {
+    EACH (r, rows) {
         if (row + r >= args->rows) continue;
-        EACH (v, WIDER_VECTORS) {
-            wider_finish(sums[r][v], &args->epilogue, args->c, args->c_rows[row + r],
+        EACH (v, vectors) {
+            wider_finish(sums[r * vectors + v], &args->epilogue, args->c, args->c_rows[row + r],
                          column + v * LANES, args->columns);
         }
     }
@@ -65,13 +73,18 @@ static void wider_gemm(const ag_gemm_args *args) {
     AG_ASSERT(args->epilogue.bias && args->epilogue.activation);
     // It takes a whole sum in one call, from packed weights.
     AG_ASSERT(!args->b_stride && !args->b_first && !args->repeats.count);
-    for (int64_t column = 0; column < args->columns; column += AG_HALF_LANES) {
+    int64_t column = 0;
+    for (; args->rows == 1 && column + AG_HALF_PANEL <= args->columns; column += AG_HALF_PANEL) {
+        const char *panel = args->b + HALF_BYTES * column * args->b_depth;
+        wider_tile(args, 1, 0, column, panel, HALF_BYTES * AG_HALF_PANEL);
+    }
+    for (; column < args->columns; column += AG_HALF_LANES) {
         // The first column of this panel, and how many there are from there on, in whole vectors.
         int64_t first = column & -AG_HALF_PANEL;
         int64_t left = (args->columns - first + AG_HALF_LANES - 1) & -AG_HALF_LANES;
         const char *b = args->b + HALF_BYTES * (first * args->b_depth + column - first);
         for (int64_t row = 0; row < args->rows; row += WIDER_ROWS) {
-            wider_tile(args, row, column, b,
+            wider_tile(args, WIDER_ROWS, row, column, b,
                        HALF_BYTES * (left < AG_HALF_PANEL ? left : AG_HALF_PANEL));
         }
     }

@@ -99,6 +99,7 @@ typedef struct ag_epilogue {
     const int32_t *input_sums, *excesses;
     const int64_t *first_c_row;
     const ag_activation *activation;  // for the `wider` kernels, which require it; else NULL
+    bool stores_float32;              // and has such an addend; only for the `wider` GEMM
 } ag_epilogue;
 
 // C = epilogue(A B), with `rows` by `columns` results.

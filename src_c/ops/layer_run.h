@@ -8,7 +8,7 @@
 typedef struct ag_layer_tensors {
     const ag_tensor *x;
     const ag_tensor *residual;  // may be NULL
-    const ag_tensor *out;       // which may be float16, even for a float32 layer
+    const ag_tensor *out;       // either type of float, if the layer is float32 or dense
 } ag_layer_tensors;
 
 typedef struct ag_layer_schedule {

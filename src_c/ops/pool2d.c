@@ -59,6 +59,7 @@ ag_status ag_infer_pool(ag_pool_schedule *pool, const ag_tensor *x,
     pool->layout = layout;
     pool->global = attributes->global;
     pool->sums = false;
+    pool->is_strip = false;
     pool->needs_float32 = false;
     pool->exclude_padding = attributes->exclude_padding;
     pool->y = (ag_span){.first = -pool->padding.top,

@@ -17,6 +17,7 @@ typedef struct ag_pool_schedule {
     ag_span x;
     ag_padding2d padding;
     bool sums;           // it does not divide by the count of taps; only models set this
+    bool is_strip;       // of a larger image, and so for one thread
     bool needs_float32;  // set only for a second try
 
     // Preparing sets these.

@@ -22,6 +22,7 @@ typedef struct layer_attributes {
     int64_t may_round_weights;  // and its input and its sums, to float16
     int64_t keeps_residual;     // in float32 even then
 
+    int64_t may_round_operands;  // of a dense layer, but not its bias, its sums or its result
     float input_scale;
     int64_t input_zero_point;
     ag_list weight_scales;
@@ -44,7 +45,8 @@ typedef struct layer_attributes {
     LAYER_FIELDS, AG_WINDOW_FIELDS(layer_attributes), \
         AG_INTEGER_FIELD("groups", layer_attributes, groups, 1, AG_MAX_BYTES, 1)
 
-static const ag_field dense_fields[] = {LAYER_FIELDS, {0}};
+static const ag_field dense_fields[] = {
+    LAYER_FIELDS, AG_FLAG_FIELD("may_round_operands", layer_attributes, may_round_operands), {0}};
 static const ag_field conv_fields[] = {CONV_FIELDS, {0}};
 static const ag_field transposed_fields[] = {
     CONV_FIELDS,
@@ -144,6 +146,9 @@ typedef struct loaded_layer {
     ag_quantization quantization;
     ag_packing *packing;  // NULL unless the weights and the bias are constant
     bool plane_varies;
+    // The weights are rounded and the result is not. So the bias is not packed, but is added as a
+    // residual is.
+    bool widens;
 } loaded_layer;
 
 static ag_status read_quantization(const layer_attributes *given, ag_region *region,
@@ -189,11 +194,13 @@ static ag_status load(ag_node *node, const ag_view *const *inputs, const ag_load
     }
     ag_constant *const *constants = loading->constants;
     if (!constants[WEIGHT] || (inputs[BIAS] && !constants[BIAS])) return AG_OK;
+    const bool may_round = loading->rounds && !is_integer;
+    loaded->widens = may_round && given->may_round_operands && !inputs[RESIDUAL];
     const ag_packing_key key = {
         .form = form,
         .options = loaded->options,
-        .bias = constants[BIAS],
-        .is_rounded = loading->rounds && given->may_round_weights && !is_integer};
+        .bias = loaded->widens ? NULL : constants[BIAS],
+        .is_rounded = loaded->widens || (may_round && given->may_round_weights)};
     node->packed_inputs = 1 << WEIGHT;
     return ag_share_packing(constants[WEIGHT], &key, loading, &loaded->packing);
 }
@@ -244,7 +251,8 @@ static void plan(ag_builder *builder, const ag_node *node, const ag_view *const 
 
     // A float32 layer can round its result as it stores it, but a residual has the type of both.
     const bool is_float = result->type == AG_FLOAT32;
-    const bool rounds = floats == AG_FLOAT16 || (builder->may_round && !inputs[RESIDUAL]);
+    const bool rounds =
+        !loaded->widens && (floats == AG_FLOAT16 || (builder->may_round && !inputs[RESIDUAL]));
     const ag_axes order =
         options.form == AG_DENSE ? ag_row_major(own.rank) : ag_channels_last(own.rank);
     // As the step takes them: the result, x, the residual, and perhaps the weight and the bias.
@@ -256,7 +264,8 @@ static void plan(ag_builder *builder, const ag_node *node, const ag_view *const 
         if (!operands[i]) continue;
         views[1 + i] = is_float ? ag_as_type(builder, operands[i], floats) : *operands[i];
     }
-    if (operands[1]) views[2] = ag_stretched(&views[2], &own);
+    if (loaded->widens && inputs[BIAS]) views[2] = *inputs[BIAS];
+    if (views[2].buffer) views[2] = ag_stretched(&views[2], &own);
     const ag_view made =
         ag_new_tensor(builder, &own, is_float && rounds ? AG_FLOAT16 : result->type, order);
     views[0] = made;

@@ -94,12 +94,36 @@ static void describe_pool(const ag_step *step, char text[AG_KERNEL_BYTES]) {
     ag_append_type(text, step->views[1].type);
 }
 
+// A mean's divisor depends on the padding, which a strip cannot tell from its own edges.
+static bool pool_strip_traits(const ag_step *step, ag_strip_traits *traits) {
+    const ag_pool_schedule *pool = step->schedule;
+    *traits =
+        (ag_strip_traits){.rows = pool->y, .cycles = pool_work(step) / (double)ag_vector->lanes};
+    traits->rows.count = 1;
+    return pool->type == AG_POOL_MAX && !pool->global;
+}
+
+static ag_status execute_pool_strip(const ag_step *step, ag_strip *strip) {
+    ag_pool_schedule pool = *(const ag_pool_schedule *)step->schedule;
+    pool.y.first = strip->origin;
+    pool.y.count = strip->views[0].shape[AG_ROW];
+    pool.is_strip = true;
+    ag_tensor x;
+    ag_tensor out;
+    ag_prepare_pool(&pool, ag_tensor_of(&strip->views[1], &x),
+                    ag_tensor_of(&strip->views[0], &out));
+    pool.job.context = &pool;
+    return strip->runner(&pool.job);
+}
+
 const ag_operation ag_pool_operation = {.results = 1,
                                         .options_bytes = sizeof(ag_pool_options),
                                         .prepare = prepare_pool,
                                         .execute = execute_pool,
                                         .work = pool_work,
-                                        .describe = describe_pool};
+                                        .describe = describe_pool,
+                                        .strip_traits = pool_strip_traits,
+                                        .execute_strip = execute_pool_strip};
 
 // ---- Correlation
 

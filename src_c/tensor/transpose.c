@@ -15,21 +15,23 @@ enum {
 };
 
 // Interleaves a run of each of a few rows, in a loop that compilers turn into vectors.
-#define INTERLEAVE(type)                                                         \
-    do {                                                                         \
-        type apart[4][RUN];                                                      \
-        type mixed[4 * RUN];                                                     \
-        EACH (row, rows) memcpy(apart[row], from + row * stride, sizeof *apart); \
-        for (int i = 0; i < RUN; i++) {                                          \
-            EACH (row, rows) mixed[i * rows + row] = apart[row][i];              \
-        }                                                                        \
-        memcpy(to, mixed, (size_t)rows * sizeof *apart);                         \
-    } while (0)
+#define DEFINE_INTERLEAVE(name, type)                                                          \
+    INLINE void name(char *restrict to, const char *restrict from, int64_t stride, int rows) { \
+        typedef type item __attribute__((aligned(1), may_alias));                              \
+        for (int i = 0; i < RUN; i++) {                                                        \
+            EACH (row, rows)                                                                   \
+                ((item *)to)[i * rows + row] = ((const item *)(from + row * stride))[i];       \
+        }                                                                                      \
+    }
+
+DEFINE_INTERLEAVE(interleave_bytes, uint8_t)
+DEFINE_INTERLEAVE(interleave_halves, uint16_t)
+DEFINE_INTERLEAVE(interleave_words, uint32_t)
 
 INLINE void interleave_run(char *to, const char *from, int64_t stride, int rows, int item_bytes) {
-    if (item_bytes == 1) INTERLEAVE(uint8_t);
-    if (item_bytes == 2) INTERLEAVE(uint16_t);
-    if (item_bytes == 4) INTERLEAVE(uint32_t);
+    if (item_bytes == 1) interleave_bytes(to, from, stride, rows);
+    if (item_bytes == 2) interleave_halves(to, from, stride, rows);
+    if (item_bytes == 4) interleave_words(to, from, stride, rows);
 }
 
 // The last run may overlap the one before.

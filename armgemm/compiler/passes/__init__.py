@@ -12,6 +12,7 @@ from . import (
     zero_points,
 )
 from .attention import attention
+from .concats import rejoin_parts
 from .cost_volume import cost_volume
 from .mixing import mixed_channels
 from .rewriting import rewrite
@@ -36,7 +37,7 @@ def optimise(model: Graph) -> None:
         rewrite(graph, zero_points.correct_in_floats)
         rewrite(graph, zero_points.centre_weights)
         rewrite(graph, patterns.gated_activation, patterns.normalization, attention, cost_volume)
-        rewrite(graph, composites.mish, composites.group_norm)
+        rewrite(graph, composites.mish, composites.group_norm, rejoin_parts)
         rewrite(graph, fusion.scale_or_shift, fusion.affine_normalization)
         rewrite(graph, mixed_channels, fusion.residual)
         rewrite(graph, fusion.activation, fusion.multiply_add)

@@ -93,6 +93,25 @@ def mark_exact_residuals(graph: Graph, wanted_wide: set[Value]) -> None:
             node.op = replace(layer.op, keeps_residual=True)
 
 
+def is_bound_by_weights(layer: LayerNode) -> bool:
+    """Whether a dense layer usually has a single row, so that its time goes on reading weights."""
+    return layer.x.rank == 2 and layer.x.shape[0] in (1, None)
+
+
+def round_last_operands(graph: Graph) -> None:
+    """Halves the weights of a last layer, as a classifier has, if its input is rounded anyway."""
+    rounded: set[Value] = set()
+    for node in graph.nodes:
+        layer = packed_layer_of(node.result)
+        if layer and layer.op.may_round_weights:
+            rounded.add(node.result)
+        elif layer and isinstance(layer.op, p.Dense) and not node.may_round:
+            if layer.x in rounded and is_bound_by_weights(layer) and fits(layer):
+                node.op = replace(layer.op, may_round_operands=not layer.residual)
+        elif node.may_round and not rounded.isdisjoint(data_read(node)):
+            rounded.update(node.outputs)
+
+
 def choose_halves(graph: Graph) -> None:
     if not any(isinstance(node.op, p.Layer) for node in graph.nodes):
         return
@@ -117,3 +136,4 @@ def choose_halves(graph: Graph) -> None:
         if not tolerant:
             wanted_wide.update(data_read(node))
     mark_exact_residuals(graph, wanted_wide)
+    round_last_operands(graph)
