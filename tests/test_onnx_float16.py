@@ -34,6 +34,21 @@ def test_a_network_is_converted_only_at_its_ends(net):
     assert kernels[-2:] == ["cast", "Dense direct"]
 
 
+@pytest.mark.parametrize(("batch", "filters"), [(1, 70), (1, 3), (5, 37)])
+def test_a_classifier_has_rounded_weights_but_an_exact_bias_and_result(net, batch, filters):
+    x = net.input(batch, 3, 9, 8, declared=["batch", 3, 9, 8])
+    features = net.Flatten(net.GlobalAveragePool(net.conv(net.conv(x, 3, 12), 12, 40)))
+    y = net.Gemm(features, net.random(40, filters) / 8, 3000.3 + net.random(filters))
+    assert check(net, y, share=2e-6)[-1].startswith("Dense direct float16")
+
+
+@pytest.mark.parametrize("activation", ["HardSwish", "Sigmoid", "LeakyRelu"])
+def test_a_first_layer_whose_sums_pass_the_range_before_their_activation(net, activation):
+    x = net.input(value=np.float32([-9e4, -3, 2, 7]).reshape(1, 1, 2, 2))
+    y = getattr(net, activation)(net.Conv(x, np.ones((9, 1, 1, 1))))
+    check(net, net.conv(net.conv(y, 9, 9, 1), 9, 2, 1))
+
+
 BETWEEN = {
     "concat with an input": lambda n, x: n.Concat(x, n.input(2, 4, 3, 7), axis=2),
     "concat with a constant": lambda n, x: n.Concat(n.random(2, 4, 6, 1), x, axis=3),

@@ -66,6 +66,7 @@ def test_silu_of_extremes():
     net = Net()
     x = net.input(value=EXTREMES)
     expected = in_float64(lambda x: x / (1 + np.exp(-x)), EXTREMES)
+    expected[-np.inf == EXTREMES] = 0  # the limit, where the formula gives NaN
     assert_allclose(net.load(net.Mul(x, net.Sigmoid(x)))(EXTREMES), expected, 5e-6, 1e-35)
 
 

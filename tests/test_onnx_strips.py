@@ -57,6 +57,22 @@ def test_expand_depthwise_project(name):
 
 
 @pytest.mark.parametrize("precision", ["float32", "float16"])
+@pytest.mark.parametrize(
+    "window",
+    [
+        {"kernel_shape": [2, 2], "strides": [2, 2]},
+        {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1] * 4, "ceil_mode": 1},
+        {"kernel_shape": [3, 7], "dilations": [2, 1], "pads": [2, 0, 1, 3]},
+    ],
+    ids=["2x2", "rounding up", "dilated"],
+)
+def test_max_pooling_after_a_layer(window, precision):
+    net = Net()
+    wide = net.conv(net.input(2, 4, 64, 75), 4, CHANNELS, 1)
+    assert "pool" in check(net, net.conv(net.MaxPool(wide, **window), CHANNELS, 4, 1), precision)
+
+
+@pytest.mark.parametrize("precision", ["float32", "float16"])
 def test_the_result_does_not_overwrite_what_the_chain_still_reads(precision):
     net = Net()
     y = net.conv(net.input(1, 2, 35, 110), 2, 8, 1)

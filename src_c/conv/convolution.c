@@ -51,5 +51,9 @@ void ag_close_box(const ag_convolution *c, const ag_sink *sink) {
     const ag_post_ops *ops = &c->settings->post_ops;
     if (ops->table || sink->residual.data) apply_post_ops(ops, sink->image, sink->residual);
     const bool kernels_activated = c->epilogue.activation != NULL;
-    ag_close_sink(sink, kernels_activated ? NULL : &c->activation);
+    // A model's float32 layer may store float16, in which activating takes a third of the time.
+    const bool rounds_first =
+        ag_f16 && c->in.type == AG_FLOAT32 && ag_is_kernel_ready(&sink->out, AG_FLOAT16);
+    ag_close_sink(sink, kernels_activated || rounds_first ? NULL : &c->activation);
+    if (rounds_first) ag_activate_image(sink->out, &c->activation);
 }

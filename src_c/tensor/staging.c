@@ -154,7 +154,8 @@ static void activate_row(const ag_image *image, char *row, const ag_activation *
     }
 }
 
-static void activate_image(ag_image image, const ag_activation *activation) {
+void ag_activate_image(ag_image image, const ag_activation *activation) {
+    if (activation->kind == AG_IDENTITY) return;
     ag_join_rows((ag_image *[]){&image}, 1);
     for (int64_t n = 0; n < image.size[AG_N]; n++) {
         for (int64_t y = 0; y < image.size[AG_H]; y++) {
@@ -164,6 +165,6 @@ static void activate_image(ag_image image, const ag_activation *activation) {
 }
 
 void ag_close_sink(const ag_sink *sink, const ag_activation *activation) {
-    if (activation && activation->kind != AG_IDENTITY) activate_image(sink->image, activation);
+    if (activation) ag_activate_image(sink->image, activation);
     if (sink->image.data != sink->out.data) ag_copy_image(&sink->out, &sink->image);
 }

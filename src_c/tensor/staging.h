@@ -102,5 +102,8 @@ typedef struct ag_sink {
 // `residual` may be NULL or absent. Unless `out` is ready for the kernels, `scratch` must have room
 // for the block.
 ag_sink ag_open_sink(const ag_image *out, const ag_image *residual, ag_type type, char *scratch);
+// The image must be ready for the float kernels of its type.
+void ag_activate_image(ag_image image, const ag_activation *activation);
+
 // Applies `activation`, which may be NULL, while the block is in cache, and delivers the block.
 void ag_close_sink(const ag_sink *sink, const ag_activation *activation);

@@ -16,6 +16,7 @@ from .concats import rejoin_parts
 from .cost_volume import cost_volume
 from .mixing import mixed_channels
 from .rewriting import rewrite
+from .upsampling import mix_before_upsampling
 
 
 def keep_integers(graph: Graph) -> None:
@@ -39,7 +40,7 @@ def optimise(model: Graph) -> None:
         rewrite(graph, patterns.gated_activation, patterns.normalization, attention, cost_volume)
         rewrite(graph, composites.mish, composites.group_norm, rejoin_parts)
         rewrite(graph, fusion.scale_or_shift, fusion.affine_normalization)
-        rewrite(graph, mixed_channels, fusion.residual)
+        rewrite(graph, mixed_channels, mix_before_upsampling, fusion.residual)
         rewrite(graph, fusion.activation, fusion.multiply_add)
         precision.choose_halves(graph)
         expressions.fuse_maps(graph)

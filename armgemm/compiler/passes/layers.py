@@ -35,6 +35,14 @@ class LayerNode(NamedTuple):
         """In the result."""
         return 0 if isinstance(self.op, Dense) else self.x.rank - 2
 
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether it is a convolution each of whose outputs reads just the pixel at its place."""
+        if not isinstance(self.op, Conv):
+            return False
+        window = self.op.window
+        return set(self.weight.shape[2:]) == set(window.stride) == {1} and not any(window.padding)
+
     def is_per_filter(self, value: Value) -> bool:
         """Whether it is a constant that broadcasts with the result, and only along the filters."""
         return value.constant is not None and self.runs_along_filters(value)

@@ -17,10 +17,9 @@ def mixed_channels(g: Rewriter, node: Node) -> Value | None:
     layer = packed_layer_of(node.result)
     if not layer or not isinstance(layer.op, Conv) or layer.x.producer or not layer.weight.size:
         return None
-    x, window, groups = layer.x, layer.op.window, layer.op.groups
+    x, groups = layer.x, layer.op.groups
     filters, channels, *taps = (size or 0 for size in layer.weight.shape)
-    is_pointwise = set(taps) == set(window.stride) == {1} and not any(window.padding)
-    if not is_pointwise or channels > MAX_TERMS or filters >= channels * groups:
+    if not layer.is_pointwise or channels > MAX_TERMS or filters >= channels * groups:
         return None
     spread = [1] * len(taps)
     grouped = g.reshape(x, [g.size(x, 0), groups, channels, g.shape(x, 2)])
