@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
@@ -12,14 +11,13 @@ from typing import Any, NamedTuple
 import onnx
 from google.protobuf.message import DecodeError
 
-from ...interface import Array, Description, DType, Port
+from ...interface import Description, DType, Port
 from ..graph import Shape
 from . import functions
 from .nodes import OnnxGraph, OnnxNode
 from .ordering import connect
 from .registry import OPERATORS
 from .tensors import NO_NUMBER, dtype_of, read_array, read_sparse_array
-from .wire_format import split_file
 
 OLDEST_OPSET, NEWEST_OPSET = 7, 29
 NEWEST_IR_VERSION = 14
@@ -45,15 +43,12 @@ def read_model(
     origin = bytes(source) if isinstance(source, bytes | bytearray | memoryview) else Path(source)
     path = origin if isinstance(origin, Path) else None
     try:
-        with origin.open("rb") if isinstance(origin, Path) else io.BytesIO(origin) as file:
-            parts = split_file(file)
-        model = onnx.ModelProto.FromString(parts.model)
-        model.graph.MergeFromString(parts.graph)
+        model = onnx.ModelProto.FromString(path.read_bytes() if path else origin)
         if not model.graph.output:
             raise ValueError("it has no graph with outputs")
         model = functions.inline_functions(model)
         check_versions(model)
-        graph = Reader(functions.opset_of(model), path).graph(model.graph, parts.initializers)
+        graph = Reader(functions.opset_of(model), path).graph(model.graph)
         names = connect(graph)
     except UNUSABLE as error:
         raise ValueError(f"{path or 'the data'} is not a usable ONNX model: {error}") from error
@@ -181,13 +176,8 @@ class Reader:
         self.opset, self.path = opset, path
         self.attributes: dict[Hashable, dict[str, Any]] = {}  # of the forms that were checked
 
-    def graph(
-        self, graph: onnx.GraphProto, initializers: Sequence[tuple[bytes, Array | None]] = ()
-    ) -> OnnxGraph:
-        """`initializers` are those that were taken out of the message."""
-        tensors = [(onnx.TensorProto.FromString(message), raw) for message, raw in initializers]
-        tensors += [(tensor, None) for tensor in graph.initializer]
-        constants = {tensor.name: read_array(tensor, self.path, raw) for tensor, raw in tensors}
+    def graph(self, graph: onnx.GraphProto) -> OnnxGraph:
+        constants = {tensor.name: read_array(tensor, self.path) for tensor in graph.initializer}
         for sparse in graph.sparse_initializer:
             constants[sparse.values.name] = read_sparse_array(sparse, self.path)
         return OnnxGraph(

@@ -84,21 +84,21 @@ def external_bytes(tensor: onnx.TensorProto, model: Path | None) -> Array:
     return np.fromfile(path, np.uint8, length, offset=offset)
 
 
-def read_array(tensor: onnx.TensorProto, model: Path | None, raw: Array | None = None) -> Array:
-    """`raw` is its raw data, if that was taken out of the message."""
+def read_array(tensor: onnx.TensorProto, model: Path | None) -> Array:
     try:
         if min(tensor.dims, default=0) < 0:
             raise ValueError(f"its shape is {tuple(tensor.dims)}")
         if tensor.data_location == tensor.EXTERNAL:
             raw = external_bytes(tensor, model)
             tensor.data_location = tensor.DEFAULT
-        elif tensor.HasField("raw_data"):  # of an attribute
-            check_length(tensor, len(tensor.raw_data))
-        if raw is not None:
+        elif tensor.HasField("raw_data"):
+            raw = np.frombuffer(tensor.raw_data, np.uint8)
             check_length(tensor, raw.size)
-            if (dtype := dtype_of(tensor.data_type)) in ELEMENTS:
-                return raw.view(dtype).reshape(tuple(tensor.dims))
-            tensor.raw_data = raw.tobytes()
+        else:
+            return onnx.numpy_helper.to_array(tensor)
+        if (dtype := dtype_of(tensor.data_type)) in ELEMENTS:
+            return raw.view(dtype).reshape(tuple(tensor.dims))
+        tensor.raw_data = raw.tobytes()
         return onnx.numpy_helper.to_array(tensor)
     except (ValueError, OSError) as error:
         raise ValueError(f"weight {tensor.name!r}: {error}") from error
