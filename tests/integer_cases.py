@@ -26,18 +26,20 @@ def requantize(sums, q, dtype, activation=None, axis=-1):
     return np.moveaxis(y, -1, axis).astype(dtype)
 
 
-def quantized(draw, case, layout="NHWC", transposed=False):
+def quantized(draw, case, layout="NHWC", transposed=False, kind=None, symmetric=False):
     """A float case's geometry on integers: its layer, its input and the expected result."""
     shape, options = case.operands["weight"].shape, case.reference.keywords
-    kind, weight_kind = draw.choice(BYTES), draw.choice(BYTES)
+    kind, weight_kind = kind or draw.choice(BYTES), draw.choice(BYTES)
     filters = case.exact().shape[-1 if layout == "NHWC" else -3]
     x, bias = integers(draw, case.input.shape, kind), integers(draw, filters, np.int32, -9999, 9999)
     weight, middle = integers(draw, shape, weight_kind), np.iinfo(weight_kind).min + 128
     zero_point = draw.choice([middle, middle, integers(draw, (), weight_kind).item()])
+    if symmetric:
+        zero_point = middle
     if draw.flag():
         weight = weight.clip(middle - 127, None)
     centred = weight.astype(float) - zero_point
-    if not transposed and draw.random() < 0.2:
+    if not transposed and not symmetric and draw.random() < 0.2:
         zero_point = integers(draw, filters, weight_kind)
         centred = weight - zero_point.astype(float).reshape(-1, *[1] * 3 * (layout == "NCHW"))
     typical = 100 * (weight.size / filters) ** 0.5
@@ -47,7 +49,7 @@ def quantized(draw, case, layout="NHWC", transposed=False):
         weight_scale=draw.choice([0.5, 2 ** draw.array(filters)]) / typical,
         weight_zero_point=zero_point,
         output_scale=draw.choice([0.05, 0.07, 0.1, None]),
-        output_zero_point=integers(draw, (), kind).item(),
+        output_zero_point=draw.choice([np.iinfo(kind).min, integers(draw, (), kind).item()]),
     )
     activation = draw.choice([None, "relu", *["relu6", ("clip", -1.3, 2.1)] * bool(q.output_scale)])
     sums = case.reference(x=x - np.float64(q.input_zero_point), weight=centred, bias=bias)

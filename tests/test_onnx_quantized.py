@@ -147,6 +147,66 @@ def test_a_residual_sum_is_one_step_on_bytes(net, scaling):
     ]
 
 
+def stepped(net, x, scaling):
+    """A function of one element that float32 computes exactly."""
+    return net.requantized(net.LeakyRelu(net.Sub(x, 0.75), alpha=0.25), scaling)
+
+
+def finished(net, x, scaling, name):
+    """Has a layer read a tensor, which then stays channels-last."""
+    if name.startswith("Dense"):
+        return net.QuantizeLinear(x, *scaling)
+    return net.QuantizeLinear(net.MaxPool(x, kernel_shape=[2, 1]), *scaling)
+
+
+@pytest.mark.parametrize("name", [name for name in LAYERS if name != "Conv2d 1-D"])
+def test_a_layer_takes_a_table_and_a_residual(net, scaling, name):
+    x, coarse = net.source(scaling, 2, 6, 400, 8), (0.25, scaling[1])
+
+    def layer():
+        return net.requantized(LAYERS[name](net, x), coarse)
+
+    other = layer()
+    results = [stepped(net, layer(), scaling)]
+    results += [net.requantized(net.Relu(net.Add(layer(), other)), scaling)]
+    results += [net.requantized(net.Add(other, layer()), scaling)]
+    results += [net.requantized(net.Add(other, stepped(net, layer(), scaling)), scaling)]
+    kernels = net.kernels(*(finished(net, y, scaling, name) for y in results))
+    endings = "", "+table", "+residual", "+residual", "+table+residual"
+    kind = name.split()[0]
+    assert [each for each in kernels if each.startswith(kind)] == [kind + each for each in endings]
+
+
+def test_maps_that_a_layer_cannot_take(net, scaling):
+    x, gate = net.source(scaling, 1, 20, 6, 6), net.source(scaling, 1, 1, 6, 6)
+
+    def layer():
+        return net.requantized(net.Conv(x, *net.weights(20, 20, 1, 1)), scaling)
+
+    shared = layer()
+    results = [stepped(net, shared, scaling), shared]
+    results += [net.requantized(net.Add(layer(), gate), scaling)]  # which is not a whole image
+    early = layer()
+    late = net.requantized(net.MaxPool(x, kernel_shape=[3, 3], pads=[1] * 4), scaling)
+    results += [net.requantized(net.Add(early, late), scaling)]
+    kernels = net.kernels(*(finished(net, y, scaling, "Conv2d") for y in results))
+    assert [each for each in kernels if each.startswith("Conv2d")] == ["Conv2d"] * 3
+
+
+def test_post_ops_in_strips_and_in_part_of_a_concat(net, scaling):
+    def layer(x, *shape, **options):
+        return net.requantized(net.Conv(x, *net.weights(*shape), **options), (0.25, scaling[1]))
+
+    x = stepped(net, layer(net.source(scaling, 1, 3, 90, 80), 20, 3, 1, 1), scaling)
+    wide, beside = layer(x, 80, 20, 1, 1), layer(x, 20, 20, 1, 1)
+    beside, wide = stepped(net, beside, scaling), stepped(net, wide, scaling)
+    wide = stepped(net, layer(wide, 80, 1, 3, 3, group=80, pads=[1] * 4), scaling)
+    added = net.requantized(net.Add(layer(wide, 20, 80, 1, 1), x), scaling)
+    y = finished(net, net.Concat(beside, added, axis=1), scaling, "Conv2d")
+    chain = ["Conv2d+table (in strips)", "Conv2d+residual (in strips)"]
+    assert net.kernels(y) == [*["Conv2d+table"] * 3, *chain, "pool"]
+
+
 @pytest.mark.parametrize("dtype", ["int8", "uint8"])
 @pytest.mark.parametrize("scale", [2.0**-3, 2.0**-5, 2.0**-14])
 def test_sums_of_every_pair_of_bytes_round_and_saturate(net, dtype, scale):

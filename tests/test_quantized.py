@@ -2,6 +2,7 @@
 
 import pickle
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -102,13 +103,87 @@ def test_depthwise_at_each_width(draw, window, trial):
         assert_same_bits(layer(views.guarded(x, at_end), out=out), expected)
 
 
-@pytest.mark.parametrize("bias", [2**22 - 16257, 2**22 - 16256, 2**23, -(2**22) + 16257, -(2**22)])
-@pytest.mark.parametrize("multiplier", [2.0**-17, 3e-5, 0.0076, 0.008])
-def test_sums_around_the_limits_of_the_short_requantization(bias, multiplier):
+@pytest.mark.parametrize("stride", [1, 2, (1, 2), (2, 1), (3, 1)], ids=str)
+@pytest.mark.parametrize("dtype", BYTES)
+def test_depthwise_3x3_in_rows_of_each_length(draw, layout, stride, dtype):
+    for width in [*range(3, 12), 150]:
+        channels, each = draw.choice([(8, 1), (8, 2), (16, 1), (72, 1)])
+        case = cases.conv(
+            draw,
+            (draw.randint(1, 2), draw.randint(5, 8), width, channels),
+            3,
+            channels * each,
+            layout,
+            groups=channels,
+            stride=stride,
+            dilation=(draw.choice([1, 1, 2]), 1),
+            padding=draw.padding(draw.choice([1, 7])),
+        )
+        layer, x, expected = quantized(draw, case, layout, kind=dtype, symmetric=True)
+        out = views.guarded(np.zeros_like(expected), draw.flag())
+        assert_same_bits(layer(views.guarded(x, draw.flag()), out=out), expected)
+
+
+@trials(4)
+@pytest.mark.parametrize(("channels", "window"), [(1, 5), (3, 3), (3, 7), (5, (2, 9)), (3, 11)])
+def test_stems_with_short_runs(draw, layout, channels, window, trial):
+    shape = draw.randint(1, 2), *draw.pair(11, 30), channels
+    filters, stride = draw.choice([32, 70, 260]), draw.pair(1, 2)
+    case = cases.conv(draw, shape, window, filters, layout, stride=stride, padding=draw.padding(3))
+    layer, x, expected = quantized(draw, case, layout)
+    assert_same_bits(layer(views.guarded(x, draw.flag())), expected)
+    assert_same_bits(pickle.loads(pickle.dumps(layer))(x), expected)
+
+
+@pytest.mark.parametrize("method", ["direct", "winograd"])
+@pytest.mark.parametrize("distance", [None, 1, 2, 3])
+def test_asymmetric_weights(draw, distance, method):
+    """ARMv8.0 adds the products of terms that are two apart in 16 bits, which two weights of the
+    lowest value would overflow."""
+    x = integers(draw, (21, 21, 8), np.int8)
+    x[:4] = -128
+    weight, zero_points = integers(draw, (3, 3, 8, 70), np.uint8, 1), np.arange(90, 160)
+    weight[1, 1, 4, 69] = 0
+    if distance:
+        weight[1, 1, 4 + distance, 69] = 0
+    q = Q(input_zero_point=5, weight_zero_point=zero_points, output_scale=None)
+    layer = ag.Conv2d(weight, quantization=q)
+    windows = np.lib.stride_tricks.sliding_window_view(x.astype(int) - 5, (3, 3), (0, 1))
+    expected = np.einsum("yxcij,ijcf->yxf", windows, weight - zero_points).astype(np.int32)
+    assert_same_bits(pickle.loads(pickle.dumps(layer))(x), expected)
+    force_method(layer, method)
+    assert_same_bits(layer(x), expected)
+
+
+LIMITS = [2**22, 2**23, 2**24, 2**29]
+
+
+@pytest.mark.parametrize("multiplier", [2.0**-24, 2.0**-17, 1.6e-5, 3e-5, 0.0038, 0.0076, 0.008])
+@pytest.mark.parametrize("zero_point", [0, 100, -128])
+def test_sums_around_the_limits_of_the_short_requantization(multiplier, zero_point):
     x, weight = np.arange(-128, 128).astype(np.int8)[:, None], np.int8([[127] * 16])
-    q = Q(weight_scale=multiplier)
-    expected = requantize(reference.gemm(x, weight) + bias, q, np.int8)
-    assert_same_bits(ag.Dense(weight, np.int32([bias] * 16), quantization=q)(x), expected)
+    q = Q(weight_scale=multiplier, output_zero_point=zero_point)
+    for limit, sign, margin in product(LIMITS, [1, -1], [-16257, -16128, 0, 70000]):
+        bias = sign * (limit + margin)
+        expected = requantize(reference.gemm(x, weight) + bias, q, np.int8)
+        assert_same_bits(ag.Dense(weight, np.int32([bias] * 16), quantization=q)(x), expected)
+
+
+@pytest.mark.parametrize("zero_point", [0, 1, 127])
+@pytest.mark.parametrize("activation", [None, ("clip", -20.5, 33)])
+@pytest.mark.parametrize("last_level", [40.2, 40.5])
+def test_dead_filters_beside_live_ones(draw, zero_point, activation, last_level):
+    """One layer takes both types of byte. At 40.5 the last filter is not quite dead."""
+    weight = integers(draw, (3, 8), np.int8)
+    bias = np.int32([50, -50, 2**31 - 2**17, 2**17 - 2**31, 2**30, -(2**30), 0x34C00000, 2**26])
+    scales = [0.01, 0.003, *abs(np.array([17, 60, 900, 900, 0.1, last_level]) / bias[2:])]
+    q = Q(weight_scale=scales, output_zero_point=zero_point)
+    layer = ag.Dense(weight, bias, activation=activation, quantization=q)
+    for dtype in BYTES:
+        x = integers(draw, (50, 3), dtype)
+        assert_same_bits(
+            layer(x), requantize(reference.gemm(x, weight) + bias, q, dtype, activation)
+        )
 
 
 @trials(20)
@@ -239,6 +314,17 @@ def test_quantize_and_dequantize(draw, dtype, zero_point, scale):
     assert_same_bits(ag.quantize(x, scale, zero_point, dtype), expected)
     real = (expected.astype(np.float32) - zero_point) * np.float32(scale)
     assert_same_bits(ag.dequantize(expected, scale, zero_point), real)
+
+
+@pytest.mark.parametrize("scale", [2 / 255, 0.3, 1 - 2.0**-24, 3e-18, 1e-37, 7e17, 1e36])
+def test_quantizing_rounds_the_quotient_at_and_beside_each_tie(scale):
+    ties = np.arange(-0.5, 256, dtype=np.float32) * np.float32(scale)
+    x = (ties.view(np.int32) + np.arange(-2, 3, dtype=np.int32)[:, None]).view(np.float32)
+    x[0, :4] = np.inf, -np.inf, np.nan, 1e-44
+    with np.errstate(under="ignore"):
+        expected = np.nan_to_num(np.rint(x / np.float32(scale))).clip(0, 255)
+    assert_same_bits(ag.quantize(x, scale, 0, np.uint8), expected.astype(np.uint8))
+    assert_same_bits(ag.quantize(-x, scale, 127, np.int8), (127 - expected).astype(np.int8))
 
 
 def test_a_large_array_survives_a_round_trip(draw):

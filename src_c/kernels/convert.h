@@ -107,7 +107,38 @@ INLINE int64_t quantize_without_dividing(char *to, const char *from, int64_t cou
     }
     return whole;
 }
+
+// The same the other way. Loading eight bytes at a time saves most of the widening.
+INLINE int64_t dequantize_by_vectors(char *to, const char *from, int64_t count, bool is_signed,
+                                     ag_scaling scaling) {
+    const int16x8_t zero_point = vdupq_n_s16((int16_t)scaling.zero_point);
+    const int64_t whole = count & -VECTOR_BYTES;
+    for (int64_t done = 0; done < whole; done += VECTOR_BYTES) {
+        EACH (half, 2) {
+            const int64_t at = done + half * 2 * LANES;
+            const uint8x8_t bytes = vld1_u8((const uint8_t *)from + at);
+            const int16x8_t centred = is_signed
+                                          ? vaddw_s8(-zero_point, (int8x8_t)bytes)
+                                          : (int16x8_t)vaddw_u8((uint16x8_t)-zero_point, bytes);
+            const int32x4_t wide[] = {vmovl_s16(vget_low_s16(centred)), vmovl_high_s16(centred)};
+            EACH (v, 2) {
+                vec_store(to + (at + v * LANES) * ELEMENT_BYTES,
+                          vec_of_integers((ivec)wide[v]) * scaling.scale);
+            }
+        }
+    }
+    return whole;
+}
 #endif
+
+INLINE void dequantize_run(char *to, const char *from, ag_type type, int64_t count,
+                           ag_scaling scaling) {
+    int64_t done = 0;
+#ifdef PROVIDES_NEON
+    done = dequantize_by_vectors(to, from, count, type == AG_INT8, scaling);
+#endif
+    convert_run(to + done * ELEMENT_BYTES, AG_FLOAT32, from + done, type, count - done, scaling);
+}
 
 INLINE void quantize_run(char *to, ag_type type, const char *from, int64_t count,
                          ag_scaling scaling) {
@@ -136,8 +167,8 @@ INLINE void convert_to_float(char *to, const char *from, ag_type type, int64_t c
                              ag_scaling scaling) {
     switch (type) {
     case AG_FLOAT16: convert_run(to, AG_FLOAT32, from, AG_FLOAT16, count, scaling); return;
-    case AG_INT8: convert_run(to, AG_FLOAT32, from, AG_INT8, count, scaling); return;
-    case AG_UINT8: convert_run(to, AG_FLOAT32, from, AG_UINT8, count, scaling); return;
+    case AG_INT8: dequantize_run(to, from, AG_INT8, count, scaling); return;
+    case AG_UINT8: dequantize_run(to, from, AG_UINT8, count, scaling); return;
     case AG_INT32: convert_run(to, AG_FLOAT32, from, AG_INT32, count, scaling); return;
     case AG_FLOAT32:
     CASE_UNCONVERTED_TYPES:

@@ -107,10 +107,20 @@ ag_status ag_elide_copies(ag_builder *builder) {
     for (int64_t s = builder->step_count - 1; s >= 0; s--) {
         if (steps[s].operation == &ag_copy_operation && elide(&steps[s])) steps[s].operation = NULL;
     }
+    ag_drop_cleared_steps(builder);
+    return AG_OK;
+}
+
+bool ag_is_used_twice(const ag_buffer *buffer) {
+    const ag_use *first = buffer->uses;
+    return first && first->next && !first->next->next;
+}
+
+void ag_drop_cleared_steps(ag_builder *builder) {
+    ag_step *steps = ag_steps_of(builder);
     int64_t kept = 0;
     for (int64_t s = 0; s < builder->step_count; s++) {
         if (steps[s].operation) steps[kept++] = steps[s];
     }
     builder->step_count = kept;
-    return AG_OK;
 }

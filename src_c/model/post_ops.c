@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "model/arena.h"
+#include "model/elision.h"
 #include "steps/byte_sum.h"
 #include "steps/byte_table.h"
 #include "steps/layer.h"
@@ -23,64 +24,59 @@ static bool suits_layer(const ag_step *layer, const ag_view *view) {
            view->strides[is_dense ? view->rank - 1 : AG_CHANNEL] == 1;
 }
 
-// Which of its views the map at `time` reads the layer's result through. It is 0 unless there is
-// just one, which is all of that result, and no other step reads it.
-static int place_of_result(const ag_step *layer, const ag_step *map, int64_t time) {
-    const ag_view *made = &layer->views[OUT];
-    const ag_buffer *buffer = made->buffer;
-    if (buffer->home != AG_IN_ARENA || buffer->first_step != time - 1 ||
-        buffer->last_step != time) {
-        return 0;
-    }
-    int place = 0;
-    for (int v = 0; v < map->view_count; v++) {
-        if (map->views[v].buffer != buffer) continue;
-        if (!v || place || !are_same(&map->views[v], made)) return 0;
-        place = v;
-    }
-    return place;
+// The layer whose whole result a step reads through this view, if nothing else reads it.
+static ag_step *sole_source(ag_step *steps, const ag_view *view) {
+    const ag_buffer *buffer = view->buffer;
+    if (!buffer || buffer->home != AG_IN_ARENA || !ag_is_used_twice(buffer)) return NULL;
+    ag_step *layer = &steps[buffer->first_step];
+    return layer->operation == &ag_layer_operation && are_same(&layer->views[OUT], view) ? layer
+                                                                                         : NULL;
 }
 
-// Adds the map's work to `ops`, which must be empty of it, or leaves them as they are.
-static ag_status read_map(const ag_step *layer, const ag_step *map, int place, ag_region *region,
-                          ag_post_ops *ops, ag_view *residual) {
+// Whether the map adds a residual to its view `place`. If so, this notes the sum in `ops`, and
+// gives the residual to the layer.
+static bool take_sum(ag_step *layer, const ag_step *map, int place, ag_post_ops *ops) {
     ag_sum_of_bytes sum;
-    if (ag_find_sum_of_bytes(map->options, map->views, &sum)) {
-        const int own = sum.addends[1] == place;
-        const int other = sum.addends[1 - own];
-        if (sum.addends[own] == place && other != place && suits_layer(layer, &map->views[other])) {
-            ops->sum = sum.kernel;
-            ops->residual_is_first = own;
-            *residual = map->views[other];
-            return AG_OK;
-        }
+    if (!ag_find_sum_of_bytes(map->options, map->views, &sum)) return false;
+    const int own = sum.addends[1] == place;
+    const int other = sum.addends[1 - own];
+    if (sum.addends[own] != place || other == place || !suits_layer(layer, &map->views[other])) {
+        return false;
     }
-    if (ops->table) return AG_OK;
+    ops->sum = sum.kernel;
+    ops->residual_is_first = own;
+    layer->views[RESIDUAL] = map->views[other];
+    return true;
+}
+
+// Sets `entries` to NULL if the map is no table.
+static ag_status tabulate(const ag_step *map, ag_region *region, const uint8_t **entries) {
     ag_instruction instructions[AG_MAX_INSTRUCTIONS];
     ag_program program = {.instructions = instructions};
     ag_compile(&program, map->options, map->views);
     ag_byte_table table;
     AG_TRY(ag_tabulate(&table, &program, map->views, region));
-    ops->table = table.values;
+    *entries = table.values;
     return AG_OK;
 }
 
-// Clears the map's operation if the layer takes on its work.
-static ag_status fuse(ag_step *layer, ag_step *map, int64_t time, ag_region *region) {
-    if (layer->operation != &ag_layer_operation || !ag_is_byte(layer->views[OUT].type) ||
-        layer->views[RESIDUAL].buffer || !ag_is_map(map) || !suits_layer(layer, map->views)) {
+// Clears the map's operation if the layer, whose result is its view `place`, takes on its work. A
+// residual is sure to be ready only if no step comes between the two.
+static ag_status fuse(ag_step *layer, ag_step *map, int place, bool are_adjacent,
+                      ag_region *region) {
+    if (!ag_is_byte(layer->views[OUT].type) || layer->views[RESIDUAL].buffer ||
+        !suits_layer(layer, map->views)) {
         return AG_OK;
     }
-    const int place = place_of_result(layer, map, time);
-    if (!place) return AG_OK;
-    const ag_layer_options *given = layer->options;
-    ag_post_ops ops = given->post_ops;
-    AG_TRY(read_map(layer, map, place, region, &ops, &layer->views[RESIDUAL]));
-    if (ops.table == given->post_ops.table && !layer->views[RESIDUAL].buffer) return AG_OK;
-
+    ag_post_ops ops = ((const ag_layer_options *)layer->options)->post_ops;
+    if (!are_adjacent || !take_sum(layer, map, place, &ops)) {
+        if (ops.table) return AG_OK;
+        AG_TRY(tabulate(map, region, &ops.table));
+        if (!ops.table) return AG_OK;
+    }
     ag_layer_options *options;
     AG_TAKE(options, region, 1);
-    *options = *given;
+    *options = *(const ag_layer_options *)layer->options;
     options->post_ops = ops;
     layer->options = options;
     layer->views[OUT] = map->views[0];
@@ -91,11 +87,17 @@ static ag_status fuse(ag_step *layer, ag_step *map, int64_t time, ag_region *reg
 ag_status ag_fuse_post_ops(ag_builder *builder) {
     ag_find_lifetimes(builder);
     ag_step *steps = ag_steps_of(builder);
-    int64_t kept = 0;
-    for (int64_t time = 0; time < builder->step_count; time++) {
-        if (kept) AG_TRY(fuse(&steps[kept - 1], &steps[time], time, &builder->region));
-        if (steps[time].operation) steps[kept++] = steps[time];
+    const ag_step *previous = NULL;  // of those that stay
+    for (ag_step *step = steps; step < steps + builder->step_count; step++) {
+        for (int v = 1; ag_is_map(step) && v < step->view_count; v++) {
+            ag_step *layer = sole_source(steps, &step->views[v]);
+            if (!layer) continue;
+            AG_TRY(fuse(layer, step, v, layer == previous, &builder->region));
+            // The layer now makes the map's result, so that the next map may join it too.
+            if (!step->operation) step->views->buffer->first_step = layer - steps;
+        }
+        if (step->operation) previous = step;
     }
-    builder->step_count = kept;
+    ag_drop_cleared_steps(builder);
     return AG_OK;
 }
