@@ -71,7 +71,8 @@ ag_frame_source ag_frame_source_of(const ag_tensor *frame, const ag_frame_option
                               .blue_first = info.blue_first};
     const int64_t *size = source.bytes.size;
     int64_t *stride = source.bytes.stride;
-    source.height = picture_height(size[AG_H], &info);
+    source.picture.height = picture_height(size[AG_H], &info);
+    source.picture.width = options->picture_width ? options->picture_width : size[AG_W];
     if (info.is_yuv && options->channels == AG_GRAY) {
         source.packing = info.channels == 2 ? AG_GRAY_OF_2 : AG_GRAY_OF_1;
     }
@@ -84,9 +85,9 @@ ag_frame_source ag_frame_source_of(const ag_tensor *frame, const ag_frame_option
     if (info.channels == 3 && stride[AG_C] == 1 && stride[AG_W] == 4) {
         source.packing = AG_COLOURS_OF_4;
     }
-    const int64_t pixel_bytes = ag_pair_bytes_of(source.packing).first / 2;
-    source.is_packed = stride[AG_W] == pixel_bytes && (stride[AG_C] == 1 || size[AG_C] == 1);
-    source.staged_bytes = size[AG_W] * pixel_bytes + AG_GATHERED_BYTES;
+    source.pixel_bytes = ag_pair_bytes_of(source.packing).first / 2;
+    source.is_packed = stride[AG_W] == source.pixel_bytes && (stride[AG_C] == 1 || size[AG_C] == 1);
+    source.staged_bytes = source.picture.width * source.pixel_bytes + AG_GATHERED_BYTES;
     source.end = 1;
     for (int axis = 0; axis < AG_IMAGE_AXES; axis++) {
         source.end += ag_max((size[axis] - 1) * stride[axis], 0);
@@ -98,37 +99,44 @@ ag_frame_source ag_frame_source_of(const ag_tensor *frame, const ag_frame_option
 // one. Where that would leave the frame's memory, as in its last row, they get a copy.
 static const char *find_row(const ag_frame_source *source, const char *data, int64_t n, int64_t row,
                             int64_t x, int64_t pixels, char *staging) {
-    ag_image from = source->bytes;
-    from.data = (char *)data + source->start;
-    const char *end = from.data + source->end;
-    from.data = ag_pixel(&from, n, row, x);
-    const int64_t pixel_bytes = ag_pair_bytes_of(source->packing).first / 2;
-    const int64_t bytes = pixels * pixel_bytes;
-    if (source->is_packed && end - from.data >= bytes + AG_GATHERED_BYTES) return from.data;
+    const int64_t *stride = source->bytes.stride;
+    const int64_t offset = n * stride[AG_N] + row * stride[AG_H] + x * stride[AG_W];
+    const char *first = data + source->start + offset;
+    const int64_t bytes = pixels * source->pixel_bytes;
+    if (source->is_packed && source->end - offset >= bytes + AG_GATHERED_BYTES) return first;
 
+    ag_image from = source->bytes;
+    from.data = (char *)first;
     from.size[AG_N] = 1;
     from.size[AG_H] = 1;
     from.size[AG_W] = pixels;
     ag_image to = ag_dense_image(staging, AG_UINT8, from.size);
-    to.stride[AG_W] = pixel_bytes;
+    to.stride[AG_W] = source->pixel_bytes;
     ag_copy_image(&to, &from);
     memset(staging + bytes, 0, AG_GATHERED_BYTES);
     return staging;
 }
 
+const char *ag_find_frame_row(const ag_frame_source *source, const char *data, int64_t n, int64_t y,
+                              char *staging) {
+    return find_row(source, data, n, y, 0, source->picture.width, staging);
+}
+
 void ag_find_frame_rows(const ag_frame_source *source, const char *data, int64_t n, int64_t y,
                         char *staging, const char *rows[3]) {
-    const int64_t height = source->height;
-    const int64_t width = source->bytes.size[AG_W];
-    rows[0] = find_row(source, data, n, y, 0, width, staging);
+    const int64_t height = source->picture.height;
+    const int64_t width = source->picture.width;
+    rows[0] = ag_find_frame_row(source, data, n, y, staging);
     if (source->packing == AG_SEMIPLANAR) {
         rows[1] =
             find_row(source, data, n, height + y / 2, 0, width, staging + source->staged_bytes);
     } else if (source->packing == AG_PLANAR) {
-        // The rows of U and then those of V lie two to a row of the array.
+        // The rows of U and then those of V lie two to a row of the array, each with half its
+        // padding.
+        const int64_t half = source->bytes.size[AG_W] / 2;
         for (int i = 1; i <= 2; i++) {
             const int64_t half_row = (i - 1) * (height / 2) + y / 2;
-            rows[i] = find_row(source, data, n, height + half_row / 2, half_row % 2 * (width / 2),
+            rows[i] = find_row(source, data, n, height + half_row / 2, half_row % 2 * half,
                                width / 2, staging + i * source->staged_bytes);
         }
     }
