@@ -79,8 +79,29 @@ def test_rows_of_padding_under_long_sums(draw, trial):
     case = cases.conv(
         draw, shape, window, filters, stride=stride, padding=padding, algorithm="direct"
     )
-    layer, x, expected = quantized(draw, case)
+    layer, x, expected = quantized(draw, case, symmetric=trial > 2)
     assert_same_bits(layer(x), expected)
+
+
+@trials(16)
+def test_small_planes_under_long_sums(draw, trial):
+    """Their windows lie largely in the padding, which is then left out on all four sides."""
+    groups = draw.choice([1, 1, 2])
+    shape = draw.randint(1, 2), *draw.pair(5, 8), groups * draw.choice([200, 204, 256, 130])
+    case = cases.conv(
+        draw,
+        shape,
+        (draw.randint(1, 3), 3),
+        groups * draw.choice([5, 16, 70]),
+        groups=groups,
+        stride=(1, draw.randint(1, 2)),
+        dilation=draw.mostly_ones(2),
+        padding=(1, draw.randint(1, 4), draw.randint(1, 3), draw.randint(1, 4)),
+        algorithm="direct",
+    )
+    layer, x, expected = quantized(draw, case, symmetric=True)
+    out = views.guarded(np.zeros_like(expected), draw.flag())
+    assert_same_bits(layer(x, out=out), expected)
 
 
 @trials(8)

@@ -45,11 +45,9 @@ typedef struct ag_integer_lists {
     int32_t *excesses;
     float *multipliers;  // NULL for int32 results
     ag_sum_lists sums[2];
-    uint32_t *risks;     // the ag_risk_of each type of input that could overflow the sum
-    uint32_t any_risks;  // of all filters together
-    // For each row of the window, a list of the totals of its weights. NULL if padding is always
-    // multiplied like any input.
-    uint32_t *row_totals;
+    uint32_t *risks;       // the ag_risk_of each type of input that could overflow the sum
+    uint32_t any_risks;    // of all filters together
+    uint32_t *tap_totals;  // see ag_totals_before; NULL if padding is multiplied like any input
 } ag_integer_lists;
 
 static inline uint32_t ag_risk_of(ag_type input) { return 1u << input; }

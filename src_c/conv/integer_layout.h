@@ -29,8 +29,15 @@ static inline char *ag_ones_of(const ag_filter_bank *bank) {
     return bank->packed + bank->groups * ag_group_bytes(bank);
 }
 
-static inline uint32_t *ag_row_totals(const ag_filter_bank *bank, int64_t window_row) {
-    return bank->integer.row_totals + window_row * ag_all_filters(bank);
+// For each filter, the total of its weights at the taps before this one. That may be the count of
+// the window's taps.
+static inline uint32_t *ag_totals_before(const ag_filter_bank *bank, int64_t tap) {
+    return bank->integer.tap_totals + tap * ag_all_filters(bank);
+}
+
+// The terms that the GEMM takes at once, to which each run is padded with zeros.
+static inline int64_t ag_step_terms(const ag_kernels *kernels) {
+    return ag_max(kernels->k_interleave, AG_ELEMENT_TERMS);
 }
 
 // ---- AG_TAP_LIST_LAYOUT: [piece][tap][filter]

@@ -92,10 +92,8 @@ static bool choose_pieces(ag_filter_bank *bank, const ag_weights *weights,
     return has_excess;
 }
 
-// The elements that hold so many terms: as many as the kernel takes at once, padded with zeros.
 static int64_t elements_for(const ag_filter_bank *bank, int64_t terms) {
-    const int64_t unit = ag_max(bank->kernels->k_interleave, AG_ELEMENT_TERMS);
-    return ag_round_up(terms, unit) / AG_ELEMENT_TERMS;
+    return ag_round_up(terms, ag_step_terms(bank->kernels)) / AG_ELEMENT_TERMS;
 }
 
 // An image of a few channels has short runs, and the zeros that pad each are a fair share of the
@@ -148,9 +146,8 @@ typedef struct batch {
     int16_t excesses[FILTERS_AT_ONCE];
     // Of each filter's weights, less their zero point.
     uint32_t totals[FILTERS_AT_ONCE];
-    uint32_t earlier_rows[FILTERS_AT_ONCE];  // the totals before the current row of the window
-    uint32_t magnitudes[FILTERS_AT_ONCE];    // the total of their absolute values
-    int16_t largest[FILTERS_AT_ONCE];        // absolute value
+    uint32_t magnitudes[FILTERS_AT_ONCE];  // the total of their absolute values
+    int16_t largest[FILTERS_AT_ONCE];      // absolute value
 } batch;
 
 // One element of each filter of a batch, in pieces.
@@ -233,14 +230,6 @@ static void store_tap(const ag_filter_bank *bank, const batch *all,
     }
 }
 
-// Notes the totals of a row of the window, which has just been added to the batch's.
-static void note_row_totals(batch *all, const ag_filter_bank *bank, int64_t first, int64_t y) {
-    for (int i = 0; i < all->count; i++) {
-        ag_row_totals(bank, y)[first + i] = all->totals[i] - all->earlier_rows[i];
-        all->earlier_rows[i] = all->totals[i];
-    }
-}
-
 static void pack_batch(batch *all, const ag_filter_bank *bank, const ag_weights *weights,
                        int64_t first) {
     *all = (batch){.count = (int)ag_min(FILTERS_AT_ONCE, ag_all_filters(bank) - first)};
@@ -269,8 +258,9 @@ static void pack_batch(batch *all, const ag_filter_bank *bank, const ag_weights 
                 }
             }
         }
-        if (bank->integer.row_totals && x == bank->window.width - 1) {
-            note_row_totals(all, bank, first, y);
+        if (bank->integer.tap_totals) {
+            memcpy(ag_totals_before(bank, tap + 1) + first, all->totals,
+                   (size_t)all->count * sizeof *all->totals);
         }
     }
 }
@@ -288,15 +278,16 @@ static void pack_ones(const ag_filter_bank *bank) {
 
 // ---- The lists
 
-// The rows of the window that get a list of totals. Only long rows are worth leaving out of a sum.
-static int64_t count_row_totals(const ag_filter_bank *bank, bool is_centred) {
-    enum { MIN_ROW_TERMS = 64 };
-    const bool is_plain = bank->layout == AG_GEMM_LAYOUT && bank->pieces == 1 && !is_centred;
-    const bool is_long = bank->window.width * bank->channels >= MIN_ROW_TERMS;
-    return is_plain && is_long && bank->window.height > 1 ? bank->window.height : 0;
+// The lists of ag_totals_before. Only taps with many channels are worth leaving out of a sum.
+static int64_t count_tap_totals(const ag_filter_bank *bank, bool is_centred) {
+    enum { MIN_CHANNELS = 16 };
+    const int64_t taps = bank->window.height * bank->window.width;
+    const bool is_plain = bank->layout == AG_GEMM_LAYOUT && bank->pieces == 1 && !is_centred &&
+                          !bank->gathered_elements;
+    return is_plain && bank->channels >= MIN_CHANNELS && taps > 1 ? taps + 1 : 0;
 }
 
-enum { LIST_COUNT = 10 };  // besides the row totals
+enum { LIST_COUNT = 10 };  // besides the totals of taps
 
 // They follow the bias in memory.
 static void place_lists(ag_filter_bank *bank, bool requantizes, bool is_centred) {
@@ -309,7 +300,7 @@ static void place_lists(ag_filter_bank *bank, bool requantizes, bool is_centred)
         .sums = {{.bias = at[3], .multipliers = at[4], .offsets = at[5]},
                  {.bias = at[6], .multipliers = at[7], .offsets = at[8]}},
         .risks = at[9],
-        .row_totals = count_row_totals(bank, is_centred) ? at[LIST_COUNT] : NULL,
+        .tap_totals = count_tap_totals(bank, is_centred) ? at[LIST_COUNT] : NULL,
     };
 }
 
@@ -360,7 +351,7 @@ ag_status ag_pack_integers(ag_filter_bank *bank, const ag_weights *weights, cons
     const bool is_centred = choose_pieces(bank, weights, quantization);
 
     const int64_t bytes = packed_bytes(bank, is_centred);
-    AG_TRY(ag_allocate_bank(bank, bytes, bias, LIST_COUNT + count_row_totals(bank, is_centred)));
+    AG_TRY(ag_allocate_bank(bank, bytes, bias, LIST_COUNT + count_tap_totals(bank, is_centred)));
     memset(bank->packed, 0, (size_t)bytes);
     place_lists(bank, quantization->requantizes, is_centred);
     fill_bank(bank, weights, quantization);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/table.h"
+#include "runtime/integers.h"
 #include "tensor/image.h"
 
 // Fills `offsets` with each pixel's distance in bytes from the first.
@@ -32,3 +33,11 @@ double ag_multiply_cycles(const ag_gemm_kernel *gemm, double rows, int64_t depth
 // Estimates what it adds to read weights of this size `passes` times, where each pass
 // also works on `other_bytes`.
 double ag_stream_cycles(double bytes, double passes, double other_bytes);
+
+// The product for some of its rows.
+static inline ag_gemm_args ag_gemm_rows(ag_gemm_args args, ag_range rows) {
+    args.a_rows += rows.first;
+    args.c_rows += rows.first;
+    args.rows = rows.end - rows.first;
+    return args;
+}

@@ -80,9 +80,10 @@ typedef enum ag_sum_form {
 
 // What happens to a sum on its way out.
 // - A float sum becomes clamp(bias + sum + addend).
-// - An integer sum has no addend. With multipliers it is requantized to a byte, as
+// - With multipliers, an integer sum has no addend, and is requantized to a byte, as
 //   round(clamp((bias + sum) * multiplier)) + zero_point, and the bounds must keep that in range.
-// - With no multipliers it stays an int32, and the only bound that counts is a `low` of 0 (ReLU).
+// - With no multipliers it stays an int32. Its addend can only be the output itself, and the only
+//   bound that counts is a `low` of 0 (ReLU).
 typedef struct ag_epilogue {
     // One for each channel, of the sums' type, and padded to whole vectors. Only a GEMM that is not
     // `wider` takes NULL, for none.
@@ -322,7 +323,7 @@ typedef struct ag_gemm_kernel {
     int64_t lanes;  // elements in a vector
     int64_t panel;  // columns in a panel of B
     // The most elements that one call sums: few enough to keep a panel in cache and to bound the
-    // rounding error. Integer sums are exact and cannot be resumed, so they have no limit.
+    // rounding error. Integer sums are exact, so they have no limit.
     int64_t depth_block;
     // If a sum takes several calls, the last should get the bias rather than the first. In float16,
     // a large bias would round away the smaller terms that were added after it.
@@ -385,6 +386,9 @@ typedef struct ag_kernels {
     // two apart, and takes -128 for either of them.
     int min_weight;
     bool uses_small_sums;  // see ag_sum_form
+    // Makes the C of `args` from sums that are in memory, rather than from A and B. Each row of
+    // them has the room of a panel, and C has no more columns.
+    void (*finish_sums)(const ag_gemm_args *args, const int32_t *sums);
     void (*depthwise_taps)(const ag_tap_args *args);
     // Makes the input of `depthwise`. Each channel's bytes in four rows become one element, and
     // each pixel is padded to whole vectors. It may read what lies between the pixels of a row. Set

@@ -20,6 +20,7 @@ BEGIN_TARGET(FEATURES, FEATURES)
 // 5. The other kernels, in any order
 #include "kernels/depthwise/interleave.h"
 #include "kernels/depthwise/tap_sets.h"
+#include "kernels/sums/finish.h"
 END_TARGET
 
 const ag_kernels ag_avx2_i8 = {

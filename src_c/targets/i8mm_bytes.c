@@ -19,6 +19,7 @@ BEGIN_TARGET("arch=armv8.2-a+dotprod+i8mm", "dotprod,i8mm")
 #include "kernels/depthwise/interleave.h"
 #include "kernels/depthwise/quads_3x3.h"
 #include "kernels/depthwise/tap_sets.h"
+#include "kernels/sums/finish.h"
 END_TARGET
 
 const ag_kernels ag_i8mm_i8 = {

@@ -14,6 +14,7 @@
 #include "kernels/gemm/tiles.h"
 // 5. The other kernels, in any order
 #include "kernels/depthwise/tap_list.h"
+#include "kernels/sums/finish.h"
 
 const ag_kernels ag_neon_i8 = {
     BYTE_GEMM,

@@ -14,6 +14,7 @@
 // 5. The other kernels, in any order
 #include "kernels/depthwise/interleave.h"
 #include "kernels/depthwise/tap_sets.h"
+#include "kernels/sums/finish.h"
 
 const ag_kernels ag_scalar_i8 = {
     BYTE_GEMM,

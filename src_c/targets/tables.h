@@ -10,7 +10,7 @@
 // Needs: a vocabulary of bytes, sums/i32.h and gemm/tiles.h.
 #define BYTE_GEMM                                                          \
     .input = DOT_INPUT, .gemm = GEMM_KERNEL, .min_weight = DOT_MIN_WEIGHT, \
-    .uses_small_sums = USES_SMALL_SUMS
+    .uses_small_sums = USES_SMALL_SUMS, .finish_sums = finish_sums
 
 // Needs: depthwise/interleave.h and depthwise/tap_sets.h.
 #define INTERLEAVED_DEPTHWISE \

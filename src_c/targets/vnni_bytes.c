@@ -19,6 +19,7 @@ BEGIN_TARGET(FEATURES, FEATURES)
 // 5. The other kernels, in any order
 #include "kernels/depthwise/interleave.h"
 #include "kernels/depthwise/tap_sets.h"
+#include "kernels/sums/finish.h"
 END_TARGET
 
 const ag_kernels ag_vnni_i8 = {

@@ -43,17 +43,18 @@ INLINE sum_vec sum_fma_lane(sum_vec sum, sum_vec weights, quad x, int lane) {
 
 typedef struct epilogue_state {
     const float *multipliers;  // NULL if the results are the int32 sums themselves
-    int32_t relu_mask;         // for int32 results: all ones if negative sums become 0, else 0
+    bool resumes, rectifies;   // for int32 results: add what the output holds, and apply ReLU
     requantizer to_bytes;
     const int32_t *input_sums, *excesses;
     const int64_t *first_c_row;
 } epilogue_state;
 
 INLINE epilogue_state epilogue_state_of(const ag_epilogue *epilogue) {
-    AG_ASSERT(!epilogue->addend);
+    AG_ASSERT(!epilogue->addend || !epilogue->multipliers);
     return (epilogue_state){
         .multipliers = epilogue->multipliers,
-        .relu_mask = epilogue->low == 0 ? -1 : 0,
+        .resumes = epilogue->addend != NULL,
+        .rectifies = epilogue->low == 0,
         .to_bytes = requantizer_of(epilogue),
         .input_sums = epilogue->input_sums,
         .excesses = epilogue->excesses,
@@ -68,10 +69,10 @@ INLINE void place_bias(epilogue_state *state, const char *bias, int64_t terms) {
     (void)terms;
 }
 
+// The addend is the output, and so moves with it.
 INLINE void move_addend(epilogue_state *state, const char *addend) {
     (void)state;
     (void)addend;
-    AG_UNREACHABLE();
 }
 
 INLINE const char *initial_sums(const epilogue_state *state, const char *bias) {
@@ -79,7 +80,32 @@ INLINE const char *initial_sums(const epilogue_state *state, const char *bias) {
     return bias;
 }
 
-// Adds what centred weights lack. Sums wrap, as their products do.
+// Adds a row of vectors in memory. Here and below, sums wrap, as their products do.
+INLINE void add_sums(sum_vec *sums, int vectors, const char *row) {
+    EACH (v, vectors) {
+        const unsigned_ivec more = (unsigned_ivec)vec_bits(vec_load(row + v * VECTOR_BYTES));
+        sums[v] = (sum_vec)((unsigned_ivec)sums[v] + more);
+    }
+}
+
+// A resumed row is read by whole vectors.
+INLINE void store_sums(sum_vec *sums, tile_shape shape, const epilogue_state *state, char *out,
+                       const int64_t *offsets) {
+    if (state->resumes) {
+        EACH (r, shape.rows) {
+            add_sums(sums + r * shape.vectors, shape.vectors, opaque(out + offsets[r]));
+        }
+    }
+    if (state->rectifies) {
+        // Shifting by 31 gives all ones where a sum is negative.
+        EACH (i, shape.rows * shape.vectors) sums[i] &= ~(sums[i] >> 31);
+    }
+    vec bits[AG_TILE_ROWS * MAX_TILE_VECTORS];
+    EACH (i, shape.rows * shape.vectors) bits[i] = vec_of_bits(sums[i]);
+    store_tile(bits, shape, out, offsets);
+}
+
+// Adds what centred weights lack.
 INLINE void add_excesses(sum_vec *sums, tile_shape shape, const int32_t *input_sums,
                          const int32_t *excesses) {
     EACH (v, shape.vectors) {
@@ -100,12 +126,7 @@ INLINE void apply_epilogue(sum_vec *sums, tile_shape shape, const epilogue_state
                      state->excesses + channel);
     }
     if (__builtin_expect(!state->multipliers, 0)) {
-        vec bits[AG_TILE_ROWS * MAX_TILE_VECTORS];
-        EACH (i, shape.rows * shape.vectors) {
-            // Shifting by 31 gives all ones where a sum is negative.
-            bits[i] = vec_of_bits(sums[i] & ~(sums[i] >> 31 & state->relu_mask));
-        }
-        store_tile(bits, shape, out + shift + channel * ELEMENT_BYTES, offsets);
+        store_sums(sums, shape, state, out + shift + channel * ELEMENT_BYTES, offsets);
         return;
     }
     requantize(sums, shape, state->multipliers, channel, &state->to_bytes,
