@@ -195,7 +195,10 @@ static void slide_3x3(const ag_convolution *c, const turn_input *input, const ag
                         .channels = out->size[AG_C],
                         .epilogue = rows->args.epilogue};
     for (int64_t row = 0; row < out->size[AG_H]; row += most_rows) {
+        const char *next[AG_ELEMENT_TERMS];
         find_quad(args.rows, input, row * step);
+        find_quad(next, input, (row + most_rows) * step);
+        for (int i = 0; i < 2; i++) args.next_rows[i] = next[most_rows + i];
         args.out_rows = (int)ag_min(most_rows, out->size[AG_H] - row);
         for (int64_t x = 0; x < width; x += at_once) {
             args.left = ag_position(&input->x, x, 0);

@@ -59,11 +59,17 @@ enum { COPIED_BYTES = 16 };  // at a time
 INLINE void gather_runs(char *to, int64_t window_bytes, const ag_gemm_args *args, int64_t runs,
                         int64_t run_bytes, int copies) {
     const int64_t run_step = args->a_runs[1] - args->a_runs[0];
-    for (int64_t row = 0; row < args->rows; row++) {
-        const char *from = args->a + args->a_rows[row] + args->a_runs[0];
+    const char *first = args->a + args->a_runs[0];
+    const int64_t *a_rows = args->a_rows;
+    const int64_t rows = args->rows;
+    const size_t bytes = (size_t)copies * COPIED_BYTES;
+    for (int64_t row = 0; row < rows; row++) {
+        const char *from = first + a_rows[row];
         char *window = to + row * window_bytes;
-        for (int64_t run = 0; run < runs; run++) {
-            memcpy(window + run * run_bytes, from + run * run_step, (size_t)copies * COPIED_BYTES);
+        // Any window that is gathered has two runs, and those take no turn of the loop.
+        EACH (run, 2) memcpy(window + run * run_bytes, from + run * run_step, bytes);
+        for (int64_t run = 2; run < runs; run++) {
+            memcpy(window + run * run_bytes, from + run * run_step, bytes);
         }
     }
 }

@@ -187,7 +187,8 @@ typedef struct ag_tap_args {
 // One or two rows of an integer depthwise convolution with a 3x3 window. The weights are those of
 // ag_depthwise_args, in AG_INTERLEAVED_LAYOUT and one piece. The channels are whole panels.
 typedef struct ag_3x3_args {
-    const char *rows[4];  // pixel 0 of each input row; the last is read only for two rows
+    const char *rows[4];       // pixel 0 of each input row; the last is read only for two rows
+    const char *next_rows[2];  // likewise, of those that the next row of outputs adds, to prefetch
     int64_t width, pixel_stride;
     char padding;  // stands in for the pixels outside [0, width)
     bool flips;    // the rows and the padding hold the other type of byte than the kernel's

@@ -133,8 +133,17 @@ INLINE void sweep_quads(const quad_state *state, quad_shape shape, const char *w
     int64_t x = state->args.left + shared;
     int64_t shift = 0;
     int64_t left = state->args.pixels;
+    // At a step of 2, small cores wait for the input, as their prefetchers do not follow a sweep.
+    // So each tile asks for as many bytes of the next rows as it reads of these, but consecutive
+    // ones: between them, all sweeps cover those rows.
+    int64_t ahead = x * state->args.pixel_stride + channel * left * shape.step;
     for (; left >= QUAD_PIXELS; left -= QUAD_PIXELS) {
         state = (const quad_state *)opaque(state);
+        EACH (row, 2) {
+            if (shape.step == 1) continue;
+            __builtin_prefetch((const char *)((intptr_t)state->args.next_rows[row] + ahead), 0, 2);
+        }
+        ahead += fresh * DEPTHWISE_PANEL;
         load_quad_columns(columns + shared, fresh, state, rows, x, shape);
         quad_tile(state, columns, QUAD_PIXELS, shape, weights, channel, shift);
         EACH (i, shared) columns[i] = columns[fresh + i];

@@ -27,16 +27,14 @@ INLINE void add_taps(sum_vec *sums, int pixels, int taps, const char *const *in,
     const char *from[2];
     EACH (t, taps) {
         factors[t] = vld1q_s8((const int8_t *)weights + t * tap_stride);
-        from[t] = in[t];
+        from[t] = in[t] + offset;
     }
     EACH (p, pixels) {
-        // Opaque, so that both taps share the one offset.
-        if (p) offset = opaque_offset(offset + step);
-        int8x16_t x = vld1q_s8((const int8_t *)from[0] + offset);
+        int8x16_t x = vld1q_s8((const int8_t *)from[0] + p * step);
         int16x8_t products[] = {vmull_s8(vget_low_s8(x), vget_low_s8(factors[0])),
                                 vmull_high_s8(x, factors[0])};
         if (taps == 2) {
-            x = vld1q_s8((const int8_t *)from[1] + offset);
+            x = vld1q_s8((const int8_t *)from[1] + p * step);
             products[0] = vmlal_s8(products[0], vget_low_s8(x), vget_low_s8(factors[1]));
             products[1] = vmlal_high_s8(products[1], x, factors[1]);
         }

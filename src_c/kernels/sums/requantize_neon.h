@@ -10,8 +10,7 @@
 // 2. Rounding is an add of AG_ROUNDER. Arm's cores convert between floats and integers at a quarter
 //    of the rate at which they add.
 // 3. With AG_SMALL_SUMS, the conversion to float goes too. The bias includes AG_ROUNDER_BITS, so
-// the
-//    bits of a sum s are already those of the float AG_ROUNDER + s. A subtraction makes that
+//    the bits of a sum s are already those of the float AG_ROUNDER + s. A subtraction makes that
 //    2^23 + s. A fused multiply-add by m, with an offset of -2^23 m, then rounds just as s m does.
 // 4. AG_RECTIFIED_SUMS start from the bits of 2^23, and need no subtraction. A negative sum then
 //    comes out too near to zero, but the lower bound hides that.
