@@ -9,17 +9,13 @@
 #define DOT_INPUT AG_INT8
 enum { DOT_K_INTERLEAVE = 4, DOT_MIN_WEIGHT = -128 };
 
+// Given the intrinsics, GCC 12 copies and spills sums inside its loops. And Clang before 16
+// declares them only if the command line enables them.
 INLINE ivec ivec_dot(ivec sum, ivec x, ivec weights) {
-#if defined(__clang__) && __clang_major__ < 16
-    // These versions declare the intrinsic only if the command line enables it.
     __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(x), "w"(weights));
     return sum;
-#else
-    return (ivec)vdotq_s32((int32x4_t)sum, (int8x16_t)x, (int8x16_t)weights);
-#endif
 }
 
-// Given the intrinsic, GCC 12 copies and spills sums inside the loop of the largest tile.
 #define ADD_DOT(lane) \
     __asm__("sdot %0.4s, %1.16b, %2.4b[" #lane "]" : "+w"(sum) : "w"(weights), "w"(x))
 
