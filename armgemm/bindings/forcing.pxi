@@ -1,4 +1,4 @@
-# For the project's own tests and benchmarks: choosing a layer's method, and seeing into a session.
+# For the project's own tests and benchmarks: choosing a layer's method, and seeing into a run.
 
 cdef extern from "armgemm_testing.h" nogil:
     const char *ag_layer_method(const ag_layer *, int)
@@ -6,6 +6,12 @@ cdef extern from "armgemm_testing.h" nogil:
     ag_status ag_layer_chosen_method(const ag_layer *, const ag_tensor *, const char **)
     void ag_layer_vary_plane(ag_layer *)
     int ag_layer_transforms(const ag_layer *)
+
+    ctypedef struct ag_job_watcher:
+        void (*take)(void *, double, int64_t, int64_t) noexcept
+        void *context
+
+    void ag_watch_jobs(ag_job_watcher)
 
     ctypedef struct ag_session_counts:
         int64_t segments, plans_made, arena_bytes
@@ -54,6 +60,21 @@ def vary_plane(Layer layer not None):
 def layer_transforms(Layer layer not None):
     """For how many Winograd tiles the layer holds transformed weights."""
     return ag_layer_transforms(packed_layer(layer))
+
+
+cdef void append_job(void *jobs, double cycles, int64_t threads, int64_t tasks) noexcept with gil:
+    (<list>jobs).append((cycles, threads, tasks))
+
+
+def jobs_of(work):
+    """The estimated cycles, the threads and the tasks of each job that `work()` starts."""
+    jobs = []
+    ag_watch_jobs(ag_job_watcher(append_job, <void *>jobs))
+    try:
+        work()
+    finally:
+        ag_watch_jobs(ag_job_watcher(NULL, NULL))
+    return jobs
 
 
 def allow_strips(Session session not None, bint allowed):

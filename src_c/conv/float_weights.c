@@ -35,13 +35,15 @@ static void pack_share(const void *context, int64_t task, char *scratch) {
 
 static ag_status pack_for_gemm(const ag_filter_bank *bank, const ag_weights *weights,
                                int64_t bytes) {
-    const int64_t threads = ag_threads_for((double)bytes / 4);  // about a float a cycle
+    const double cycles = (double)bytes / 4;  // about a float a cycle
+    const int64_t threads = ag_threads_for(cycles);
     gemm_packing job = {.bank = bank, .weights = weights};
     job.share_filters = ag_round_up(ag_ceil_div(bank->filters, threads), bank->kernels->gemm.panel);
     job.shares = ag_ceil_div(bank->filters, job.share_filters);
     return ag_run(&(ag_job){.run = pack_share,
                             .context = &job,
                             .tasks = job.shares * bank->groups,
+                            .cycles = cycles,
                             .threads = threads});
 }
 

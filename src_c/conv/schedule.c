@@ -132,7 +132,7 @@ ag_status ag_prepare_convolutions(ag_conv_job *job, const ag_layer_images *image
     job->out_address = (uintptr_t)images->out.data;
     double cycles = 0;
     for (int64_t i = 0; i < job->count; i++) cycles += job->schedules[i].cycles;
-    job->job = (ag_job){.run = run_task, .threads = ag_threads_for(cycles)};
+    job->job = (ag_job){.run = run_task, .cycles = cycles, .threads = ag_threads_for(cycles)};
     for (job->prepared = 0; job->prepared < job->count; job->prepared++) {
         ag_schedule *schedule = &job->schedules[job->prepared];
         const int64_t tasks = ag_ceil_div(ag_tasks_for(job->job.threads), job->count);

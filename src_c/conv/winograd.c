@@ -9,7 +9,48 @@
 #include "conv/winograd_choice.h"
 #include "conv/winograd_guard.h"
 #include "conv/winograd_products.h"
+#include "runtime/pool.h"
 #include "runtime/tuning.h"
+
+// Until the last thread is done. One may also be late or slow, by a part of a block.
+static double elapsed_cycles(const ag_grid *grid, const ag_block_costs *costs, int64_t threads,
+                             int64_t whole_chunks) {
+    const double tiles = (double)grid->block[AG_W];
+    const double rows = tiles + (grid->block[AG_W] % AG_TILE_ROWS != 0);  // a short tile is slow
+    const double share = (double)grid->block[AG_C] / (double)whole_chunks;
+    const double block = tiles * costs->inputs + share * (rows * costs->outputs + costs->weights);
+    const double rounds = (double)ag_ceil_div(ag_grid_blocks(grid), threads);
+    return (rounds + ag_tuned->winograd.late_share) * block;
+}
+
+// Sharing out the filters repeats the transforms of the inputs, and sharing out the tiles repeats
+// the work on the weights. This tries both, and keeps the cut that ends soonest.
+static void share_blocks(ag_schedule *schedule, int64_t tasks) {
+    const ag_filter_bank *bank = schedule->convolution.bank;
+    const ag_block_costs costs =
+        ag_estimate_block_costs(bank, &schedule->winograd.tiling, schedule->method == &ag_winograd);
+    const ag_grid whole = schedule->grid;
+    const int64_t threads = ag_ceil_div(tasks, AG_TASKS_PER_THREAD);
+    const int64_t tiles = whole.size[AG_W];
+    const int64_t chunks = whole.block[AG_C];
+    const int64_t fewest = ag_grid_blocks_along(&whole, AG_W);
+    const int64_t most = ag_min(fewest + tasks, tiles / AG_TILE_ROWS);
+    const int64_t max_filter_cuts = bank->groups == 1 ? ag_min(chunks, tasks) : 1;
+    double best = elapsed_cycles(&whole, &costs, threads, chunks);
+    for (int64_t filter_cuts = 1; filter_cuts <= max_filter_cuts; filter_cuts++) {
+        for (int64_t tile_cuts = fewest; tile_cuts <= ag_max(most, fewest); tile_cuts++) {
+            ag_grid cut = whole;
+            cut.block[AG_C] = ag_ceil_div(chunks, filter_cuts);
+            cut.block[AG_W] = ag_ceil_div(tiles, tile_cuts);
+            const double cycles = elapsed_cycles(&cut, &costs, threads, chunks);
+            if (cycles < best) {
+                best = cycles;
+                schedule->grid = cut;
+            }
+            if (filter_cuts * tile_cuts >= fewest + tasks) break;
+        }
+    }
+}
 
 static void cut_into_blocks(ag_schedule *schedule, int64_t tasks) {
     const ag_filter_bank *bank = schedule->convolution.bank;
@@ -21,12 +62,7 @@ static void cut_into_blocks(ag_schedule *schedule, int64_t tasks) {
     *grid = ag_grid_of((int64_t[]){1, 1, tiles, bank->groups * chunks});
     grid->block[AG_W] = block_tiles;
     grid->block[AG_C] = ag_groups_per_block(bank) * chunks;
-    // Sharing out filters repeats the input transforms, so it is done only if the tiles make too
-    // few tasks. But sharing out tiles repeats the transforms of weights that are not kept.
-    if (keeps) ag_grid_split(grid, AG_W, tasks, 2 * AG_TILE_ROWS, AG_TILE_ROWS);
-    const int64_t blocks = ag_grid_blocks(grid);
-    if (bank->groups == 1 && blocks < tasks / 2)
-        ag_grid_split(grid, AG_C, tasks / 4 * blocks, 1, 1);
+    if (tasks > 1) share_blocks(schedule, tasks);
     AG_ASSERT(grid->block[AG_W] <= AG_MAX_BLOCK_TILES);
 }
 

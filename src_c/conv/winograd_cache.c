@@ -29,10 +29,12 @@ static ag_status transform(const ag_filter_bank *bank, const ag_tiling *tiling,
     AG_TRY(ag_allocate_for_layer((int64_t)sizeof(ag_winograd_weights) + bytes, &memory));
     ag_winograd_weights *weights = memory;
     *weights = (ag_winograd_weights){.bank = bank, .tiling = *tiling};
+    const double cycles = (double)bytes / 4;
     const ag_status status = ag_run(&(ag_job){.run = transform_panel,
                                               .context = weights,
                                               .tasks = bank->groups * panels_in_a_group(bank),
-                                              .threads = ag_threads_for((double)bytes / 4)});
+                                              .cycles = cycles,
+                                              .threads = ag_threads_for(cycles)});
     if (status != AG_OK) {
         ag_free_for_layer(weights);
         return status;

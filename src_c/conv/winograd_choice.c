@@ -62,20 +62,25 @@ static double output_operations(const ag_axis_tiling *axis) {
            axis->outputs * (tuning->move_operations + axis->points * tuning->output_operations);
 }
 
-// The vector operations of all four transforms of one tile, for the groups of one block.
-static double transform_operations(const ag_filter_bank *bank, const ag_tiling *tiling) {
+// The vector operations of both input transforms of one tile, for the groups of one block.
+static double tile_input_operations(const ag_filter_bank *bank, const ag_tiling *tiling) {
     const ag_axis_tiling *y = &tiling->y;
     const ag_axis_tiling *x = &tiling->x;
-    const int64_t groups = ag_groups_per_block(bank);
-    const int64_t lanes = ag_winograd_gemm(bank)->lanes;
-    const int64_t in_vectors =
-        y->phases * ag_ceil_div(x->phases * ag_phase_depth(bank) * groups, lanes);
-    const int64_t out_vectors = ag_ceil_div(bank->filters * groups, lanes);
-    // Neighbouring tiles share the columns where they overlap. The epilogue takes two operations.
-    const double in = (x->outputs + 1) * input_operations(y) + y->points * input_operations(x);
-    const double out =
-        y->points * output_operations(x) + x->outputs * (output_operations(y) + 2 * y->outputs);
-    return (double)in_vectors * in + (double)out_vectors * out;
+    const int64_t row_terms = x->phases * ag_phase_depth(bank) * ag_groups_per_block(bank);
+    const int64_t vectors = y->phases * ag_ceil_div(row_terms, ag_winograd_gemm(bank)->lanes);
+    // Neighbouring tiles share the columns where they overlap.
+    return (double)vectors *
+           ((x->outputs + 1) * input_operations(y) + y->points * input_operations(x));
+}
+
+// The same of both output transforms. The epilogue takes two operations.
+static double tile_output_operations(const ag_filter_bank *bank, const ag_tiling *tiling) {
+    const ag_axis_tiling *y = &tiling->y;
+    const ag_axis_tiling *x = &tiling->x;
+    const int64_t vectors =
+        ag_ceil_div(bank->filters * ag_groups_per_block(bank), ag_winograd_gemm(bank)->lanes);
+    return (double)vectors * (y->points * output_operations(x) +
+                              x->outputs * (output_operations(y) + 2 * y->outputs));
 }
 
 static double product_cycles(const ag_filter_bank *bank, const ag_tiling *tiling, int64_t tiles) {
@@ -118,8 +123,9 @@ static double tiling_cycles(const ag_convolution *c, const ag_tiling *tiling,
     const double calls = tuning->call_cycles * passes * (double)(points * bank->groups * chunks);
     const double rows =
         group_blocks * tuning->row_cycles * (tiles / (double)counts->tiles.width + passes);
-    const double transforms =
-        tiles * group_blocks * transform_operations(bank, tiling) * tuning->operation_cycles;
+    const double operations =
+        tile_input_operations(bank, tiling) + tile_output_operations(bank, tiling);
+    const double transforms = tiles * group_blocks * operations * tuning->operation_cycles;
     const double streamed =
         keeps_weights ? weight_bytes(bank, tiling) : (double)(bank->groups * ag_group_bytes(bank));
     const double block_bytes = (double)(block_tiles * working_bytes(bank, tiling));
@@ -136,6 +142,19 @@ static double tiling_cycles(const ag_convolution *c, const ag_tiling *tiling,
     const double rest = calls + rows + transforms + weights;
     return product_cycles(bank, tiling, counts->all) + streaming + spill +
            rest * (bank->arithmetic->is_exact ? tuning->integer_share : 1);
+}
+
+ag_block_costs ag_estimate_block_costs(const ag_filter_bank *bank, const ag_tiling *tiling,
+                                       bool keeps_weights) {
+    const double operation_cycles = ag_tuned->winograd.operation_cycles;
+    const double group_share = (double)ag_groups_per_block(bank) / (double)bank->groups;
+    const double products = product_cycles(bank, tiling, AG_TILE_ROWS) / AG_TILE_ROWS;
+    const double weights = keeps_weights ? weight_bytes(bank, tiling) / ag_tuned->cache.last_rate
+                                         : on_the_fly_cycles(bank, tiling, 0);
+    return (ag_block_costs){
+        .inputs = tile_input_operations(bank, tiling) * operation_cycles,
+        .outputs = tile_output_operations(bank, tiling) * operation_cycles + products * group_share,
+        .weights = weights * group_share};
 }
 
 // Of transforming the weights. A layer that is used once takes the memory that the last such layer

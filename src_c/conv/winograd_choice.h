@@ -17,3 +17,14 @@ bool ag_find_standing_tile(const ag_convolution *c, ag_tiling *standing);
 int64_t ag_tiles_per_block(const ag_filter_bank *bank, const ag_tiling *tiling, int64_t tiles,
                            bool keeps_weights);
 int64_t ag_groups_per_block(const ag_filter_bank *bank);
+
+// The cycles of a block with all the filters of its groups. One with fewer has its share of the
+// last two.
+typedef struct ag_block_costs {
+    double inputs;   // for each tile
+    double outputs;  // for each tile, with its products
+    double weights;  // once, to fetch or transform them
+} ag_block_costs;
+
+ag_block_costs ag_estimate_block_costs(const ag_filter_bank *bank, const ag_tiling *tiling,
+                                       bool keeps_weights);

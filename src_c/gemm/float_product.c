@@ -344,11 +344,13 @@ void ag_prepare_product(ag_product_schedule *schedule) {
     // Fewer than four rows take as long as four, since reading B is then all of the cost.
     const double cycles = ag_multiply_cycles(gemm, (double)ag_max(rows, 4), depth, columns) +
                           ag_tuned->gemm.call_cycles;
-    const int64_t threads = ag_threads_for(cycles * (double)count);
+    const double all_cycles = cycles * (double)count;
+    const int64_t threads = ag_threads_for(all_cycles);
     share_blocks(schedule, threads);
     schedule->job = (ag_job){.run = compute_block,
                              .tasks = ag_grid_blocks(&schedule->grid),
                              .scratch_bytes = lay_out(schedule),
+                             .cycles = all_cycles,
                              .threads = threads};
 }
 

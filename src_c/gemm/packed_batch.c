@@ -166,7 +166,8 @@ void ag_prepare_batch(ag_batch_schedule *schedule) {
     const double cycles =
         ag_multiply_cycles(gemm, (double)(rows + tuning->few_rows), depth, columns) +
         tuning->call_cycles;  // packing B takes as long as a few more rows
-    const int64_t threads = ag_threads_for(cycles * (double)count);
+    const double all_cycles = cycles * (double)count;
+    const int64_t threads = ag_threads_for(all_cycles);
 
     ag_grid *grid = &schedule->grid;
     *grid = ag_grid_of((int64_t[]){count, 1, rows, 1});
@@ -182,6 +183,7 @@ void ag_prepare_batch(ag_batch_schedule *schedule) {
     schedule->job = (ag_job){.run = compute_block,
                              .tasks = ag_grid_blocks(grid),
                              .scratch_bytes = lay_out(schedule),
+                             .cycles = all_cycles,
                              .threads = threads};
 }
 

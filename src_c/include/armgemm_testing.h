@@ -24,6 +24,17 @@ AG_API void ag_layer_vary_plane(ag_layer *layer);
 // For how many Winograd tiles the layer holds transformed weights, over all its phases.
 AG_API int ag_layer_transforms(const ag_layer *layer);
 
+// ---- Threads
+
+typedef struct ag_job_watcher {
+    // Is given a job's estimated cycles, the threads that it is cut for, and its tasks.
+    void (*take)(void *context, double cycles, int64_t threads, int64_t tasks);
+    void *context;
+} ag_job_watcher;
+
+// Shows the watcher each job that this thread starts from now on. Zeros end that.
+AG_API void ag_watch_jobs(ag_job_watcher watcher);
+
 // ---- Sessions
 
 // Whether its plans may run steps in strips, as they do at first.

@@ -243,6 +243,7 @@ ag_status ag_prepare_chain(ag_step *steps, int count, ag_region *region) {
     chain.job = (ag_job){.run = run_band,
                          .tasks = ag_tasks_for(threads),
                          .scratch_bytes = lay_out(&chain, chain.strip),
+                         .cycles = cycles,
                          .threads = threads};
     if (!strips_are_faster(&chain, threads) || chain.job.scratch_bytes > AG_MAX_SCRATCH)
         return AG_OK;

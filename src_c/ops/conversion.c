@@ -29,7 +29,8 @@ static void convert_block(const void *context, int64_t task, char *scratch) {
 void ag_prepare_conversion(ag_conversion_schedule *schedule, ag_scaling scaling,
                            const ag_tensor *out) {
     enum { ELEMENTS_PER_CYCLE = 2 };
-    const int64_t threads = ag_threads_for((double)ag_elements(out) / ELEMENTS_PER_CYCLE);
+    const double cycles = (double)ag_elements(out) / ELEMENTS_PER_CYCLE;
+    const int64_t threads = ag_threads_for(cycles);
     const ag_image image = ag_last_axes(out, 0);
     schedule->scaling = scaling;
     schedule->grid = ag_grid_of(image.size);
@@ -38,6 +39,7 @@ void ag_prepare_conversion(ag_conversion_schedule *schedule, ag_scaling scaling,
     }
     schedule->job = (ag_job){.run = convert_block,
                              .tasks = ag_grid_blocks(&schedule->grid) * ag_outer_count(out),
+                             .cycles = cycles,
                              .threads = threads};
 }
 

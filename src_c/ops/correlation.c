@@ -148,7 +148,8 @@ void ag_prepare_correlation(ag_correlation_schedule *schedule,
     // Each dot product takes two more operations, to add up its lanes.
     const double dots = (double)ag_pixels(schedule->out.size) * (double)displacements;
     const double operations = dots * (double)(ag_ceil_div(channels, ag_vector->lanes) + 2);
-    const int64_t threads = ag_threads_for(operations / ag_tuned->gemm.vectors_per_cycle);
+    const double cycles = operations / ag_tuned->gemm.vectors_per_cycle;
+    const int64_t threads = ag_threads_for(cycles);
     ag_grid *grid = &schedule->grid;
     ag_grid_split(grid, AG_W, ag_tasks_for(threads), ag_max(8, 2 * size), 1);
     ag_grid_split(grid, AG_H, threads, 2 * size, 1);
@@ -156,6 +157,7 @@ void ag_prepare_correlation(ag_correlation_schedule *schedule,
     schedule->job = (ag_job){.run = ag_correlate_block,
                              .tasks = ag_grid_blocks(grid),
                              .scratch_bytes = scratch_bytes,
+                             .cycles = cycles,
                              .threads = threads};
 }
 

@@ -325,10 +325,12 @@ void ag_prepare_frame_pass(ag_frame_schedule *schedule) {
                                 length_of(x->covered) >= ag_frames->pixels;
 
     const int64_t batch = out->size[AG_N];
-    const int64_t threads = ag_threads_for(count_cycles(schedule));
+    const double cycles = count_cycles(schedule);
+    const int64_t threads = ag_threads_for(cycles);
     schedule->bands = ag_min(ag_ceil_div(ag_tasks_for(threads), ag_max(batch, 1)), out->size[AG_H]);
     schedule->job = (ag_job){.run = run_band,
                              .tasks = batch * schedule->bands,
                              .scratch_bytes = lay_out_scratch(schedule),
+                             .cycles = cycles,
                              .threads = threads};
 }

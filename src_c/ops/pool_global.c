@@ -156,7 +156,8 @@ static void pool_block(const void *context, int64_t task, char *scratch) {
 void ag_prepare_global_pool(ag_pool_schedule *pool) {
     enum { ELEMENTS_PER_CYCLE = 8, LINE_CHANNELS = AG_CACHE_LINE / 4 };
     const double elements = (double)ag_pixels(pool->in.size) * (double)pool->in.size[AG_C];
-    const int64_t threads = ag_threads_for(elements / ELEMENTS_PER_CYCLE);
+    const double cycles = elements / ELEMENTS_PER_CYCLE;
+    const int64_t threads = ag_threads_for(cycles);
     const bool fills_vectors = pool->in.size[AG_C] >= AG_HALF_LANES;
     pool->working_type = fills_vectors && ag_may_average_in_float16(pool) ? AG_FLOAT16 : AG_FLOAT32;
     ag_grid *grid = &pool->grid;
@@ -168,5 +169,6 @@ void ag_prepare_global_pool(ag_pool_schedule *pool) {
     pool->job = (ag_job){.run = pool_block,
                          .tasks = ag_grid_blocks(grid),
                          .scratch_bytes = AG_REDUCED_TERMS * grid->block[AG_C] * 4,
+                         .cycles = cycles,
                          .threads = threads};
 }

@@ -241,12 +241,14 @@ static double estimate_cycles(const ag_pool_schedule *pool) {
 void ag_prepare_window_pool(ag_pool_schedule *pool) {
     pool->working_type = choose_working_type(pool);
     size_blocks(pool);
-    const int64_t threads = pool->is_strip ? 1 : ag_threads_for(estimate_cycles(pool));
+    const double cycles = estimate_cycles(pool);
+    const int64_t threads = pool->is_strip ? 1 : ag_threads_for(cycles);
     ag_grid_split(&pool->grid, AG_N, ag_tasks_for(threads), 1, 1);
     ag_grid_split(&pool->grid, AG_H, ag_tasks_for(threads), 1, 1);
     const int64_t scratch_bytes = ag_grid_fit_scratch(&pool->grid, 4, lay_out, pool);
     pool->job = (ag_job){.run = compute_block,
                          .tasks = ag_grid_blocks(&pool->grid),
                          .scratch_bytes = scratch_bytes,
+                         .cycles = cycles,
                          .threads = threads};
 }

@@ -136,10 +136,12 @@ static ag_status execute(const ag_step *step) {
     const int64_t lanes = out->shape[out->rank - 2];
     const int64_t elements = ag_view_elements(out);
     const int64_t outer = elements / (lanes * out->shape[out->rank - 1]);
+    const double cycles = CYCLES_PER_ELEMENT * (double)elements;
     return ag_run(&(ag_job){.run = run_task,
                             .context = step,
                             .tasks = outer * ag_ceil_div(lanes, LANES_PER_TASK),
-                            .threads = ag_threads_for(CYCLES_PER_ELEMENT * (double)elements)});
+                            .cycles = cycles,
+                            .threads = ag_threads_for(cycles)});
 }
 
 static const ag_operation operation = {

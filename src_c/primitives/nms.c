@@ -105,13 +105,15 @@ static ag_status execute(const ag_step *step) {
     AG_REQUIRE(0 <= max_overlap && max_overlap <= 1,
                "its threshold of overlap is %g, but must be from 0 to 1", max_overlap);
     const ag_view *scores = input(step, SCORES);
+    const double cycles = CYCLES_PER_SCORE * (double)ag_view_elements(scores);
     if (share_of_rows(step)) {
         AG_TRY(ag_run(&(ag_job){
             .run = run_list,
             .context = step,
             .tasks = list_count(step),
             .scratch_bytes = ag_suppression_scratch(scores->shape[2], share_of_rows(step)),
-            .threads = ag_threads_for(CYCLES_PER_SCORE * (double)ag_view_elements(scores))}));
+            .cycles = cycles,
+            .threads = ag_threads_for(cycles)}));
     }
     *(int64_t *)ag_address(&step->views[COUNT]) = close_gaps(step);
     return AG_OK;

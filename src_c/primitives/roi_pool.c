@@ -244,12 +244,13 @@ static ag_status execute(const ag_step *step) {
                    "a region is in image %" PRId64 ", but the input has shape %s", image,
                    AG_VIEW_SHAPE(x));
     }
-    return ag_run(
-        &(ag_job){.run = run_region,
-                  .context = step,
-                  .tasks = out->shape[0],
-                  .scratch_bytes = 2 * max_taps(step) * (int64_t)sizeof(tap),
-                  .threads = ag_threads_for(CYCLES_PER_RESULT * (double)ag_view_elements(out))});
+    const double cycles = CYCLES_PER_RESULT * (double)ag_view_elements(out);
+    return ag_run(&(ag_job){.run = run_region,
+                            .context = step,
+                            .tasks = out->shape[0],
+                            .scratch_bytes = 2 * max_taps(step) * (int64_t)sizeof(tap),
+                            .cycles = cycles,
+                            .threads = ag_threads_for(cycles)});
 }
 
 // About the most taps that all the bins along one side have together.

@@ -72,13 +72,15 @@ static void run_task(const void *context, int64_t task, char *scratch) {
 static ag_status prepare(ag_step *step, ag_region *region) {
     const ag_view *indices = &step->views[INDICES];
     const ag_view *x = &step->views[X];
-    const int64_t threads = ag_threads_for(CYCLES_PER_ELEMENT * (double)ag_view_elements(x) +
-                                           CYCLES_PER_RESULT * (double)ag_view_elements(indices));
+    const double cycles = CYCLES_PER_ELEMENT * (double)ag_view_elements(x) +
+                          CYCLES_PER_RESULT * (double)ag_view_elements(indices);
+    const int64_t threads = ag_threads_for(cycles);
     ag_job *job;
     AG_TAKE(job, region, 1);
     *job = (ag_job){.run = run_task,
                     .tasks = ag_min(ag_tasks_for(threads), rows_of(x)),
                     .scratch_bytes = ag_ranking_scratch(width_of(x), width_of(indices)),
+                    .cycles = cycles,
                     .threads = threads};
     step->schedule = job;
     return AG_OK;

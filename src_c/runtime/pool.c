@@ -14,6 +14,7 @@
 #include <mach/mach.h>
 #endif
 
+#include "armgemm_testing.h"
 #include "runtime/clock.h"
 #include "runtime/cores.h"
 #include "runtime/error.h"
@@ -237,7 +238,12 @@ static bool share(const ag_job *job, int64_t threads, char *scratch) {
     return true;
 }
 
+static _Thread_local ag_job_watcher watcher;
+
+void ag_watch_jobs(ag_job_watcher watching) { watcher = watching; }
+
 ag_status ag_run(const ag_job *job) {
+    if (watcher.take) watcher.take(watcher.context, job->cycles, job->threads, job->tasks);
     void *scratch;
     AG_TRY(ag_scratch(AG_FOR_TASKS, job->scratch_bytes, &scratch));
     uint64_t callers_mode = ag_swap_float_mode(AG_IEEE_MODE);

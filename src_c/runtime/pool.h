@@ -10,14 +10,19 @@ typedef struct ag_job {
     void (*run)(const void *context, int64_t task, char *scratch);
     const void *context;
     int64_t tasks, scratch_bytes;
+    double cycles;    // about how many it takes on one thread, or 0 if that is not known
     int64_t threads;  // the most to use
 } ag_job;
 
 // How many threads a job of about this many cycles is worth.
 int64_t ag_threads_for(double cycles);
 
-// How many tasks keep `threads` busy to the end, if one of them is late or slow.
-static inline int64_t ag_tasks_for(int64_t threads) { return threads > 1 ? 4 * threads : 1; }
+// How many tasks keep threads busy to the end, if one of them is late or slow.
+enum { AG_TASKS_PER_THREAD = 4 };
+
+static inline int64_t ag_tasks_for(int64_t threads) {
+    return threads > 1 ? AG_TASKS_PER_THREAD * threads : 1;
+}
 
 // Runs every task, or none if there is no memory. A task must not start another job. The flags of
 // runtime/range_flags.h that any task raises end up raised on the calling thread.

@@ -84,6 +84,7 @@
     .call_cycles = 25,             /* [layers] */                                                  \
     .row_cycles = 700,             /* [layers] */                                                  \
     .on_the_fly_bytes = 384 << 10, /* [networks] */                                                \
+    .late_share = 0.3,             /* [networks] on two threads of a Zen 5 */                      \
     .integer_weight_cycles = 0.5,  /* [layers] */                                                  \
     .integer_share = 0.5,          /* [layers] on the A72 */                                       \
     .margin = 1.05,                /* [layers] */                                                  \

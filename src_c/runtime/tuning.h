@@ -94,6 +94,7 @@ typedef struct ag_winograd_tuning {
     double tap_cycles;             // of each vector that results, for each tap along an axis
     int64_t transformed_channels;  // at once: a multiple of 8, and at most 64
     int64_t on_the_fly_bytes;      // that a block may work on, however small the weights are
+    double late_share;             // of a block, by which one thread may end after the others
     double integer_weight_cycles;
     double integer_share;     // of all but the products: a step of an integer sum is slower
     double margin;            // by which it must beat direct, to be worth a second set of weights

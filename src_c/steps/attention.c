@@ -188,9 +188,10 @@ static ag_status prepare(ag_step *step, ag_region *region) {
     const ag_gemm_kernel *gemm = &ag_f32->gemm;
     const int64_t heads = ag_view_elements(step->views) / (size.queries * size.width);
     const double rows = (double)heads * (double)size.queries;
-    const int64_t threads = ag_threads_for(ag_multiply_cycles(gemm, rows, size.depth, size.keys) +
-                                           ag_multiply_cycles(gemm, rows, size.keys, size.width) +
-                                           SOFTMAX_CYCLES * rows * (double)size.keys);
+    const double cycles = ag_multiply_cycles(gemm, rows, size.depth, size.keys) +
+                          ag_multiply_cycles(gemm, rows, size.keys, size.width) +
+                          SOFTMAX_CYCLES * rows * (double)size.keys;
+    const int64_t threads = ag_threads_for(cycles);
     const int64_t shares = ag_ceil_div(ag_tasks_for(threads), heads);
     schedule->task_rows =
         ag_round_up(ag_ceil_div(size.queries, shares), shares > 1 ? 2 * AG_WHOLE_TILES : 1);
@@ -199,6 +200,7 @@ static ag_status prepare(ag_step *step, ag_region *region) {
     schedule->job = (ag_job){.run = run_task,
                              .tasks = heads * ag_ceil_div(size.queries, schedule->task_rows),
                              .scratch_bytes = lay_out(schedule, schedule->block_rows),
+                             .cycles = cycles,
                              .threads = threads};
     return AG_OK;
 }

@@ -313,6 +313,7 @@ static ag_status prepare(ag_step *step, ag_region *region) {
     const int64_t threads = options->scatters ? 1 : ag_threads_for(cycles);
     schedule->job = (ag_job){.run = run_task,
                              .tasks = ag_min(ag_tasks_for(threads), schedule->items),
+                             .cycles = cycles,
                              .threads = threads};
     return AG_OK;
 }

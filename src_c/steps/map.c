@@ -86,7 +86,8 @@ static ag_status prepare(ag_step *step, ag_region *region) {
     AG_TRY(ag_tabulate(&schedule->table, program, step->views, region));
     AG_TAKE(schedule->blocks.operands, region, step->view_count);
     cut(schedule, step->views);
-    schedule->job.threads = ag_threads_for(cycles_of(step));
+    schedule->job.cycles = cycles_of(step);
+    schedule->job.threads = ag_threads_for(schedule->job.cycles);
     return AG_OK;
 }
 

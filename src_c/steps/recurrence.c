@@ -173,12 +173,14 @@ static ag_status prepare(ag_step *step, ag_region *region) {
     AG_TAKE(schedule, region, 1);
     step->schedule = schedule;
     const int64_t batch = step->views[AG_STATES].shape[SEQUENCE];
-    const int64_t threads = ag_threads_for(work(step) / ag_vector->lanes);
+    const double cycles = work(step) / ag_vector->lanes;
+    const int64_t threads = ag_threads_for(cycles);
     const int64_t tasks = ag_round_up(ag_ceil_div(batch, MAX_SEQUENCES), threads);
     schedule->sequences = ag_ceil_div(batch, tasks);
     schedule->job = (ag_job){.run = run_task,
                              .tasks = ag_ceil_div(batch, schedule->sequences),
                              .scratch_bytes = schedule->sequences * gate_row_bytes(step->options),
+                             .cycles = cycles,
                              .threads = threads};
     return AG_OK;
 }

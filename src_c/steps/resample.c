@@ -353,7 +353,8 @@ static ag_status prepare(ag_step *step, ag_region *region) {
 
     const double reads = cost_of(schedule, views, schedule->goes_down_first) *
                          (double)shape[IMAGE] * (double)shape[CHANNEL];
-    const int64_t threads = ag_threads_for(reads / (double)ag_vector->lanes);
+    const double cycles = reads / (double)ag_vector->lanes;
+    const int64_t threads = ag_threads_for(cycles);
     const int64_t block_elements = shape[ROW] * schedule->block_columns * shape[CHANNEL];
     schedule->task_images = ag_max(TASK_ELEMENTS / block_elements, 1);
     const int64_t blocks = ag_ceil_div(shape[IMAGE], schedule->task_images) * schedule->block_count;
@@ -364,6 +365,7 @@ static ag_status prepare(ag_step *step, ag_region *region) {
         (ag_job){.run = run_task,
                  .tasks = blocks * schedule->band_count,
                  .scratch_bytes = schedule->weighs ? lay_out_scratch(schedule, views, widest) : 0,
+                 .cycles = cycles,
                  .threads = threads};
     return AG_OK;
 }

@@ -176,7 +176,8 @@ static ag_status prepare(ag_step *step, ag_region *region) {
     step->schedule = schedule;
     ag_blocks *blocks = &schedule->blocks;
     *blocks = (ag_blocks){.operands = schedule->operands, .operand_count = step->view_count};
-    const int64_t threads = ag_threads_for(cycles_of(step));
+    const double cycles = cycles_of(step);
+    const int64_t threads = ag_threads_for(cycles);
     cut(blocks, step, threads);
     int64_t scratch_bytes = blocks->scratch_bytes;
     if (step->views[1].type == AG_FLOAT16) {
@@ -190,6 +191,7 @@ static ag_status prepare(ag_step *step, ag_region *region) {
     schedule->job = (ag_job){.run = run_block,
                              .tasks = blocks->count,
                              .scratch_bytes = scratch_bytes,
+                             .cycles = cycles,
                              .threads = threads};
     return AG_OK;
 }

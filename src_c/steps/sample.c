@@ -130,12 +130,13 @@ static ag_status prepare(ag_step *step, ag_region *region) {
     const int64_t reads = schedule->by_pixels ? ag_ceil_div(channels, ag_vector->lanes) : channels;
     schedule->blocks_per_task = ag_ceil_div(TASK_POINTS / BLOCK_POINTS, reads);
     const double points = (double)(out->shape[AG_IMAGE] * out->shape[POINT]);
-    schedule->job = (ag_job){
-        .run = run_task,
-        .tasks = ag_ceil_div(out->shape[AG_IMAGE] * schedule->blocks_per_image,
-                             schedule->blocks_per_task),
-        .scratch_bytes = (1 + 2 * schedule->taps) * BLOCK_POINTS * FLOAT_BYTES,
-        .threads = ag_threads_for(points * (double)(schedule->taps * (CYCLES_PER_TAP + reads)))};
+    const double cycles = points * (double)(schedule->taps * (CYCLES_PER_TAP + reads));
+    schedule->job = (ag_job){.run = run_task,
+                             .tasks = ag_ceil_div(out->shape[AG_IMAGE] * schedule->blocks_per_image,
+                                                  schedule->blocks_per_task),
+                             .scratch_bytes = (1 + 2 * schedule->taps) * BLOCK_POINTS * FLOAT_BYTES,
+                             .cycles = cycles,
+                             .threads = ag_threads_for(cycles)};
     return AG_OK;
 }
 

@@ -222,7 +222,8 @@ ag_status ag_copy_on_threads(char *to, const char *from, ag_loop *loops, int64_t
     if (count == 0) loops[count++] = (ag_loop){.count = 1};
     int64_t bytes = item_bytes;
     for (int64_t i = 0; i < count; i++) bytes *= loops[i].count;
-    const int64_t threads = ag_threads_for((double)bytes / BYTES_PER_CYCLE);
+    const double cycles = (double)bytes / BYTES_PER_CYCLE;
+    const int64_t threads = ag_threads_for(cycles);
     int64_t split = count - 1;
     while (split && loops[split].count < threads) split--;
     const shared_copy copy = {.to = to,
@@ -235,6 +236,7 @@ ag_status ag_copy_on_threads(char *to, const char *from, ag_loop *loops, int64_t
     return ag_run(&(ag_job){.run = copy_share,
                             .context = &copy,
                             .tasks = ag_ceil_div(loops[split].count, copy.share),
+                            .cycles = cycles,
                             .threads = threads});
 }
 
