@@ -34,7 +34,7 @@ static void share_blocks(ag_schedule *schedule, int64_t tasks) {
     const int64_t tiles = whole.size[AG_W];
     const int64_t chunks = whole.block[AG_C];
     const int64_t fewest = ag_grid_blocks_along(&whole, AG_W);
-    const int64_t most = ag_min(fewest + tasks, tiles / AG_TILE_ROWS);
+    const int64_t most = ag_min(fewest + tasks, tiles / ag_tuned->winograd.min_rows);
     const int64_t max_filter_cuts = bank->groups == 1 ? ag_min(chunks, tasks) : 1;
     double best = elapsed_cycles(&whole, &costs, threads, chunks);
     for (int64_t filter_cuts = 1; filter_cuts <= max_filter_cuts; filter_cuts++) {

@@ -3,7 +3,7 @@
 #include "model/chain.h"
 
 enum {
-    LARGE_IMAGE_BYTES = 512 << 10,  // the L2 cache of a Raspberry Pi 5's core
+    LARGE_IMAGE_BYTES = 256 << 10,  // a core's share of a Raspberry Pi 4's L2 cache
     MAX_WEIGHT_BYTES = 192 << 10,   // of a chain, which each strip reads again
     MIN_ROWS = 8,
     MAX_RUN = 64,  // of steps that are cut into chains together, which takes quadratic time

@@ -97,7 +97,7 @@
     .standing_runs = 16            /* ResNet-18's speed against its memory, on a Zen 5 */
 
 #define COMMON_OTHERS                                                                              \
-    .cycles_per_thread = 10000, /* [calls] on two cores */                                         \
+    .cycles_per_thread = 5000,  /* [calls] on two cores */                                         \
     .min_memcpy_bytes = 2048    /* [calls] */
 
 #define COMMON_ARM                                                                                 \
