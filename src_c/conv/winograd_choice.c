@@ -306,13 +306,14 @@ double ag_estimate_winograd(ag_schedule *schedule) {
     const int count = list_candidates(c, true, candidates);
     ag_tiling standing;
     const bool has_standing = ag_find_standing_tile(c, &standing);
-    const bool weights_count = c->settings->single_use || c->settings->plane_varies;
+    const bool must_repay_at_once = c->settings->single_use || c->settings->plane_varies;
+    const double share = must_repay_at_once ? 1 : ag_tuned->winograd.kept_share;
     double best = INFINITY;
     for (int i = 0; i < count; i++) {
         const ag_tile_counts counts = ag_count_tiles(&candidates[i], &c->out);
         const bool stands = has_standing && ag_have_same_points(&candidates[i], &standing);
         const double cycles = tiling_cycles(c, &candidates[i], &counts, true) +
-                              (weights_count && !stands ? weight_cycles(c, &candidates[i]) : 0);
+                              (stands ? 0 : share * weight_cycles(c, &candidates[i]));
         if (cycles >= best) continue;
         best = cycles;
         schedule->winograd.tiling = candidates[i];

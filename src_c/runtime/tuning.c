@@ -116,6 +116,7 @@
     COMMON_WINOGRAD,                                                                               \
     .operation_cycles = 0.6, /* [layers] */                                                        \
     .weight_cycles = 0.3,    /* [count] */                                                         \
+    .kept_share = 0,         /* [networks] the cold rate already weighs against large weights */   \
     .tap_cycles = 0.55       /* [networks] */
 
 const ag_tuning ag_arm_tuning = {
@@ -157,6 +158,7 @@ const ag_tuning ag_avx2_tuning = {
     .winograd = {COMMON_WINOGRAD,
                  .operation_cycles = 0.65,
                  .weight_cycles = 0.15,
+                 .kept_share = 0.125,
                  .tap_cycles = 0.6,
                  .transformed_channels = 32},
     COMMON_OTHERS,
@@ -179,6 +181,7 @@ const ag_tuning ag_avx512_tuning = {
     .winograd = {COMMON_WINOGRAD,
                  .operation_cycles = 0.9,  // [layers] each load and store moves a whole line
                  .weight_cycles = 0.15,    // [calls]
+                 .kept_share = 0.125,      // [networks] timed, and with benchmarks/startup.py
                  .tap_cycles = 0.9,        // [layers]
                  .transformed_channels = 16},  // [layers] a panel is four times as wide
     COMMON_OTHERS,

@@ -108,6 +108,9 @@ typedef struct ag_winograd_tuning {
     double min_usual_products;
     int usual_octaves;
     double standing_runs;  // within which it must repay its transform
+    // Kept weights cost memory and a slow first run, so each run bears this share of their
+    // transform.
+    double kept_share;
 } ag_winograd_tuning;
 
 typedef struct ag_tuning {
