@@ -5,6 +5,7 @@
 #include "conv/arithmetic.h"
 #include "runtime/loans.h"
 #include "runtime/memory.h"
+#include "runtime/slab.h"
 
 ag_status ag_allocate_bank(ag_filter_bank *bank, int64_t weight_bytes, const ag_tensor *bias,
                            int64_t more_lists) {
@@ -12,8 +13,9 @@ ag_status ag_allocate_bank(ag_filter_bank *bank, int64_t weight_bytes, const ag_
     int64_t total = 0;
     ag_reserve(&total, weight_bytes);
     const int64_t lists_at = ag_reserve(&total, list_bytes);
-    void *memory;
-    AG_TRY(ag_allocate_for_layer(total, &memory));
+    void *memory = ag_take_from_slab(total);
+    bank->is_in_slab = memory;
+    if (!memory) AG_TRY(ag_allocate_for_layer(total, &memory));
     bank->packed = memory;
     bank->packed_bytes = weight_bytes;
     bank->bias = memset(bank->packed + lists_at, 0, (size_t)list_bytes);

@@ -77,7 +77,8 @@ typedef struct ag_filter_bank {
     ag_size2d cell;  // see ag_weights
     char *packed;
     int64_t packed_bytes;
-    char *bias;  // each filter's, in the type of the sums, then a panel of zeros
+    bool is_in_slab;  // which its model frees
+    char *bias;       // each filter's, in the type of the sums, then a panel of zeros
 
     _Atomic ag_finiteness finiteness;  // see ag_has_finite_weights
     bool must_skip_padding;  // the weights scatter and are not finite, so padding would give NaN

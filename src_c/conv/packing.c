@@ -115,5 +115,5 @@ void ag_unpack_bank(const ag_filter_bank *bank, const ag_weights *weights) {
 
 void ag_free_bank(ag_filter_bank *bank) {
     ag_free_winograd_weights(bank);
-    ag_free_for_layer(bank->packed);
+    if (!bank->is_in_slab) ag_free_for_layer(bank->packed);
 }

@@ -105,16 +105,22 @@ static ag_constant *constant_to_stage(const loader *load, const ag_node *node) {
     return NULL;
 }
 
-static ag_status allocate_staging(loader *load) {
-    const ag_model *model = load->model;
-    int64_t bytes = 0;
+// The staging buffer takes the largest weight, and the slab about all of them once they are packed.
+static ag_status allocate_for_weights(loader *load) {
+    ag_model *model = load->model;
+    int64_t largest = 0;
+    int64_t total = 0;
     for (const ag_graph *graph = model->graphs; graph <= ag_main_graph(model); graph++) {
         for (int n = 0; n < graph->node_count; n++) {
             const ag_constant *constant = constant_to_stage(load, &graph->nodes[n].node);
-            if (constant) bytes = ag_max(bytes, constant->buffer.bytes);
+            if (!constant) continue;
+            largest = ag_max(largest, constant->buffer.bytes);
+            total += constant->buffer.bytes;
         }
     }
-    return ag_grow(&load->staging, bytes, 0);
+    // Packing adds biases and padding. What does not fit is allocated by itself.
+    AG_TRY(ag_allocate_slab(&model->slab, (total + total / 16) / (model->rounds ? 2 : 1)));
+    return ag_grow(&load->staging, largest, 0);
 }
 
 // If the node turns out not to pack the constant, that moves to memory of its own.
@@ -145,7 +151,7 @@ static ag_status load_graphs(loader *load) {
             count_reads(load, graph->nodes[n].node.inputs, graph->nodes[n].node.input_count);
         }
     }
-    AG_TRY(allocate_staging(load));
+    AG_TRY(allocate_for_weights(load));
     for (ag_graph *graph = model->graphs; graph <= ag_main_graph(model); graph++) {
         for (int n = 0; n < graph->node_count; n++) {
             ag_node *node = &graph->nodes[n].node;
@@ -233,7 +239,9 @@ ag_status ag_model_from_parts(const ag_model_parts *parts, ag_model **model) {
     AG_TRY(ag_allocate(sizeof(ag_model), &memory));
     loader load = {.model = memset(memory, 0, sizeof(ag_model)), .parts = parts};
     const double outer_allowance = ag_swap_allowance(ag_get_model_limits().max_bytes);
+    ag_use_slab(&load.model->slab);
     const ag_status status = fill_model(&load);
+    ag_use_slab(NULL);
     ag_swap_allowance(outer_allowance);
     ag_free_region(&load.region);
     free(load.entries.memory);
@@ -286,6 +294,7 @@ void ag_model_destroy(ag_model *model) {
         ag_free_packings(&model->constants[i]);
         if (model->owns_constants) free(model->constants[i].buffer.address);
     }
+    free(model->slab.memory);
     ag_free_region(&model->region);
     free(model);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "primitives/primitive.h"
+#include "runtime/slab.h"
 
 typedef struct ag_value {
     ag_view declared;       // its type, its rank, and those sizes that are fixed
@@ -64,6 +65,7 @@ struct ag_model {
     ag_port *ports;        // the inputs, and then the outputs
     ag_model_parts parts;  // its own copy of the tables, and the precision
     bool owns_constants;
+    ag_slab slab;
 
     ag_value *values;
     int32_t value_count;

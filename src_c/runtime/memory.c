@@ -18,7 +18,7 @@ static ag_status allocate(int64_t bytes, void **memory) {
     }
 #ifdef MADV_HUGEPAGE
     // Large weights are streamed: huge pages spare them page faults and TLB misses.
-    const uintptr_t huge = 2 << 20;
+    const uintptr_t huge = AG_HUGE_PAGE;
     uintptr_t first = ((uintptr_t)*memory + huge - 1) & -huge;
     uintptr_t end = ((uintptr_t)*memory + (uintptr_t)bytes) & -huge;
     if (first < end) madvise((void *)first, end - first, MADV_HUGEPAGE);

@@ -7,6 +7,7 @@
 
 enum {
     AG_CACHE_LINE = 64,
+    AG_HUGE_PAGE = 2 << 20,
     AG_MAX_SCRATCH = 6 << 20,  // of a task, which only very large windows come near
 };
 

@@ -21,7 +21,9 @@ typedef struct ag_chunk {
 
 void *ag_take(ag_region *region, int64_t count, int64_t item_bytes) {
     AG_ASSERT(count >= 0 && item_bytes >= 0);
-    const int64_t bytes = ag_round_up(ag_max(count * item_bytes, 1) + AG_RED_ZONE, ALIGNMENT);
+    // The red zone holds a whole item, so that any field of the one past the end lies in it.
+    const int64_t red_zone = AG_RED_ZONE ? ag_max(AG_RED_ZONE, item_bytes) : 0;
+    const int64_t bytes = ag_round_up(ag_max(count * item_bytes, 1) + red_zone, ALIGNMENT);
     if (bytes > region->left) {
         const int64_t size =
             ag_max(bytes, ag_clamp(region->taken, MIN_CHUNK_BYTES, MAX_CHUNK_BYTES));
