@@ -1,4 +1,4 @@
-"""The passes that move a layer before a resize, and that rejoin the parts of a split."""
+"""The passes that move a layer before a resize, join thin layers, and rejoin a split's parts."""
 
 import pytest
 
@@ -54,3 +54,23 @@ def test_all_the_parts_of_a_split_are_made_in_place(order, copies):
     joined = net.Concat(*(parts[letter] for letter in order), axis=1)
     kernels = net.check(net.GlobalMaxPool(joined))
     assert kernels.count("copy") == copies
+
+
+def test_thin_layers_on_one_tensor_are_joined():
+    net = Net()
+    x = net.input(2, 12, 5, 6)
+    scores, boxes = net.conv(x, 12, 1, 1), net.conv(x, 12, 4, 1)
+    unbiased = net.Conv(x, net.random(10, 12, 1, 1))
+    others = net.Relu(net.conv(x, 12, 2, 1)), net.conv(x, 12, 3, 3), net.conv(x, 12, 16, 1)
+    outputs = net.Transpose(scores, perm=[0, 2, 3, 1]), boxes, unbiased, *others
+    net.check(*outputs)
+    steps = net.load(*outputs).profile(*net.feeds.values())
+    assert sorted(step.shape[1] for step in steps if "Conv2d" in step.kernel) == [2, 3, 15, 16]
+
+
+def test_joined_layers_may_read_a_part_of_others():
+    net = Net()
+    x = net.input(1, 12, 5, 6)
+    first, second = net.conv(x, 12, 5, 1), net.conv(x, 12, 6, 1)
+    kernels = net.check(net.conv(second, 6, 2, 1), first, net.conv(second, 6, 3, 1))
+    assert kernels.count("Conv2d") == 2

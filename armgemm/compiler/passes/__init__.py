@@ -16,6 +16,7 @@ from .concats import rejoin_parts
 from .cost_volume import cost_volume
 from .mixing import mixed_channels
 from .rewriting import rewrite
+from .siblings import join_siblings
 from .upsampling import mix_before_upsampling
 
 
@@ -42,5 +43,6 @@ def optimise(model: Graph) -> None:
         rewrite(graph, fusion.scale_or_shift, fusion.affine_normalization)
         rewrite(graph, mixed_channels, mix_before_upsampling, fusion.residual)
         rewrite(graph, fusion.activation, fusion.multiply_add)
+        join_siblings(graph)
         precision.choose_halves(graph)
         expressions.fuse_maps(graph)
