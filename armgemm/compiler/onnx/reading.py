@@ -188,16 +188,17 @@ class Reader:
         )
 
     def node(self, node: onnx.NodeProto) -> OnnxNode:
-        op, context, has_body = identify(node.domain, node.op_type, self.opset)
+        domain = node.domain
+        op, context, has_body = identify(domain, node.op_type, self.opset)
         inputs, outputs = node.input[:], node.output[:]  # which is twice as fast as list()
         form = form_of(op, node.attribute[:], inputs, outputs)
-        if context:
+        if context and domain:
             node.domain = ""
         attributes = self.attributes.get(form)
         if attributes is None:
             attributes = self.checked_attributes(op, node, context)
-        if form:
-            self.attributes[form] = attributes
+            if form:
+                self.attributes[form] = attributes
         message = node.SerializeToString() if has_body and op not in OPERATORS else None
         name = node.name or outputs[0]
         return OnnxNode(op, inputs, outputs, attributes, name, self.opset, message, form)

@@ -25,6 +25,8 @@ def sliced_range(part: Value, axis: int) -> tuple[Value, range] | None:
 def rejoin_parts(g: Rewriter, node: Node) -> Value | None:
     assert isinstance(node.op, Concat)
     axis = node.op.axis
+    if not any(made_by(part, Slice) for part in node.inputs):
+        return None
     parts: list[Value] = []
     whole, covered, start = None, 0, 0  # the parts from `start` on are its first `covered` indices
     for part in node.given:
