@@ -75,8 +75,8 @@ INLINE vec vec_quotient(vec x, vec divisor) {
     static const volatile vec one = {1, 1, 1, 1};
     const vec estimate = vrecpeq_f32(divisor);
     const vec error = vfmsq_f32(one, divisor, estimate);
-    x *= estimate;
-    return vfmaq_f32(x, x, vfmaq_f32(error, error, error));
+    // `x` comes last, as an infinite one times the error would be NaN.
+    return x * vfmaq_f32(estimate, estimate, vfmaq_f32(error, error, error));
 }
 
 INLINE float vec_sum(vec x) { return vaddvq_f32(x); }
