@@ -23,6 +23,7 @@ typedef struct ag_conv_settings {
     // The input's height or width may change from call to call, so the layer keeps to one Winograd
     // tile, unless another repays transforming the weights in a single run.
     bool plane_varies;
+    bool is_in_model;
     // For tests and tuning, and else zeros: the method to use wherever it can run, whatever it
     // costs, and for Winograd the points of its transforms.
     const struct ag_method *forced_method;

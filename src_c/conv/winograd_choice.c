@@ -307,7 +307,8 @@ double ag_estimate_winograd(ag_schedule *schedule) {
     ag_tiling standing;
     const bool has_standing = ag_find_standing_tile(c, &standing);
     const bool must_repay_at_once = c->settings->single_use || c->settings->plane_varies;
-    const double share = must_repay_at_once ? 1 : ag_tuned->winograd.kept_share;
+    const double kept_share = c->settings->is_in_model ? ag_tuned->winograd.kept_share : 0;
+    const double share = must_repay_at_once ? 1 : kept_share;
     double best = INFINITY;
     for (int i = 0; i < count; i++) {
         const ag_tile_counts counts = ag_count_tiles(&candidates[i], &c->out);

@@ -182,7 +182,7 @@ const ag_tuning ag_avx512_tuning = {
                  .operation_cycles = 0.9,  // [layers] each load and store moves a whole line
                  .weight_cycles = 0.15,    // [calls]
                  .kept_share = 0.125,      // [networks] timed, and with benchmarks/startup.py
-                 .tap_cycles = 0.9,        // [layers]
+                 .tap_cycles = 1.2,        // [layers]
                  .transformed_channels = 16},  // [layers] a panel is four times as wide
     COMMON_OTHERS,
 };

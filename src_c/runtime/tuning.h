@@ -108,8 +108,8 @@ typedef struct ag_winograd_tuning {
     double min_usual_products;
     int usual_octaves;
     double standing_runs;  // within which it must repay its transform
-    // Kept weights cost memory and a slow first run, so each run bears this share of their
-    // transform.
+    // Kept weights cost memory and a slow first run, and in a model they leave the cache. So each
+    // of its runs bears this share of their transform.
     double kept_share;
 } ag_winograd_tuning;
 

@@ -56,6 +56,7 @@ static ag_status adapt(ag_layer *layer, const ag_step *step) {
     const ag_layer_options *options = step->options;
     layer->sliding.padding = options->padding;
     layer->sliding.same_padding = false;
+    layer->settings.is_in_model = true;
     layer->settings.plane_varies = options->plane_varies;
     layer->settings.post_ops = options->post_ops;
     if (ag_is_byte(step->views[X].type)) {
