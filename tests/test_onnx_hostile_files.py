@@ -100,6 +100,12 @@ def test_scratch_that_grows_with_a_row_counts():
 # ---- Time that is out of proportion to the tensors
 
 
+def test_a_transposed_layer_counts_the_taps_of_its_outputs():
+    model = one_node("conv_transpose", [ones(1, 1, 2, 2), opened(4)], [opened(4)], dilation=[2, 2])
+    with pytest.raises(ValueError, match="max_operations"):
+        model(repeated(1, 2, 1, 65536))
+
+
 def test_suppression_counts_each_pair_of_boxes():
     operands = [opened(3), opened(3), integers(2**62), constant(np.float32(1))]
     model = one_node("nms", operands, [opened(2, "int64"), opened(1, "int64")])

@@ -1,5 +1,7 @@
 #include "steps/layer.h"
 
+#include <math.h>
+
 #include "conv/winograd.h"
 #include "ops/activation.h"
 #include "ops/layer_run.h"
@@ -87,14 +89,21 @@ static const char *form_name(const ag_step *step) {
     AG_UNREACHABLE();
 }
 
-// A transposed layer multiplies each input by its weights, and any other each output.
+static double pixels_of(const ag_view *view, int channel_axis) {
+    return (double)ag_max(ag_view_elements(view) / ag_max(view->shape[channel_axis], 1), 1);
+}
+
 static double work_with(const ag_step *step, int64_t weights) {
-    const bool is_dense = ((const ag_layer_options *)step->options)->form == AG_DENSE;
-    const bool scatters = ((const ag_layer_options *)step->options)->form == AG_TRANSPOSED;
-    const ag_view *pixels = &step->views[scatters ? X : OUT];
-    const int64_t channels = pixels->shape[is_dense ? pixels->rank - 1 : AG_CHANNEL];
-    const int64_t count = ag_view_elements(pixels) / ag_max(channels, 1);
-    return (double)ag_max(count, 1) * (double)weights + (double)ag_view_elements(&step->views[OUT]);
+    const ag_layer_options *options = step->options;
+    const ag_view *out = &step->views[OUT];
+    double pixels = pixels_of(out, options->form == AG_DENSE ? out->rank - 1 : AG_CHANNEL);
+    if (options->form == AG_TRANSPOSED) {
+        // Each input meets all the weights, or each output those of its phase, even on padding.
+        const ag_size2d stride = options->settings.sliding.stride;
+        const double phases = (double)stride.height * (double)stride.width;
+        pixels = fmax(pixels_of(&step->views[X], AG_CHANNEL), pixels / phases);
+    }
+    return pixels * (double)weights + (double)ag_view_elements(out);
 }
 
 // ---- With packed weights
